@@ -1,0 +1,36 @@
+"""Fast, leak-free text-classification experiments."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from textclf.api.estimator import TextClassifier
+    from textclf.api.loading import load
+    from textclf.api.training import Result, train
+    from textclf.base.errors import TextclfError
+
+__version__ = "0.1.0"
+__all__ = ["Result", "TextClassifier", "TextclfError", "load", "train"]
+
+# MLflow reads this when it is imported, so it is set before anything can import it.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+
+_HOMES = {
+    "Result": "api.training",
+    "TextClassifier": "api.estimator",
+    "TextclfError": "base.errors",
+    "load": "api.loading",
+    "train": "api.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that predicting never loads the training stack."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'textclf' has no attribute {name!r}")
+    return getattr(import_module(f"textclf.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, checked settings, packed strings and safe writes."""

@@ -1,0 +1,84 @@
+"""Downloads and derived data. Anything here can be deleted at any time."""
+
+import os
+import time
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from textclf.base.errors import SettingError
+from textclf.base.files import PARTIAL_SUFFIX, published, remove
+from textclf.base.strings import Array
+
+_DEFAULT_LIMIT_GB = 2.0
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("TEXTCLF_CACHE"):
+        return Path(chosen).expanduser()
+    import platformdirs
+
+    return platformdirs.user_cache_path("textclf")
+
+
+def downloads_folder() -> Path:
+    return cache_folder() / "downloads"
+
+
+def derived_folder() -> Path:
+    return cache_folder() / "derived"
+
+
+def size_limit() -> int:
+    """Of the derived data, in bytes."""
+    setting = os.environ.get("TEXTCLF_CACHE_GB", _DEFAULT_LIMIT_GB)
+    try:
+        return int(float(setting) * 1e9)
+    except ValueError:
+        raise SettingError(f"TEXTCLF_CACHE_GB must be a number, not {setting!r}.") from None
+
+
+def read_entry(key: str) -> dict[str, Array] | None:
+    """None if it is missing or damaged; the zip's checksums tell."""
+    path = derived_folder() / f"{key}.npz"
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            arrays = dict(stored)
+    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+        return None
+    with suppress(OSError):
+        path.touch()
+    return arrays
+
+
+def write_entry(key: str, arrays: dict[str, Array]) -> None:
+    # A cache that cannot be written only costs time.
+    with suppress(OSError):
+        with published(derived_folder() / f"{key}.npz") as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+        _trim()
+
+
+def cached(key: str, build: Callable[[], dict[str, Array]]) -> dict[str, Array]:
+    """`key` must name the content of every input, and the version of `build`."""
+    if (arrays := read_entry(key)) is None:
+        write_entry(key, arrays := build())
+    return arrays
+
+
+def _trim() -> None:
+    """Keep the most recently used entries that fit the limit."""
+    entries = [(path.stat(), path) for path in derived_folder().iterdir()]
+    room = size_limit()
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        if path.suffix == PARTIAL_SUFFIX:
+            if time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS:
+                remove(path)
+        elif status.st_size > room:
+            remove(path)
+        else:
+            room -= status.st_size

@@ -1,0 +1,35 @@
+"""Errors that the user can fix. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TextclfError(Exception):
+    """The message names the cause and the fix."""
+
+
+class SettingError(TextclfError, ValueError):
+    """A setting is unknown or out of range."""
+
+
+class IncompatibleError(SettingError):
+    """Settings that are valid alone cannot work together. A sweep skips such a trial."""
+
+
+class DataError(TextclfError, ValueError):
+    """The data cannot be read or cannot be learnt from."""
+
+
+def suggest(wrong: str, choices: Iterable[str], prefix: str = "") -> str:
+    """A sentence with the nearest valid choice, or all of them when none is near."""
+    known = sorted(set(choices))
+    by_folded = {choice.casefold(): choice for choice in known}
+    if nearest := get_close_matches(wrong.casefold(), by_folded, n=1):
+        return f"Did you mean {prefix}{by_folded[nearest[0]]}?"
+    return f"Choose from: {', '.join(prefix + choice for choice in known)}."
+
+
+def missing_extra(feature: str, extra: str) -> TextclfError:
+    return TextclfError(
+        f"{feature} needs the '{extra}' extra. In a clone of textclf, run: pip install '.[{extra}]'"
+    )

@@ -1,0 +1,103 @@
+"""Frozen settings whose annotations are their checks. Defaults live in conf/, not here."""
+
+import math
+import types
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
+
+from textclf.base.errors import SettingError, suggest
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float = math.inf
+    above: bool = False  # whether `low` itself is ruled out
+
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high and not (self.above and value == self.low)
+
+    def __str__(self) -> str:
+        start = f"above {self.low}" if self.above else f"of at least {self.low}"
+        return start if self.high == math.inf else f"{start} and at most {self.high}"
+
+
+Positive = Annotated[float, Range(0, above=True)]
+NonNegative = Annotated[float, Range(0)]
+Share = Annotated[float, Range(0, 1, above=True)]
+Count = Annotated[int, Range(1)]
+Seed = Annotated[int, Range(0, 2**32 - 1)]
+
+_KIND_NAMES = {float: "a number", int: "a whole number", str: "text", bool: "true or false"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One section of the config. Values are checked, and lists made tuples, on creation."""
+
+    section: ClassVar[str] = ""
+
+    def __post_init__(self) -> None:
+        for name, hint in _hints(type(self)).items():
+            value = getattr(self, name)
+            try:
+                object.__setattr__(self, name, _conform(value, hint))
+            except _MismatchError:
+                key = f"{self.section}.{name}".lstrip(".")
+                raise SettingError(_complaint(key, value, hint)) from None
+
+
+class _MismatchError(Exception):
+    pass
+
+
+@cache
+def _hints(kind: type[Settings]) -> dict[str, Any]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {field.name: hints[field.name] for field in fields(kind)}
+
+
+def _conform(value: Any, hint: Any) -> Any:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin in (Union, types.UnionType):
+        for option in arguments:
+            try:
+                return _conform(value, option)
+            except _MismatchError:
+                continue
+    elif origin is Annotated:
+        if (number := _conform(value, arguments[0])) in arguments[1]:
+            return number
+    elif origin is Literal:
+        if value in arguments:
+            return value
+    elif origin is tuple:
+        if isinstance(value, list | tuple):
+            return tuple(_conform(item, arguments[0]) for item in value)
+    elif hint in (int, float):
+        is_number = isinstance(value, int | hint) and not isinstance(value, bool)
+        if is_number and math.isfinite(value):
+            return hint(value)
+    elif hint is Any or isinstance(value, origin or hint):
+        return value
+    raise _MismatchError
+
+
+def _describe(hint: Any) -> str:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin in (Union, types.UnionType):
+        return ", or ".join(map(_describe, arguments))
+    if origin is Annotated:
+        return f"{_describe(arguments[0])} {arguments[1]}"
+    if origin is Literal:
+        return " or ".join(map(str, arguments))
+    if origin is tuple:
+        return "a list"
+    return "null" if hint is type(None) else _KIND_NAMES.get(hint, "a mapping")
+
+
+def _complaint(key: str, value: Any, hint: Any) -> str:
+    if get_origin(hint) is Literal:
+        return f"{key}={value} is not known. {suggest(str(value), get_args(hint))}"
+    return f"{key} must be {_describe(hint)}, not {value!r}."

@@ -1,0 +1,1 @@
+"""Compiled loops. The only user of numba; callers check arguments, kernels do not."""

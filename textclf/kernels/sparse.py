@@ -1,0 +1,140 @@
+"""The one matrix type: compressed rows of single-precision values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.kernels import counts, products
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """CSR with int64 `indptr`, int32 `indices` and float32 `values`. Rows need not be sorted."""
+
+    indptr: Array
+    indices: Array
+    values: Array
+    width: int
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> Sparse:
+        rows = matrix.tocsr()
+        return cls(
+            rows.indptr.astype(np.int64),
+            rows.indices.astype(np.int32, copy=False),
+            rows.data.astype(np.float32, copy=False),
+            rows.shape[1],
+        )
+
+    @classmethod
+    def from_dense(cls, dense: Array) -> Sparse:
+        height, width = dense.shape
+        indices = np.tile(np.arange(width, dtype=np.int32), height)
+        values = np.array(dense, np.float32, order="C").ravel()
+        return cls(np.arange(height + 1, dtype=np.int64) * width, indices, values, width)
+
+    def to_scipy(self) -> Any:
+        """Shares the entries, which SciPy may sort in place: copy it before handing it on."""
+        from scipy.sparse import csr_array  # a tenth of a second that most runs never need
+
+        small = len(self.indices) < 2**31
+        indptr = self.indptr.astype(np.int32) if small else self.indptr
+        return csr_array((self.values, self.indices, indptr), shape=(len(self), self.width))
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.indptr, self.indices, self.values
+
+    def with_values(self, values: Array) -> Sparse:
+        return replace(self, values=values)
+
+    def presence(self) -> Sparse:
+        return self.with_values((self.values > 0).astype(np.float32))
+
+    def squared(self) -> Sparse:
+        return self.with_values(np.square(self.values))
+
+    def transposed(self) -> Sparse:
+        return Sparse.from_scipy(self.to_scipy().T)
+
+    def slice(self, start: int, stop: int) -> Sparse:
+        indptr = self.indptr[start : stop + 1]
+        entries = slice(indptr[0], indptr[-1])
+        return Sparse(indptr - indptr[0], self.indices[entries], self.values[entries], self.width)
+
+    def __matmul__(self, dense: Array) -> Array:
+        assert len(dense) == self.width
+        out = np.empty((len(self), dense.shape[1]), dense.dtype)
+        products.multiply(*self.arrays, np.ascontiguousarray(dense), out)
+        return out
+
+    def transposed_times(self, dense: Array, add_to: Array | None = None) -> Array:
+        out = np.zeros((self.width, dense.shape[1]), dense.dtype) if add_to is None else add_to
+        assert len(dense) == len(self) and out.shape == (self.width, dense.shape[1])
+        products.add_transposed(*self.arrays, np.ascontiguousarray(dense), out)
+        return out
+
+    def sums_by_label(self, targets: Array, weights: Array | None = None) -> Array:
+        """Columns by labels: each column's sum over the rows that have the label."""
+        assert len(targets) == len(self)
+        out = np.zeros((self.width, targets.shape[1]))
+        weights = np.ones(len(self)) if weights is None else weights
+        products.add_by_label(*self.arrays, np.ascontiguousarray(targets), weights, out)
+        return out
+
+    def column_sums(self, weights: Array | None = None) -> Array:
+        return self.sums_by_label(np.ones((len(self), 1), np.bool_), weights)[:, 0]
+
+    def squared_lengths(self) -> Array:
+        out = np.empty(len(self))
+        products.squared_lengths(self.indptr, self.values, out)
+        return out
+
+    def survey(self, rows: Array) -> tuple[Array, Array]:
+        """The columns that occur in `rows`, by first appearance, and in how many rows each does."""
+        frequency = np.zeros(self.width, np.int32)
+        order = np.empty(self.width + 1, np.int32)
+        found = order[: counts.survey(self.indptr, self.indices, rows, frequency, order)]
+        return found, frequency[found]
+
+    def take(self, rows: Array) -> Sparse:
+        return Cut.keeping(np.arange(self.width), self.width)(self, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Picks, reorders and weighs columns. See `counts.cut`."""
+
+    columns: Array
+    weights: Array
+    damping: int = counts.RAW
+    unit_length: float = 0.0
+    boundary: int = 0
+
+    @classmethod
+    def keeping(cls, kept: Array, width: int, weights: Array | None = None) -> Cut:
+        columns = np.full(width, -1, np.int32)
+        columns[kept] = np.arange(len(kept), dtype=np.int32)
+        return cls(columns, np.asarray(np.ones(len(kept)) if weights is None else weights, "f4"))
+
+    @cached_property
+    def kept(self) -> Array:
+        """The old column behind each new one."""
+        old = np.flatnonzero(self.columns >= 0)
+        kept = np.empty(len(self.weights), np.int64)
+        kept[self.columns[old]] = old
+        return kept
+
+    def __call__(self, matrix: Sparse, rows: Array | None = None) -> Sparse:
+        assert matrix.width == len(self.columns)
+        rows = np.arange(len(matrix)) if rows is None else rows
+        rule = self.columns, self.weights, self.damping, self.unit_length, self.boundary
+        return Sparse(*counts.cut(*matrix.arrays, rows, *rule), len(self.weights))
