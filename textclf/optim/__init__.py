@@ -1,0 +1,1 @@
+"""Losses, the objective, the fitting loop, and one optimizer a file."""

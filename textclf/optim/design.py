@@ -1,0 +1,103 @@
+"""The feature matrix as optimizers see it, with the views of it that fits can share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from textclf.base.strings import Array, offsets_of
+from textclf.kernels.sparse import Cut, Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """`matrix - center`, never formed. Weights have a row a column, then one for the intercept.
+
+    A free intercept absorbs the centre, so centring changes an optimizer's path, not its goal.
+    """
+
+    matrix: Sparse
+    center: Array | None = None
+
+    def scores(self, weights: Array) -> Array:
+        scores = self.matrix @ weights[:-1]
+        scores += self.plain_intercept(weights)
+        return scores
+
+    def add_gradient(self, slopes: Array, gradient: Array) -> None:
+        """gradient += the transpose of `scores`, applied to `slopes`."""
+        self.matrix.transposed_times(slopes, add_to=gradient[:-1])
+        totals = np.einsum("ij->j", slopes, dtype=np.float64)
+        gradient[-1] += totals
+        if self.center is not None:
+            gradient[:-1] -= np.outer(self.center, totals)
+
+    def plain_intercept(self, weights: Array) -> Array:
+        """The intercept that gives the same scores on the uncentred matrix."""
+        if self.center is None:
+            return np.asarray(weights[-1])
+        return np.asarray(weights[-1] - np.einsum("j,jk->k", self.center, weights[:-1]))
+
+    @cached_property
+    def squared_lengths(self) -> Array:
+        return self.matrix.squared_lengths()
+
+    @cached_property
+    def by_columns(self) -> Sparse:
+        return self.matrix.transposed()
+
+    @cached_property
+    def merged(self) -> Merged:
+        return Merged.of(self.matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class Merged:
+    """The columns that occur in one row only, merged into one column for that row.
+
+    Under an L2 penalty their weights are proportional to their values, so this is exact.
+    It removes more than half of a typical vocabulary from every vector that a solver keeps.
+    """
+
+    design: Design
+    columns: Array
+    factors: Array
+
+    @classmethod
+    def of(cls, matrix: Sparse) -> Merged:
+        found, frequency = matrix.survey(np.arange(len(matrix)))
+        shared = Cut.keeping(found[frequency > 1], matrix.width)
+        lone = np.flatnonzero(shared.columns[matrix.indices] < 0)
+        rows = np.searchsorted(matrix.indptr, lone, side="right") - 1
+        lengths = np.sqrt(
+            np.bincount(rows, np.square(matrix.values[lone], dtype="f8"), len(matrix))
+        )
+        owners = lengths > 0
+        own_columns = len(shared.weights) + np.cumsum(owners) - 1
+        rest = shared(matrix)
+        ends = rest.indptr[1:][owners]
+        smaller = Sparse(
+            rest.indptr + offsets_of(owners),
+            np.insert(rest.indices, ends, own_columns[owners]),
+            np.insert(rest.values, ends, lengths[owners]),
+            rest.width + int(owners.sum()),
+        )
+        columns = np.append(shared.columns, smaller.width)
+        factors = (columns >= 0).astype(np.float64)
+        columns[matrix.indices[lone]] = own_columns[rows]
+        factors[matrix.indices[lone]] = matrix.values[lone] / np.where(owners, lengths, 1)[rows]
+        return cls(Design(smaller), columns, factors)
+
+    def expand(self, weights: Array) -> Array:
+        """Weights for the original columns."""
+        expanded = weights.take(self.columns, axis=0)
+        expanded *= self.factors.astype(weights.dtype)[:, None]
+        return expanded
+
+    def project(self, other: Sparse) -> Sparse:
+        """Other rows that score with merged weights as they would with the expanded ones."""
+        columns = np.maximum(self.columns[other.indices], 0).astype(np.int32)
+        values = other.values * self.factors[other.indices].astype(np.float32)
+        return Sparse(other.indptr, columns, values, self.design.matrix.width)

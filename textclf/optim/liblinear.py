@@ -1,0 +1,18 @@
+"""LIBLINEAR's problem, on our own solvers: one-vs-rest, with the intercept penalised."""
+
+from dataclasses import dataclass, replace
+
+from textclf.optim.auto import Auto
+from textclf.optim.base import Trait
+from textclf.optim.losses import Sigmoid, Softmax
+from textclf.optim.problem import Problem
+
+
+@dataclass(frozen=True)
+class Liblinear(Auto):
+    name = "liblinear"
+    handles = frozenset({Trait.L1, Trait.KINK})
+
+    def pose(self, problem: Problem) -> Problem:
+        loss = Sigmoid() if isinstance(problem.loss, Softmax) else problem.loss
+        return replace(problem, loss=loss, penalize_intercept=True)

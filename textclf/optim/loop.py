@@ -1,0 +1,210 @@
+"""The one fitting loop. It owns curves, the clock and every stopping rule."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections import defaultdict
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from textclf.base.errors import TextclfError
+from textclf.base.strings import Array
+from textclf.optim.base import EarlyStops, Optimizer, State
+from textclf.optim.design import Design
+from textclf.optim.gradient_check import gradient_error
+from textclf.optim.problem import Problem
+
+CONVERGED, MAX_ITER, STALLED = "converged", "max_iter", "stalled"
+GRAD_CHANGE, LOSS_CHANGE, VALIDATION_ROSE = "grad_change", "loss_change", "validation_loss"
+UNFINISHED = (MAX_ITER, STALLED)
+_SINGLE_PRECISION_LIMIT = 1e-6  # a tighter tolerance is below the rounding of float32
+_EXPLOSION = 1e6
+
+# Set by whoever runs fits in a thread, to end them early.
+cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+
+
+class DivergedError(TextclfError):
+    stop_reason = "diverged"
+
+
+class CancelledError(Exception):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    solver: str
+    stop_reason: str
+    iterations: int
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    kept_iteration: int = 0
+    gradient_error: float | None = None
+    tracing_seconds: float = 0.0  # spent on curves and checks, and so not part of the fit's time
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`weights` are for the uncentred columns, intercept last. `start` can begin a nearby fit."""
+
+    problem: Problem
+    weights: Array
+    report: Report
+    start: Array | None
+
+
+def check_cancelled() -> None:
+    if (event := cancellation.get()) is not None and event.is_set():
+        raise CancelledError
+
+
+def minimize(
+    problem: Problem,
+    optimizer: Optimizer,
+    *,
+    watched: Problem | None = None,
+    trace: bool = False,
+    seed: int = 0,
+    start: Array | None = None,
+) -> Solution:
+    """`watched` holds the rows behind the val/ curves. They steer the fit only under `patience`."""
+    posed = optimizer.pose(problem)
+    solver = optimizer.solver(posed)
+    frame = _Frame.choose(posed, solver)
+    watched = watched and replace(watched, loss=posed.loss)
+    weights = frame.problem.zeros()
+    if solver.warm_starts and start is not None and start.shape == weights.shape:
+        weights[:] = start
+    monitor = _Monitor(frame, watched, optimizer.early_stops, trace)
+    reason = STALLED
+    with np.errstate(over="ignore", invalid="ignore"):
+        for state in solver.steps(frame.problem, weights, seed):
+            check_cancelled()
+            monitor.observe(state)
+            if monitor.exploded or (verdict := monitor.verdict(solver)):
+                reason = "" if monitor.exploded else verdict
+                break
+    if monitor.exploded or monitor.ended_worse:
+        raise DivergedError(
+            f"optimizer={solver.name} diverged: by iteration {monitor.iteration} the training "
+            f"loss had risen above its start. {solver.advice_on_divergence()}"
+        )
+    kept, began = monitor.kept_weights(reason), time.perf_counter()
+    error = gradient_error(frame.problem, kept, seed) if trace and solver.check_gradient else None
+    report = Report(
+        solver.name,
+        reason,
+        monitor.iteration,
+        dict(monitor.curves) if trace else {},
+        monitor.best_iteration if reason == VALIDATION_ROSE else monitor.iteration,
+        error,
+        monitor.seconds + time.perf_counter() - began,
+    )
+    reusable = solver.warm_starts and reason == CONVERGED
+    return Solution(posed, frame.restore(kept), report, kept if reusable else None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Frame:
+    """An equivalent problem in the coordinates that suit the solver, and the way back."""
+
+    problem: Problem
+    merged_from: Design | None
+
+    @classmethod
+    def choose(cls, problem: Problem, solver: Optimizer) -> _Frame:
+        if 0 < solver.tol < _SINGLE_PRECISION_LIMIT:
+            problem = replace(problem, dtype=np.float64)
+        design = problem.design
+        if design.center is not None and solver.centers and not problem.penalize_intercept:
+            return cls(problem, None)
+        if solver.merges:
+            return cls(replace(problem, design=design.merged.design), design)
+        plain = design if design.center is None else Design(design.matrix)
+        return cls(replace(problem, design=plain), None)
+
+    def restore(self, weights: Array) -> Array:
+        if self.merged_from is not None:
+            return self.merged_from.merged.expand(weights)
+        if self.problem.design.center is None:
+            return weights
+        return np.vstack([weights[:-1], self.problem.design.plain_intercept(weights)], dtype="f8")
+
+    def adopt(self, watched: Problem) -> Problem:
+        """Other rows, with their columns moved into these coordinates."""
+        matrix = watched.design.matrix
+        if self.merged_from is not None:
+            matrix = self.merged_from.merged.project(matrix)
+        return replace(watched, design=Design(matrix, self.problem.design.center))
+
+
+class _Monitor:
+    """Follows the states of one fit."""
+
+    def __init__(self, frame: _Frame, watched: Problem | None, stops: EarlyStops, trace: bool):
+        self.problem, self.stops, self.trace = frame.problem, stops, trace
+        self.patient = stops.patience is not None and watched is not None
+        self.watched = frame.adopt(watched) if watched and (trace or self.patient) else None
+        self.curves: dict[str, list[float]] = defaultdict(list)
+        self.iteration = self.best_iteration = -1
+        self.seconds = 0.0
+
+    def observe(self, state: State) -> None:
+        self.iteration += 1
+        self.state, began = state, time.perf_counter()
+        if state.objective is None and self.trace:
+            point = self.problem.at(state.weights)
+            gradient = self.problem.gradient(state.weights, point.slopes)
+            state = State.at(self.problem, state.weights, point, gradient)
+        if state.objective is not None and state.gradient_norm is not None:
+            self.curves["train/loss"].append(state.objective / self.problem.total_weight)
+            self.curves["train/grad_norm"].append(state.gradient_norm / self.problem.total_weight)
+        if self.watched is not None:
+            point, losses = self.watched.at(state.weights), self.curves["val/loss"]
+            losses.append(point.data_loss / self.watched.total_weight)
+            self.curves["val/accuracy"].append(self.watched.accuracy(point.scores))
+            if self.patient and (not self.iteration or losses[-1] <= losses[self.best_iteration]):
+                self.best_iteration, self.best_weights = self.iteration, state.weights.copy()
+        if not self.patient:
+            self.seconds += time.perf_counter() - began
+
+    def verdict(self, solver: Optimizer) -> str:
+        """Why to stop now, or nothing."""
+        if self.state.gap is not None and self.state.gap <= solver.tol:
+            return CONVERGED
+        if self.patient and self.iteration - self.best_iteration == self.stops.patience:
+            return VALIDATION_ROSE
+        if self._changed_less("train/grad_norm", self.stops.grad_change):
+            return GRAD_CHANGE
+        if self._changed_less("train/loss", self.stops.loss_change):
+            return LOSS_CHANGE
+        return MAX_ITER if self.iteration >= solver.max_iter else ""
+
+    def kept_weights(self, reason: str) -> Array:
+        return self.best_weights if reason == VALIDATION_ROSE else self.state.weights
+
+    @property
+    def exploded(self) -> bool:
+        if self.state.objective is None:
+            return math.isnan(self.state.gap or 0.0)
+        losses = self.curves["train/loss"]
+        return not losses[-1] < _EXPLOSION * losses[0]
+
+    @property
+    def ended_worse(self) -> bool:
+        """The loss is above its start, and there are no better weights to go back to."""
+        if self.state.objective is None:
+            return False
+        losses = self.curves["train/loss"]
+        best = losses[self.best_iteration] if self.patient else losses[-1]
+        return losses[-1] > 1.001 * losses[0] and best >= losses[0]
+
+    def _changed_less(self, curve: str, percent: float) -> bool:
+        if not percent or not self.iteration:
+            return False
+        old, new = self.curves[curve][-2:]
+        return abs(new - old) * 100 < percent * old
