@@ -1,0 +1,1 @@
+"""The corpus, the public data sets, and users' own files."""

@@ -1,0 +1,175 @@
+"""Labelled texts, and what became of every row that was read."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from textclf.base.errors import DataError
+from textclf.base.settings import Count, Seed, Settings, Share
+from textclf.base.strings import Array, Strings
+
+MAX_CLASSES = 5_000
+MAX_CELLS = 500_000_000  # rows times classes: the out-of-fold scores alone are 2 GB
+_ROWS_SHOWN = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Dropped:
+    reason: str
+    rows: Array
+    by_choice: bool = False  # a setting asked for it
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    """One file's rows: read = used + dropped."""
+
+    part: str
+    used: int
+    dropped: tuple[Dropped, ...] = ()
+
+    @property
+    def read(self) -> int:
+        return self.used + sum(len(dropped.rows) for dropped in self.dropped)
+
+    def __str__(self) -> str:
+        if not self.dropped:
+            return f"{self.part}: {self.used:,} rows read, all used"
+        reasons = "; ".join(
+            f"{len(dropped.rows):,} {dropped.reason} ({name_rows(dropped.rows)})"
+            for dropped in self.dropped
+        )
+        counts = f"{self.read:,} rows read = {self.used:,} used + {self.read - self.used:,} dropped"
+        return f"{self.part}: {counts}: {reasons}"
+
+
+def name_rows(rows: Array) -> str:
+    shown = ", ".join(map(str, rows[:_ROWS_SHOWN]))
+    return f"row{'s' * (len(rows) > 1)} {shown}{', ...' * (len(rows) > _ROWS_SHOWN)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """The first `n_train` rows train, and the rest test.
+
+    `targets` is rows by `labels`. Labels past `n_classes` occur in the test rows only.
+    """
+
+    name: str
+    texts: Strings
+    targets: Array
+    labels: tuple[str, ...]
+    n_train: int
+    row_numbers: Array  # in the row's own file
+    accounts: tuple[Account, ...]
+    multilabel: bool = False
+    ratings: Array | None = None
+    groups: Array | None = None  # of the training rows, as are `times`
+    times: Array | None = None
+    notes: tuple[str, ...] = ()
+    layout: Layout | None = None
+
+    @cached_property
+    def n_classes(self) -> int:
+        return int(np.count_nonzero(self.targets[: self.n_train].any(axis=0)))
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.labels[: self.n_classes]
+
+    @property
+    def n_test(self) -> int:
+        return len(self.texts) - self.n_train
+
+    @cached_property
+    def digest(self) -> str:
+        """Of every row; the same for the same content in any file format."""
+        digest = hashlib.sha256(json.dumps([self.labels, self.n_train, self.multilabel]).encode())
+        for array in self.texts.data, self.texts.offsets, np.packbits(self.targets), self.ratings:
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+    def limited(self, limit: int | None, seed: int) -> Corpus:
+        """With a seeded sample of the training rows."""
+        if limit is None or limit >= self.n_train:
+            return self
+        order = np.random.default_rng(seed).permutation(self.n_train)
+        kept, left = np.sort(order[:limit]), np.sort(order[limit:])
+        rows = np.append(kept, np.arange(self.n_train, len(self.texts)))
+        first, *others = self.accounts
+        dropped = *first.dropped, Dropped("left out by dataset.limit", self.row_numbers[left], True)
+        return replace(
+            self,
+            texts=self.texts.take(rows),
+            targets=self.targets[rows],
+            n_train=limit,
+            row_numbers=self.row_numbers[rows],
+            accounts=(Account(first.part, limit, dropped), *others),
+            ratings=None if self.ratings is None else self.ratings[rows],
+            groups=None if self.groups is None else self.groups[kept],
+            times=None if self.times is None else self.times[kept],
+        )
+
+    def with_sorted_labels(self) -> Corpus:
+        """Trained labels by name, then those of the test rows only; unused ones are dropped."""
+        trained, used = self.targets[: self.n_train].any(axis=0), self.targets.any(axis=0)
+        order = sorted(np.flatnonzero(used), key=lambda k: (not trained[k], self.labels[k]))
+        targets = np.ascontiguousarray(self.targets[:, order])
+        return replace(self, targets=targets, labels=tuple(self.labels[k] for k in order))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table keeps its text and labels. A saved model looks there by default."""
+
+    text: tuple[str | int, ...]
+    label: str | int
+    label_separator: str | None = None
+    keep_label_case: bool = False
+    has_header: bool = True
+
+
+def check_size(rows: int, classes: int) -> None:
+    if classes > MAX_CLASSES or rows * classes > MAX_CELLS:
+        raise DataError(
+            f"{rows:,} rows with {classes:,} classes is past the limit of {MAX_CLASSES:,} "
+            f"classes and {MAX_CELLS:,} rows times classes. Merge the rare classes."
+        )
+
+
+def indicator(rows: Array, codes: Array, shape: tuple[int, int]) -> Array:
+    """Rows by labels, True at each (row, code)."""
+    targets = np.zeros(shape, np.bool_)
+    targets[rows, codes] = True
+    return targets
+
+
+@dataclass(frozen=True)
+class Dataset(Settings):
+    section = "dataset"
+    has_ratings: ClassVar[bool] = False
+    has_word_order: ClassVar[bool] = True
+
+    limit: Count | None
+    train_fraction: Share
+    seed: Seed
+
+    def source(self) -> Dataset:
+        """Data sets for which this is equal load the same corpus."""
+        return replace(self, train_fraction=1.0, seed=self.seed if self.limit else 0)
+
+    def load(self) -> Corpus:
+        corpus = self.read().limited(self.limit, self.seed).with_sorted_labels()
+        if corpus.n_classes < 2:
+            found = f"only the class {corpus.labels[0]!r}" if corpus.n_classes else "no label"
+            raise DataError(f"The training rows of {corpus.name} have {found}; two are needed.")
+        return corpus
+
+    def read(self) -> Corpus:
+        raise NotImplementedError

@@ -1,0 +1,101 @@
+"""Label cells to classes."""
+
+import ast
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from textclf.base.strings import Array, Strings
+from textclf.data.tables.table import as_strings, cell_text
+from textclf.kernels.lexicon import Lexicon
+
+
+@dataclass(frozen=True, eq=False)
+class LabelCells:
+    """Each row's place among the distinct cells, and each distinct cell's labels.
+
+    A cell is None if it is empty. An empty list is a row that has none of the labels.
+    """
+
+    codes: Array
+    distinct: list[list[str] | None]
+
+    @classmethod
+    def read(cls, column: pa.Array, separator: str | None) -> "LabelCells":
+        if pa.types.is_nested(column.type):
+            places: dict[tuple[str, ...], int] = {}
+            rows = (
+                ("",) if row is None else tuple(map(cell_text, row)) for row in column.to_pylist()
+            )
+            codes = np.fromiter((places.setdefault(row, len(places)) for row in rows), np.int64)
+            return cls(codes, [_cleaned(list(labels)) for labels in places])
+        codes, cells = factorize(as_strings(column))
+        return cls(codes, [_cleaned(_split(cell, separator)) for cell in cells])
+
+    @classmethod
+    def concatenate(cls, parts: list["LabelCells"]) -> "LabelCells":
+        starts = np.cumsum([0] + [len(part.distinct) for part in parts])
+        codes = np.concatenate([part.codes + at for part, at in zip(parts, starts, strict=False)])
+        return cls(codes, [labels for part in parts for labels in part.distinct])
+
+    @property
+    def missing(self) -> Array:
+        return np.array([labels is None for labels in self.distinct], np.bool_)[self.codes]
+
+    def take(self, rows: Array) -> "LabelCells":
+        return LabelCells(self.codes[rows], self.distinct)
+
+    def spellings(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        rows = np.bincount(self.codes, minlength=len(self.distinct)).tolist()
+        for labels, count in zip(self.distinct, rows, strict=True):
+            for label in labels or () if count else ():
+                counts[label] += count
+        return counts
+
+
+def factorize(cells: Strings) -> tuple[Array, list[str]]:
+    """Each cell's place in the list of distinct cells."""
+    lexicon = Lexicon()
+    codes = lexicon.ids_of(cells).astype(np.int64) + 1
+    return codes, ["", *lexicon.strings.tolist()]
+
+
+def _split(cell: str, separator: str | None) -> list[str]:
+    if separator is None:
+        return [cell]
+    if cell.startswith("[") and cell.endswith("]"):
+        # A list column that pandas or JSON wrote into a CSV.
+        try:
+            return [cell_text(label) for label in ast.literal_eval(cell)]
+        except (ValueError, SyntaxError):
+            cell = cell[1:-1]
+    return cell.split(separator)
+
+
+def _cleaned(labels: list[str]) -> list[str] | None:
+    kept = [label for label in labels if label.strip()]
+    return kept if kept or not labels else None
+
+
+def label_key(label: str, keep_case: bool) -> str:
+    """Labels with the same key are one class."""
+    return unicodedata.normalize("NFC", (label if keep_case else label.casefold()).strip())
+
+
+def name_classes(
+    train: Counter[str], test: Counter[str], keep_case: bool
+) -> tuple[dict[str, str], list[list[str]]]:
+    """Each spelling's class, named by its commonest spelling in training; and those merged."""
+    by_key = defaultdict(list)
+    for spelling in sorted(train | test, key=lambda name: (-train[name], -test[name], name)):
+        by_key[label_key(spelling, keep_case)].append(spelling)
+    classes = {
+        spelling: label_key(spellings[0], keep_case=True)
+        for spellings in by_key.values()
+        for spelling in spellings
+    }
+    return classes, [spellings for spellings in by_key.values() if len(spellings) > 1]

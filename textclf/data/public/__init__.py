@@ -1,0 +1,1 @@
+"""The public data sets, read straight from their archives."""

@@ -1,0 +1,278 @@
+"""CSV and TSV. Arrow parses them; this module makes sure that no row is merged or lost."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice, pairwise
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from textclf.base.errors import DataError, SettingError
+from textclf.base.strings import Array, Strings
+from textclf.data.tables.header import SEARCHED_ROWS, Rows, Top, find_top, split_header
+from textclf.data.tables.table import (
+    MAX_CELL_BYTES,
+    ReadOptions,
+    Table,
+    Wanted,
+    number_array,
+    text_array,
+)
+
+Columns = tuple[pa.Array, ...]
+_Parsed = tuple[Columns, Array, int]  # with the rows' numbers, and how many bytes they took
+_SEPARATORS = ",\t;|"
+_SPELLINGS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "none": ""}
+_SPELLINGS |= {"double": '"', "single": "'"}
+_HEAD_BYTES = 120_000  # under the csv module's limit on a cell
+_EXCEL_HINT = re.compile(rb"sep=(.)\r?\n")
+
+
+def read_delimited(
+    blocks: Iterator[bytes], source: str, wanted: Wanted, options: ReadOptions
+) -> Iterator[Table]:
+    first = next(blocks)
+    parser, top = _choose_parser(first, source, wanted, options)
+    rest, names = b"", None
+    for block, following in pairwise(chain([first], blocks, [None])):
+        assert block is not None
+        grid, rest = parser.parse(rest + block, last=following is None)
+        if names is None:
+            grid = split_header(grid, top, wanted, options)
+            names, has_header = grid.names, grid.has_header
+        yield replace(grid, names=names, has_header=has_header)
+
+
+def has_wanted_header(head: bytes, wanted: Wanted, options: ReadOptions) -> bool:
+    top = _choose_parser(head, "", wanted, options)[1]
+    return top.named and top.row == 0
+
+
+def _one_character(option: str, value: str, options: ReadOptions) -> str:
+    character = _SPELLINGS.get(value.lower(), value)
+    if not (character.isascii() and len(character) == 1) and (option, character) != ("quote", ""):
+        raise SettingError(f"{options.spell(option, value)} must be one ASCII character, or tab.")
+    return character
+
+
+def _split(text: str, separator: str, quote: str) -> Rows:
+    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote or None, quoting=quoting)
+    return list(islice(reader, 5 * SEARCHED_ROWS))
+
+
+def _choose_parser(
+    head: bytes, source: str, wanted: Wanted, options: ReadOptions
+) -> tuple["_Parser", Top]:
+    """The separator under which the wanted names appear and the most rows have their width."""
+    quote = '"' if options.quote is None else _one_character("quote", options.quote, options)
+    text, candidates = head[:_HEAD_BYTES].decode(errors="ignore"), _SEPARATORS
+    if options.separator is not None:
+        candidates = _one_character("separator", options.separator, options)
+    elif hint := _EXCEL_HINT.match(head):
+        candidates = hint[1].decode("ascii", "ignore") or candidates
+
+    def merit(separator: str) -> tuple[bool, float, int]:
+        rows = _split(text, separator, quote)
+        top = find_top(rows, wanted, options)
+        regular = [len(cells) == top.width for cells in rows[top.row :] if cells]
+        plausible = top.width > 1 or top.named or (len(wanted.columns) == 1 and not wanted.names)
+        return top.named, float(np.mean(regular or [0])) * plausible, top.width
+
+    separator = max(candidates, key=merit)
+    rows = _split(text, separator, quote)
+    top = find_top(rows, wanted, options)
+    cells = rows[top.row] if rows else []
+    needed = max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=1)
+    return _Parser(source, options, separator, quote, top, min(needed, top.width)), top
+
+
+class _MalformedError(Exception):
+    def __init__(self, position: int, problem: str) -> None:
+        self.position, self.problem = position, problem
+
+
+@dataclass
+class _Parser:
+    source: str
+    options: ReadOptions
+    separator: str
+    quote: str
+    top: Top
+    needed: int  # a row may leave out the empty columns after this many
+    rows_done: int = 0
+    lines_done: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def parse(self, data: bytes, last: bool) -> tuple[Table, bytes]:
+        """The whole rows of `data` from the top row on, and the bytes that are left."""
+        try:
+            columns, numbers, end = self._parse_settling_quotes(data, last)
+        except _MalformedError as error:
+            line = self.lines_done + _count_lines(data[: error.position]) + 1
+            raise DataError(f"{self.source}, line {line}: {error.problem}") from None
+        self.rows_done = int(numbers[-1]) if len(numbers) else self.rows_done
+        self.lines_done += 0 if last else _count_lines(data[:end])
+        grid = Table(self.source, ("",) * len(columns), columns, numbers, notes=tuple(self.notes))
+        self.notes = []
+        return grid.slice(int(np.searchsorted(numbers, self.top.row + 1))), data[end:]
+
+    def _parse_settling_quotes(self, data: bytes, last: bool) -> _Parsed:
+        """Quotes are plain characters in a file that is well formed only if they are."""
+        quoted, undecided = self.quote, self.options.quote is None and not self.rows_done
+        try:
+            result = self._parse_as(data, last, quoted)
+        except _MalformedError:
+            if not undecided or (plain := self._parse_or_none(data, last)) is None:
+                raise
+            self.quote = ""
+            self.notes.append("Quotation marks were read as text, since they do not pair up.")
+            return plain
+        if undecided and _spans_lines(result[0]) and self._parse_or_none(data, last):
+            raise _MalformedError(
+                self._first_multiline(data),
+                "a quotation mark either opens a cell of several lines or is text, and the file "
+                f"reads well both ways. Say which: {self.options.spell('quote', 'none')} "
+                f"or {self.options.spell('quote', 'double')}.",
+            )
+        return result
+
+    def _parse_or_none(self, data: bytes, last: bool) -> _Parsed | None:
+        try:
+            return self._parse_as(data, last, "")
+        except _MalformedError:
+            return None
+
+    def _parse_as(self, data: bytes, last: bool, quote: str) -> _Parsed:
+        end = len(data) if last else self._end_of_whole_rows(data, quote)
+        try:
+            columns, numbers = self._cells(data[:end], quote)
+        except _MalformedError:
+            self._check_quotes(data[:end], quote)
+            raise
+        # Arrow lets an unclosed quote swallow the rows after it, which leaves a cell of many lines.
+        if last and quote and _spans_lines(columns):
+            self._check_quotes(data, quote)
+        return columns, numbers, end
+
+    def _cells(self, data: bytes, quote: str) -> tuple[Columns, Array]:
+        width, mended, failures = self.top.width, {}, []
+
+        def mend(row: arrow_csv.InvalidRow) -> str:
+            long = len(row.text) > _HEAD_BYTES
+            cells = next(iter(_split(row.text, self.separator, quote)), []) if not long else None
+            above = self.rows_done + row.number <= self.top.row
+            if cells is not None and (above or self._only_padding_differs(cells)):
+                mended[row.number - 1] = (cells + [""] * width)[:width]
+                return "skip"
+            failures.append(self._wrong_width(data, row))
+            return "error"
+
+        names = [str(place) for place in range(width)]
+        try:
+            table = arrow_csv.read_csv(
+                pa.py_buffer(data or b"\n"),
+                arrow_csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(data) + 9
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=self.separator,
+                    quote_char=quote or False,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=mend,
+                ),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            raise (failures[0] if failures else _MalformedError(0, str(error))) from None
+        columns = tuple(_single(column) for column in table.columns)
+        count = (len(table) + len(mended)) * bool(data)
+        if mended:
+            columns = _with_rows(columns, mended)
+        return tuple(column[:count] for column in columns), np.arange(count) + self.rows_done + 1
+
+    def _only_padding_differs(self, cells: list[str]) -> bool:
+        blank = not "".join(cells).strip()
+        return blank or (len(cells) >= self.needed and not "".join(cells[self.top.width :]).strip())
+
+    def _wrong_width(self, data: bytes, row: arrow_csv.InvalidRow) -> _MalformedError:
+        text = row.text.encode()
+        ending = rb"(?![^\r\n])" if len(text) <= 2000 else b""
+        found = re.search(
+            re.escape(text[:2000]) + rb"(?<![^\r\n].{%d})" % len(text[:2000]) + ending,
+            data,
+            re.DOTALL,
+        )
+        advice = "Put quotes around a cell that holds the separator or a line break."
+        return _MalformedError(
+            found.start() if found else 0,
+            f"the row has {row.actual_columns} cell{'s' * (row.actual_columns != 1)}, not "
+            f"{row.expected_columns}, with {self.separator!r} as the separator: "
+            f"{row.text[:60]!r}. {advice}",
+        )
+
+    def _cell_pattern(self, quote: str) -> bytes:
+        q, s = re.escape(quote), re.escape(self.separator)
+        return rf"(?:{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+{q}(?![^{s}\r\n])|[^{q}{s}\r\n][^{s}\r\n]*+)".encode()
+
+    def _well_formed(self, data: bytes, quote: str) -> int:
+        """How many bytes at the start are whole cells and separators."""
+        gaps = rf"[{re.escape(self.separator)}\r\n]*+".encode()
+        matched = re.match(gaps + rb"(?:" + self._cell_pattern(quote) + gaps + rb")*+", data)
+        assert matched is not None
+        return matched.end()
+
+    def _check_quotes(self, data: bytes, quote: str) -> None:
+        if quote and (position := self._well_formed(data, quote)) < len(data):
+            raise self._unclosed(position)
+
+    def _unclosed(self, position: int) -> _MalformedError:
+        return _MalformedError(
+            position,
+            "a cell opens with a quotation mark and does not end with one. Mend the cell; or, "
+            f"if quotation marks are just text in this file, use {self.options.spell('quote', 'none')}.",
+        )
+
+    def _end_of_whole_rows(self, data: bytes, quote: str) -> int:
+        end = data.rfind(b"\n") + 1
+        while quote and (position := self._well_formed(data[:end], quote)) < end:
+            # Either the block ends inside this cell, or the cell is broken.
+            closed = quote.encode() in data[position + 1 : end].replace(2 * quote.encode(), b"")
+            if closed or end - position > 2 * MAX_CELL_BYTES:
+                raise self._unclosed(position)
+            end = data.rfind(b"\n", 0, position) + 1
+        return end
+
+    def _first_multiline(self, data: bytes) -> int:
+        cells = re.finditer(self._cell_pattern(self.quote), data)
+        return next(cell.start() for cell in cells if _count_lines(cell[0]))
+
+
+def _count_lines(data: bytes) -> int:
+    return data.count(b"\n") or data.count(b"\r")
+
+
+def _single(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else text_array(Strings.from_arrow(column))
+
+
+def _spans_lines(columns: Columns) -> bool:
+    cells = (Strings.from_arrow(column).data for column in columns)
+    return any((data == ord("\n")).any() or (data == ord("\r")).any() for data in cells)
+
+
+def _with_rows(columns: Columns, rows: dict[int, list[str]]) -> Columns:
+    """With each of `rows` put back at its place."""
+    inserted = np.zeros(len(columns[0]) + len(rows), np.bool_)
+    inserted[list(rows)] = True
+    order = number_array(np.argsort(np.argsort(inserted, kind="stable")))
+    extra = (text_array(Strings.pack(cells)) for cells in zip(*rows.values(), strict=True))
+    return tuple(pa.concat_arrays(pair).take(order) for pair in zip(columns, extra, strict=True))

@@ -1,0 +1,63 @@
+"""Formats with no columns of their own: plain lines, fastText's lines, and a folder a class."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from textclf.base.errors import DataError
+from textclf.base.strings import Strings, offsets_of
+from textclf.data.tables.source import open_bytes, utf8_blocks, whole_lines
+from textclf.data.tables.table import ReadOptions, Table, number_array, text_array
+
+FASTTEXT_LABEL = re.compile(rb"__label__(?<!\S__label__)(\S*)[ \t]*")
+
+
+def read_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
+    done = 0
+    for lines in whole_lines(blocks):
+        column = text_array(Strings.from_bytes(lines))
+        yield Table(source, ("text",), (column,), np.arange(len(lines)) + done + 1)
+        done += len(lines)
+
+
+def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
+    """Each word that starts with __label__ is a label, wherever it stands in the line."""
+    done = 0
+    for lines in whole_lines(blocks):
+        parts = [FASTTEXT_LABEL.split(line) for line in lines]
+        texts = Strings.from_bytes([b"".join(part[::2]).strip() for part in parts])
+        # A line without a label has one empty label, as an empty cell has.
+        labels = [part[1::2] or [b""] for part in parts]
+        flat = text_array(Strings.from_bytes([label for own in labels for label in own]))
+        offsets = number_array(offsets_of(np.array([len(own) for own in labels], np.int64)))
+        columns = text_array(texts), pa.LargeListArray.from_arrays(offsets, flat)
+        yield Table(source, ("text", "label"), columns, np.arange(len(lines)) + done + 1)
+        done += len(lines)
+
+
+def read_folder(folder: Path, options: ReadOptions) -> Table:
+    """Each file is a text, labelled by the folder that it is under. Hidden files are not data."""
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    names = [name for name in names if not any(map(_is_hidden, name.parts))]
+    if not names:
+        raise DataError(f"The folder {folder} has no files. It needs one folder for each class.")
+    labels = [name.parts[0] if len(name.parts) > 1 else "" for name in names]
+    if {"train", "test"} <= {label.lower() for label in labels}:
+        raise DataError(
+            f"{folder} holds a training and a test folder, not classes. "
+            f"Name {folder / 'train'} as the path, and {folder / 'test'} as the test path."
+        )
+    texts = []
+    for name in names:
+        with open_bytes(folder / name)[0] as stream:
+            texts.append(b"".join(utf8_blocks(stream, str(folder / name), options)))
+    files = Strings.from_bytes([name.as_posix().encode("utf-8", "replace") for name in names])
+    columns = tuple(map(text_array, (Strings.from_bytes(texts), Strings.pack(labels), files)))
+    return Table(str(folder), ("text", "label", "file"), columns, np.arange(len(names)) + 1)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in ("thumbs.db", "desktop.ini", "__macosx")

@@ -1,0 +1,25 @@
+"""Texts to predict, from whatever a program holds them in."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from textclf.base.errors import DataError
+from textclf.base.strings import Strings
+from textclf.data.tables.records import from_object, to_column
+from textclf.data.tables.table import Column, ReadOptions, as_strings, texts_of
+
+
+def texts_from_object(data: Any, columns: Sequence[Column]) -> Strings:
+    """One text for each row. A table of several columns must have `columns`."""
+    if hasattr(data, "columns") or isinstance(data, Mapping):
+        table = from_object(data)
+    else:
+        values = data if hasattr(data, "dtype") or hasattr(data, "type") else list(data)
+        if getattr(values, "ndim", 1) > 1:
+            if values.shape[1:] != (1,):
+                raise DataError(f"Expected one text a row, not an array of shape {values.shape}.")
+            values = values[:, 0]
+        if not (isinstance(values, list) and values and isinstance(values[0], Mapping)):
+            return as_strings(to_column(values))
+        table = from_object(values)
+    return texts_of(table, [0] if len(table.names) == 1 else columns, ReadOptions(prefix=""))

@@ -1,0 +1,57 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook
+
+from textclf.base.errors import DataError
+from textclf.base.strings import Strings
+from textclf.data.tables.header import SEARCHED_ROWS, Top, find_top, split_header
+from textclf.data.tables.table import (
+    ReadOptions,
+    Table,
+    Wanted,
+    cell_text,
+    fold,
+    no_such,
+    text_array,
+)
+
+
+def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOptions) -> Table:
+    """The chosen sheet; else the first that has the wanted names, or any cell at all."""
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        candidates = []
+        for name in _sheets(workbook.sheet_names, source, options):
+            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            head = [list(map(cell_text, cells)) for cells in rows[:SEARCHED_ROWS]]
+            if rows:
+                candidates.append((name, rows, top := find_top(head, wanted, options)))
+                if top.named or not wanted.names:
+                    candidates = candidates[-1:]
+                    break
+    except CalamineError as error:
+        raise DataError(f"{source} cannot be read as a workbook: {error}.") from error
+    name, rows, top = candidates[0] if candidates else ("", [], Top(0, 0, named=False))
+    columns = tuple(
+        text_array(Strings.pack([cell if type(cell) is str else cell_text(cell) for cell in cells]))
+        for cells in zip(*rows[top.row :], strict=True)
+    )
+    grid = Table(source, ("",) * len(columns), columns, np.arange(top.row, len(rows)) + 1)
+    if others := [repr(other) for other in workbook.sheet_names if other != name]:
+        note = f"Sheet {name!r} was read, and not {', '.join(others)}."
+        grid = replace(grid, source=f"{source}, sheet {name!r}", notes=(note,))
+    return split_header(grid, top, wanted, options)
+
+
+def _sheets(names: list[str], source: str, options: ReadOptions) -> list[str]:
+    if (sheet := options.sheet) is None:
+        return names
+    if matching := [name for name in names if fold(name) == fold(str(sheet))]:
+        return matching[:1]
+    if isinstance(sheet, int) and 0 <= sheet < len(names):
+        return [names[sheet]]
+    raise no_such("sheet", sheet, names, source)

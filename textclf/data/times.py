@@ -1,0 +1,56 @@
+"""A column of dates or numbers, as values that sort in time."""
+
+import warnings
+
+import numpy as np
+
+from textclf.base.errors import DataError
+from textclf.base.strings import Array
+from textclf.data.tables.table import ReadOptions
+
+_SAMPLED = 20
+
+
+def parse_times(
+    cells: list[str], numbers: Array, source: str, pattern: str | None, options: ReadOptions
+) -> Array:
+    """Each row's rank in time. One spelling must fit every row, and give one order."""
+    import pandas as pd  # half a second that a run without dates does not spend
+
+    values = pd.Series(cells, dtype=object).str.strip()
+    readings = {}
+    if pattern is None:
+        readings["numbers"] = pd.to_numeric(values, errors="coerce")
+    for candidate in [pattern] if pattern else ["ISO8601", *_patterns(values.unique().tolist())]:
+        readings[candidate] = pd.to_datetime(values, format=candidate, errors="coerce", utc=True)
+    complete = {name: times for name, times in readings.items() if times.notna().all()}
+    if not complete:
+        place = int(min(readings.values(), key=lambda times: times.isna().sum()).isna().argmax())
+        raise DataError(
+            f"{source}, row {numbers[place]}: {cells[place]!r} is not a time spelt like the "
+            f"others. Mend it, or give the spelling: {options.spell('time_format', '%d.%m.%Y')}."
+        )
+    ranks = {
+        name: times.rank(method="dense").to_numpy(np.int64) for name, times in complete.items()
+    }
+    (first, order), *others = ranks.items()
+    for other, other_order in others:
+        if first not in ("numbers", "ISO8601") and (order != other_order).any():
+            raise DataError(
+                f"{source}: dates such as {cells[0]!r} can be read day first or month first. Say "
+                f"which: {options.spell('time_format', first)} or {options.spell('time_format', other)}."
+            )
+    return np.asarray(order)
+
+
+def _patterns(distinct: list[str]) -> list[str]:
+    from pandas.tseries.api import guess_datetime_format
+
+    sample = distinct[:: max(len(distinct) // _SAMPLED, 1)]
+    with warnings.catch_warnings(action="ignore"):
+        guesses = [guess_datetime_format(cell, first) for cell in sample for first in (True, False)]
+    # pandas guesses no spelling with a two-digit year.
+    short = [f"%{a}{mark}%{b}{mark}%y" for a, b in ("dm", "md") for mark in "/.-"]
+    short = [day + time for day in short for time in ("", " %H:%M")] + ["%d-%b-%y"]
+    usable = [guess for guess in guesses if guess and not guess.startswith(("%Y/%d", "%Y.%d"))]
+    return list(dict.fromkeys(usable or short))

@@ -1,0 +1,1 @@
+"""Tokens, then counts, then the feature map that each fold fits."""

@@ -1,0 +1,193 @@
+"""Sentence embeddings through ONNX Runtime."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+
+from textclf.base.cache import read_entry, write_entry
+from textclf.base.errors import DataError, missing_extra
+from textclf.base.machine import core_count
+from textclf.base.progress import progress
+from textclf.base.settings import Range
+from textclf.base.strings import Array, Strings
+from textclf.features.terms import TermCounter
+from textclf.features.vectorizers import Encoded, FeatureTrait, Vectorizer
+from textclf.kernels.sparse import Cut, Sparse
+from textclf.optim.loop import check_cancelled
+
+_CHARACTERS_A_TOKEN = 12  # more than any tokenizer needs, so the rest of a long text is not read
+_BATCH_TOKENS = 1024
+_SHARDS = 16
+_LONG_WORK = 200  # texts
+
+
+@dataclass(frozen=True)
+class Embedding(Vectorizer):
+    model: str
+    revision: str | None
+    file: str
+    max_tokens: Annotated[int, Range(4, 8192)]
+
+    @property
+    def traits(self) -> frozenset[FeatureTrait]:
+        return frozenset({FeatureTrait.SIGNED})
+
+    @property
+    def encoding(self) -> Encoder:
+        return Encoder(self.model, self.revision or "", self.file, self.max_tokens)
+
+    def encode(self, counter: TermCounter) -> Encoded:
+        encoder = self.encoding.pinned()
+        vectors = encoder.embed_with_cache(counter.texts)
+        return Encoded(replace(encoder, width=vectors.shape[1]), Sparse.from_dense(vectors))
+
+    def fit(self, encoded: Encoded, rows: Array) -> Cut:
+        return Cut.keeping(np.arange(encoded.matrix.width), encoded.matrix.width)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A hub model at a commit; or a folder, whose `revision` is the digest of its two files."""
+
+    model: str
+    revision: str
+    file: str
+    max_tokens: int
+    width: int = 0
+
+    @property
+    def second_half(self) -> int:
+        return 0
+
+    def __len__(self) -> int:
+        return self.width
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if not key.startswith("_")}
+
+    def names(self, terms: Array) -> list[str]:
+        return ["(sentence embedding)"] * len(terms)
+
+    def subset(self, terms: Array) -> tuple[Encoder, Array]:
+        return self, terms
+
+    def count(self, texts: Strings) -> Sparse:
+        vectors = self.embed(texts.tolist()) if len(texts) else np.zeros((0, self.width))
+        return Sparse.from_dense(vectors)
+
+    def pinned(self) -> Encoder:
+        weights, tokenizer = self._files
+        if Path(self.model).expanduser().is_dir():
+            folder = Path(self.model).expanduser().resolve()
+            return replace(self, model=str(folder), revision=_digest_of(weights, tokenizer))
+        return replace(self, revision=weights.parents[len(Path(self.file).parts) - 1].name)
+
+    def embed_with_cache(self, texts: Strings) -> Array:
+        """Each distinct text is embedded once, ever. The cache is split by the texts' digests."""
+        digests = [hashlib.sha256(text).digest()[:16] for text in texts.encoded()]
+        name = json.dumps([self.revision, self.file, self.max_tokens]).encode()
+        keys = [f"embedding-{hashlib.sha256(name).hexdigest()[:16]}-{n}" for n in range(_SHARDS)]
+        known: dict[bytes, Array] = {}
+        for stored in filter(None, map(read_entry, keys)):
+            known.update(zip(map(bytes, stored["digests"]), stored["vectors"], strict=True))
+        new = {digest: row for row, digest in enumerate(digests) if digest not in known}
+        if new:
+            known.update(zip(new, self.embed(texts.tolist(np.array([*new.values()]))), strict=True))
+        for shard in {digest[0] % _SHARDS for digest in new}:
+            own = [digest for digest in known if digest[0] % _SHARDS == shard]
+            packed = np.frombuffer(b"".join(own), np.uint8).reshape(-1, 16)
+            write_entry(
+                keys[shard], {"digests": packed, "vectors": np.stack([known[d] for d in own])}
+            )
+        return np.stack([known[digest] for digest in digests])
+
+    def embed(self, texts: list[str]) -> Array:
+        """Mean-pooled and of unit length."""
+        tokenizer, session = self._runtime
+        cut = [text[: _CHARACTERS_A_TOKEN * self.max_tokens] for text in texts]
+        ids = [encoding.ids for encoding in tokenizer.encode_batch(cut)]
+        ids = [
+            row[: self.max_tokens - 1] + row[-1:] if len(row) > self.max_tokens else row
+            for row in ids
+        ]
+        vectors: list[Any] = [None] * len(texts)
+        with progress("Embedding", len(texts), shown=len(texts) > _LONG_WORK) as advance:
+            for rows in _equal_length_batches(ids):
+                check_cancelled()
+                batch = np.array([ids[row] for row in rows], np.int64)
+                inputs = {
+                    "input_ids": batch,
+                    "attention_mask": 0 * batch + 1,
+                    "token_type_ids": 0 * batch,
+                }
+                states = session.run(None, {i.name: inputs[i.name] for i in session.get_inputs()})[
+                    0
+                ]
+                for row, vector in zip(rows, states.mean(axis=1), strict=True):
+                    vectors[row] = vector / np.linalg.norm(vector)
+                advance(len(rows))
+        return np.stack(vectors).astype(np.float32)
+
+    @cached_property
+    def _files(self) -> tuple[Path, Path]:
+        folder = Path(self.model).expanduser()
+        if not folder.is_dir():
+            weights, tokenizer = map(self._download, (self.file, "tokenizer.json"))
+            return weights, tokenizer
+        weights, tokenizer = folder / self.file, folder / "tokenizer.json"
+        if not (weights.is_file() and tokenizer.is_file()):
+            raise DataError(f"The encoder's folder {folder} needs {self.file} and tokenizer.json.")
+        if self.revision and self.revision != _digest_of(weights, tokenizer):
+            raise DataError(f"The encoder in {folder} is not revision {self.revision}: it changed.")
+        return weights, tokenizer
+
+    def _download(self, name: str) -> Path:
+        try:
+            from huggingface_hub import hf_hub_download
+        except ImportError:
+            raise missing_extra("vectorizer=embedding", "embed") from None
+        try:
+            return Path(hf_hub_download(self.model, name, revision=self.revision or None))
+        except Exception as error:  # the hub's errors have no common base
+            raise DataError(
+                f"Could not get {name} of the encoder {self.model} ({type(error).__name__}). "
+                "vectorizer.model takes a model on the Hugging Face hub, or a folder."
+            ) from error
+
+    @cached_property
+    def _runtime(self) -> tuple[Any, Any]:
+        try:
+            import onnxruntime
+            from tokenizers import Tokenizer
+        except ImportError:
+            raise missing_extra("vectorizer=embedding", "embed") from None
+        weights, tokenizer_file = self._files
+        settings = json.loads(tokenizer_file.read_bytes()) | {"padding": None, "truncation": None}
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = core_count()
+        session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+        return Tokenizer.from_str(json.dumps(settings)), session
+
+
+def _digest_of(*files: Path) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:40]
+
+
+def _equal_length_batches(ids: list[list[int]]) -> list[list[int]]:
+    """Rows of one length need no padding."""
+    by_length: dict[int, list[int]] = {}
+    for row, tokens in enumerate(ids):
+        by_length.setdefault(len(tokens), []).append(row)
+    return [
+        rows[first : first + size]
+        for length, rows in by_length.items()
+        for size in [max(_BATCH_TOKENS // length, 1)]
+        for first in range(0, len(rows), size)
+    ]

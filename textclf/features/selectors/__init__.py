@@ -1,0 +1,1 @@
+"""Feature selectors. Each sees only a fold's training rows."""

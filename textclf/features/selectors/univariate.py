@@ -1,0 +1,100 @@
+"""Selectors that score each column alone."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from textclf.base.settings import Count
+from textclf.base.strings import Array
+from textclf.features.feature_map import column_moments
+from textclf.features.selectors.base import Evidence, Selection, Selector, largest
+from textclf.features.vectorizers import FeatureTrait
+from textclf.kernels.sparse import Cut
+
+
+@dataclass(frozen=True)
+class Supervised(Selector):
+    """Regresses on the label, or on a rating where the data set has one."""
+
+    k: Count
+    against: Literal["label", "rating"]
+
+    @property
+    def needs_ratings(self) -> bool:
+        return self.against == "rating"
+
+    def responses(self, evidence: Evidence) -> Array:
+        """Rows by outcomes: one column for a rating or for two classes, else one a class."""
+        if self.needs_ratings:
+            assert evidence.ratings is not None
+            return evidence.ratings.astype(np.float64)[:, None]
+        binary = evidence.targets.shape[1] == 2 and not evidence.multilabel
+        return evidence.targets[:, int(binary) :].astype(np.float64)
+
+
+@dataclass(frozen=True)
+class ZScore(Supervised):
+    """z = correlation * sqrt(rows), the test statistic of a simple linear regression."""
+
+    def select(self, evidence: Evidence) -> Selection:
+        matrix, responses = evidence.matrix, self.responses(evidence)
+        spread = responses.std(axis=0)
+        standard = (responses - responses.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
+        variance = column_moments(matrix)[1]
+        by_outcome = matrix.transposed_times(standard)
+        strongest = by_outcome[np.arange(matrix.width), np.abs(by_outcome).argmax(axis=1)]
+        scores = strongest / np.sqrt(np.where(variance > 0, variance, np.inf) * len(matrix))
+        return Selection(Cut.keeping(largest(np.abs(scores), self.k), matrix.width), scores)
+
+
+@dataclass(frozen=True)
+class MutualInformation(Selector):
+    """The union of each class's top `k`, by the information between presence and that class."""
+
+    rejects = frozenset({FeatureTrait.SIGNED})
+
+    k: Count
+
+    def select(self, evidence: Evidence) -> Selection:
+        presence, rows = evidence.matrix.presence(), len(evidence.matrix)
+        both_by_class = presence.sums_by_label(evidence.targets).T.astype(np.int64, order="C")
+        with_term = presence.column_sums().astype(np.int64)
+        # Every cell is a count of rows, so n log n comes from a table.
+        table = np.arange(rows + 1) * np.log(np.maximum(np.arange(rows + 1), 1))
+        of_term = table[rows] - table[with_term] - table[rows - with_term]
+        kept, best = np.zeros(presence.width, np.bool_), np.zeros(presence.width)
+        for both, in_class in zip(both_by_class, evidence.targets.sum(axis=0), strict=True):
+            only_term = with_term - both
+            cells = table[both] + table[only_term] + table[in_class - both]
+            cells += table[rows - in_class - only_term]
+            information = (cells + of_term - table[in_class] - table[rows - in_class]) / rows
+            kept[largest(information, self.k)] = True
+            np.maximum(best, information, out=best)
+        return Selection(Cut.keeping(np.flatnonzero(kept), presence.width), best)
+
+
+@dataclass(frozen=True)
+class ChiSquared(Selector):
+    rejects = frozenset({FeatureTrait.SIGNED})
+
+    k: Count
+
+    def select(self, evidence: Evidence) -> Selection:
+        matrix = evidence.matrix
+        observed, shares = matrix.sums_by_label(evidence.targets), evidence.targets.mean(axis=0)
+        sums = np.einsum("jk->j", observed)
+        totals = matrix.column_sums() if evidence.multilabel else sums
+        # sum((O - E)^2 / E) with E = total * share, expanded so that E is never formed.
+        squares = np.einsum("jk,jk,k->j", observed, observed, 1 / np.where(shares, shares, np.inf))
+        scores = squares / np.where(totals, totals, np.inf) - 2 * sums + totals * shares.sum()
+        return Selection(Cut.keeping(largest(scores, self.k), matrix.width), scores)
+
+
+@dataclass(frozen=True)
+class Random(Selector):
+    k: Count
+
+    def select(self, evidence: Evidence) -> Selection:
+        draws: Array = np.random.default_rng(evidence.seed).random(evidence.matrix.width)
+        return Selection(Cut.keeping(largest(draws, self.k), evidence.matrix.width))

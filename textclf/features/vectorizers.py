@@ -1,0 +1,189 @@
+"""Vectorizers: how texts are read into a matrix, and how a fold weighs that matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Annotated, Literal, Protocol
+
+import numpy as np
+
+from textclf.base.errors import DataError, IncompatibleError
+from textclf.base.settings import Count, Range, Settings, Share
+from textclf.base.strings import Array, Strings
+from textclf.features.terms import Analyzer, TermCounter
+from textclf.kernels import counts
+from textclf.kernels.sparse import Cut, Sparse
+
+Order = Annotated[int, Range(1, 10)]
+
+
+class FeatureTrait(Enum):
+    """What features can be that some models or selectors cannot take."""
+
+    SIGNED = "features that can be negative"
+    CENTERED = "centred features"
+
+
+class Reader(Protocol):
+    """Turns new texts into the columns that a vectorizer was fitted on."""
+
+    @property
+    def second_half(self) -> int:
+        """The first column of the part of a row that is normalised apart from the rest."""
+
+    def __len__(self) -> int: ...
+
+    def count(self, texts: Strings) -> Sparse: ...
+
+    def names(self, terms: Array) -> list[str]: ...
+
+    def subset(self, terms: Array) -> tuple[Reader, Array]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Every text of a corpus. No row depends on another, so the folds can share it."""
+
+    reader: Reader
+    matrix: Sparse
+
+
+@dataclass(frozen=True)
+class Vectorizer(Settings):
+    section = "vectorizer"
+
+    standardize: bool
+
+    @property
+    def traits(self) -> frozenset[FeatureTrait]:
+        return frozenset()
+
+    @property
+    def scaling_traits(self) -> frozenset[FeatureTrait]:
+        return frozenset(FeatureTrait if self.standardize else ())
+
+    @property
+    def reads_word_order(self) -> bool:
+        return True
+
+    @property
+    def encoding(self) -> Hashable:
+        """Vectorizers for which this is equal share the result of `encode`."""
+        raise NotImplementedError
+
+    def encode(self, counter: TermCounter) -> Encoded:
+        raise NotImplementedError
+
+    def fit(self, encoded: Encoded, rows: Array) -> Cut:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Ngrams(Vectorizer):
+    weighting: Literal["count", "binary", "tfidf"]
+    tokenizer: Literal["unicode", "sklearn", "spaces"]
+    ngram_min: Order
+    ngram_max: Order
+    stop_words: Literal["english"] | tuple[str, ...] | None
+    min_df: Count | Share
+    max_df: Count | Share
+    max_features: Count | None
+    sublinear_tf: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_order("ngram", self.ngram_min, self.ngram_max)
+
+    @property
+    def reads_word_order(self) -> bool:
+        return self.ngram_max > 1
+
+    @property
+    def encoding(self) -> Analyzer:
+        return Analyzer(self.tokenizer, self.ngram_min, self.ngram_max, self._stop_list())
+
+    def encode(self, counter: TermCounter) -> Encoded:
+        return Encoded(*counter.count(self.encoding))
+
+    def fit(self, encoded: Encoded, rows: Array) -> Cut:
+        terms, frequency = encoded.matrix.survey(rows)
+        least, most = (_as_rows(bound, len(rows)) for bound in (self.min_df, self.max_df))
+        if not len(terms):
+            raise DataError("The training texts have no terms: they are empty, or all stop words.")
+        if least > 1 or most < len(rows):
+            wanted = (least <= frequency) & (frequency <= most)
+            terms, frequency = terms[wanted], frequency[wanted]
+        if not len(terms):
+            raise DataError(
+                f"No term occurs in between {least:g} and {most:g} of the {len(rows)} training "
+                "texts. Lower vectorizer.min_df or raise vectorizer.max_df."
+            )
+        if self.max_features is not None and self.max_features < len(terms):
+            wanted = self._most_frequent(encoded, rows, terms, frequency)
+            terms, frequency = terms[wanted], frequency[wanted]
+        damping = counts.SUBLINEAR if self.sublinear_tf else counts.RAW
+        if self.weighting != "tfidf":
+            damping = counts.BINARY if self.weighting == "binary" else damping
+            return replace(Cut.keeping(terms, encoded.matrix.width), damping=damping)
+        idf = 1 + np.log((1 + len(rows)) / (1 + np.arange(len(rows) + 1)))
+        cut = Cut.keeping(terms, encoded.matrix.width, idf.astype(np.float32)[frequency])
+        return replace(cut, damping=damping, unit_length=1.0)
+
+    def _stop_list(self) -> tuple[str, ...]:
+        if self.stop_words == "english":
+            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
+
+            return tuple(sorted(ENGLISH_STOP_WORDS))
+        return self.stop_words or ()
+
+    def _most_frequent(
+        self, encoded: Encoded, rows: Array, terms: Array, frequency: Array
+    ) -> Array:
+        """Flags for the `max_features` most frequent terms; a tie goes to the earlier spelling."""
+        assert self.max_features is not None
+        totals = frequency
+        if self.weighting != "binary":
+            in_training = np.bincount(rows, minlength=len(encoded.matrix)).astype(np.float64)
+            totals = encoded.matrix.column_sums(in_training)[terms]
+        bar = np.partition(totals, -self.max_features)[-self.max_features]
+        wanted, tied = totals > bar, np.flatnonzero(totals == bar)
+        names = encoded.reader.names(terms[tied])
+        by_name = sorted(range(len(tied)), key=names.__getitem__)
+        wanted[tied[by_name[: self.max_features - wanted.sum()]]] = True
+        return np.asarray(wanted)
+
+
+@dataclass(frozen=True)
+class WordChar(Ngrams):
+    """Word n-grams beside character n-grams; each half of a row has the same length."""
+
+    char_min: Order
+    char_max: Order
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_order("char", self.char_min, self.char_max)
+
+    @property
+    def encoding(self) -> Analyzer:
+        return replace(super().encoding, char_min=self.char_min, char_max=self.char_max)
+
+    def fit(self, encoded: Encoded, rows: Array) -> Cut:
+        cut = super().fit(encoded, rows)
+        boundary = encoded.reader.second_half
+        return replace(cut, unit_length=cut.unit_length / 2**0.5, boundary=boundary)
+
+
+def _as_rows(bound: float, rows: int) -> float:
+    """A whole number counts rows and a fraction is a share of them, as in scikit-learn."""
+    return bound if isinstance(bound, int) else bound * rows
+
+
+def _check_order(prefix: str, low: int, high: int) -> None:
+    if low > high:
+        raise IncompatibleError(
+            f"vectorizer.{prefix}_min={low} is above vectorizer.{prefix}_max={high}. "
+            f"Set vectorizer.{prefix}_max={low} or more."
+        )
