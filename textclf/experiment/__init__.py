@@ -1,0 +1,1 @@
+"""Trials, folds, jobs, executors, metrics and comparison."""

@@ -1,0 +1,85 @@
+"""The same jobs on a Dask cluster. Its workers need textclf installed, and no shared disk."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from textclf.base.errors import TextclfError, missing_extra
+from textclf.base.machine import core_count
+from textclf.base.provenance import code_digest
+from textclf.experiment.executors import Executor, Pending, Pool
+
+_CONNECT_SECONDS, _WORKER_SECONDS = 5, 60
+
+
+@dataclass(frozen=True)
+class Dask(Executor):
+    address: str | None
+
+    @contextmanager
+    def open(self) -> Iterator[Pool]:
+        try:
+            import distributed
+        except ImportError:
+            raise missing_extra("executor=dask", "dask") from None
+        with ExitStack() as stack:
+            target = self.address or stack.enter_context(
+                distributed.LocalCluster(
+                    n_workers=self.workers or core_count(),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    memory_limit=0,
+                    silence_logs=logging.ERROR,
+                )
+            )
+            try:
+                client = distributed.Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
+                stack.callback(client.close)
+                client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            except (OSError, ValueError) as error:
+                raise TextclfError(
+                    f"No Dask scheduler with a worker answers at {self.address} ({error}). "
+                    "Check executor.address, or leave it out to start a local cluster."
+                ) from error
+            _check_workers(client)
+            yield _Cluster(client)
+
+
+def _check_workers(client: Any) -> None:
+    for worker, digest in client.run(eval, _DIGEST_THERE, on_error="return").items():
+        if digest != code_digest():
+            raise TextclfError(f"Install this version of textclf on the Dask worker {worker}.")
+
+
+# An expression, because a worker without textclf could not even receive one of its functions.
+_DIGEST_THERE = "__import__('textclf.base.provenance').base.provenance.code_digest()"
+
+
+class _Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self.size = sum(client.nthreads().values())
+
+    def send(self, value: Any) -> Any:
+        # A copy on every worker: the loss of one then loses nothing that cannot be recomputed.
+        return self._client.scatter([value], broadcast=True, hash=False)[0]
+
+    def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self.submit(function, *arguments)
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
+        pending: Pending = self._client.submit(_run, function, *arguments, pure=False)
+        return pending
+
+    def interrupt(self) -> None:
+        pass
+
+
+def _run(function: Callable[..., Any], *arguments: Any) -> Any:
+    with threadpool_limits(1, "blas"):
+        return function(*arguments)

@@ -1,0 +1,100 @@
+"""Where jobs run. Kernels release the GIL, so threads use every core and share the data."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from threadpoolctl import threadpool_limits
+
+from textclf.base.machine import core_count
+from textclf.base.settings import Count, Settings
+from textclf.optim.loop import cancellation
+
+
+class Pending(Protocol):
+    def result(self, timeout: float | None = None) -> Any: ...
+
+    def cancel(self) -> Any: ...
+
+
+class Pool(Protocol):
+    """What `send` and `share` return stands for its value as an argument, while it is held."""
+
+    @property
+    def size(self) -> int: ...
+
+    def send(self, value: Any) -> Any: ...
+
+    def share(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending: ...
+
+    def interrupt(self) -> None:
+        """End the running fits at their next iteration."""
+
+
+@dataclass(frozen=True)
+class Executor(Settings):
+    section = "executor"
+
+    workers: Count | None
+
+    def open(self) -> AbstractContextManager[Pool]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Local(Executor):
+    @contextmanager
+    def open(self) -> Iterator[Pool]:
+        pool = _Threads(self.workers or core_count())
+        try:
+            # The jobs already fill the cores, and one BLAS thread sums the same way everywhere.
+            with threadpool_limits(1, "blas"):
+                yield pool
+        finally:
+            pool.interrupt()
+            pool.threads.shutdown(wait=False, cancel_futures=True)
+
+
+class _Lazy:
+    """Computed by the first job that needs it, and freed with the last."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self._compute, self._lock = lambda: function(*arguments), threading.Lock()
+        self._value: Any = None
+
+    def get(self) -> Any:
+        with self._lock:
+            if self._value is None:
+                self._value = self._compute()
+            return self._value
+
+
+class _Threads:
+    def __init__(self, size: int) -> None:
+        self.size, self.threads = size, ThreadPoolExecutor(size, "textclf")
+        self._stop = threading.Event()
+
+    def send(self, value: Any) -> Any:
+        return value
+
+    def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return _Lazy(function, arguments)
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
+        return self.threads.submit(_run, self._stop, function, arguments)
+
+    def interrupt(self) -> None:
+        self._stop.set()
+        self._stop = threading.Event()
+
+
+def _run(stop: threading.Event, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    cancellation.set(stop)
+    return function(*(value.get() if isinstance(value, _Lazy) else value for value in arguments))

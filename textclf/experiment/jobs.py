@@ -1,0 +1,140 @@
+"""What a worker does: one split's features, and the fits on them. It returns values only."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.experiment.folds import Split
+from textclf.features.feature_map import FeatureMap, Projection, fit_scaling
+from textclf.features.selectors.base import Evidence, Selector
+from textclf.features.vectorizers import Encoded, Vectorizer
+from textclf.inference.classifier import IMPOSSIBLE, Classifier
+from textclf.kernels.sparse import Cut
+from textclf.models.base import Context, Examples, Model, fit_classifier
+from textclf.optim.base import Optimizer
+from textclf.optim.design import Design
+from textclf.optim.loop import CONVERGED, CancelledError, Report, check_cancelled
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """All that jobs need of a corpus. It is sent to each worker once."""
+
+    encoded: Encoded
+    targets: Array
+    multilabel: bool
+    ratings: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    feature_map: FeatureMap
+    term_scores: Array | None
+    train: Examples
+    validation: Examples | None
+    held: Examples
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Task:
+    model: Model
+    optimizer: Optimizer | None
+    seed: int
+    trace: bool  # record the curves
+    keep: bool  # return the fitted model
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    feature_map: FeatureMap
+    classifier: Classifier
+    term_scores: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class SplitFit:
+    logits: Array  # of the held rows
+    report: Report | None
+    n_features: int
+    seconds: dict[str, float]
+    kept: Kept | None
+
+
+def prepare(
+    shared: Shared, split: Split, vectorizer: Vectorizer, selector: Selector, seed: int
+) -> Prepared:
+    """Everything here is learnt from `split.train` alone."""
+    check_cancelled()
+    began, counts = time.perf_counter(), shared.encoded.matrix
+    weighting = vectorizer.fit(shared.encoded, split.train)
+    train, targets = weighting(counts, split.train), shared.targets[split.train]
+    ratings = None if shared.ratings is None else shared.ratings[split.train]
+    steps: list[Cut | Projection] = []
+    if selection := selector.select(Evidence(train, targets, shared.multilabel, ratings, seed)):
+        steps.append(selection.step)
+        train = selection.step(train)
+    center = None
+    if vectorizer.standardize:
+        scaling, center = fit_scaling(train)
+        steps.append(scaling)
+        train = scaling(train)
+    feature_map = FeatureMap(weighting, tuple(steps))
+
+    def examples(rows: Array) -> Examples:
+        return Examples(Design(feature_map(counts, rows)), shared.targets[rows], shared.multilabel)
+
+    return Prepared(
+        feature_map,
+        selection.scores if selection else None,
+        Examples(Design(train, center), targets, shared.multilabel),
+        examples(split.validation) if len(split.validation) else None,
+        examples(split.held),
+        time.perf_counter() - began,
+    )
+
+
+def fit_path(prepared: Prepared, tasks: list[Task]) -> list[SplitFit | Exception]:
+    """Each fit starts from the one before, where both converge. One failure spares the rest."""
+    results: list[SplitFit | Exception] = []
+    start = None
+    for task in tasks:
+        try:
+            result, following = _fit(prepared, task, start)
+            if start is not None and result.report and result.report.stop_reason != CONVERGED:
+                result, following = _fit(prepared, task, None)
+            results.append(result)
+            start = following
+        except CancelledError:
+            raise
+        except Exception as error:
+            results.append(error)
+    return results
+
+
+def _fit(prepared: Prepared, task: Task, start: Array | None) -> tuple[SplitFit, Array | None]:
+    check_cancelled()
+    # Held rows are only ever watched for the curves: early stopping has rows of its own.
+    watched = prepared.validation or (prepared.held if task.trace and not task.keep else None)
+    context = Context(task.seed, task.optimizer, watched, task.trace, start)
+    began = time.perf_counter()
+    classifier, fitted = fit_classifier(task.model, prepared.train, context)
+    ended = time.perf_counter()
+    held = prepared.held
+    logits = classifier.logits(held.design.matrix) if len(held.targets) else 1.0 * held.targets
+    if not held.multilabel:
+        logits = logits - logits[np.arange(len(logits)), logits.argmax(axis=1)][:, None]
+    if np.isnan(logits).any():
+        raise ArithmeticError("The model's scores are not numbers.")
+    seconds = {
+        "vectorize": prepared.seconds,
+        "fit": ended - began - (fitted.report.tracing_seconds if fitted.report else 0.0),
+        "predict": time.perf_counter() - ended,
+    }
+    kept = Kept(prepared.feature_map, classifier, prepared.term_scores) if task.keep else None
+    logits = np.clip(logits, IMPOSSIBLE, -IMPOSSIBLE).astype(np.float32)
+    return SplitFit(logits, fitted.report, held.design.matrix.width, seconds, kept), fitted.start

@@ -1,0 +1,227 @@
+"""Runs trials so that they share one load, one tokenisation and one set of fold features."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.data.corpus import Corpus, Dataset
+from textclf.experiment.executors import Pending, Pool
+from textclf.experiment.folds import REFIT, Folds
+from textclf.experiment.jobs import Shared, SplitFit, Task, fit_path, prepare
+from textclf.experiment.trial import Trial
+from textclf.experiment.units import text_identities, units_of
+from textclf.features.terms import TermCounter
+from textclf.features.vectorizers import Reader
+
+Item = TypeVar("Item")
+
+
+@dataclass(eq=False)
+class Fits:
+    """A trial's fits by fold, or the first error among them."""
+
+    trial: Trial
+    reader: Reader | None = None
+    encoding_seconds: float = 0.0
+    splits: dict[int, SplitFit] = field(default_factory=dict)
+    error: Exception | None = None
+
+    @property
+    def held_out(self) -> dict[int, Array]:
+        return {fold: fit.logits for fold, fit in self.splits.items() if fold != REFIT}
+
+
+class Material:
+    """A corpus, and all that depends on it alone."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus, self.counter = corpus, TermCounter(corpus.texts)
+        self._folds: dict[tuple[int, int], Folds] = {}
+
+    @cached_property
+    def identities(self) -> Array:
+        return text_identities(self.counter)
+
+    @cached_property
+    def units(self) -> Array:
+        return units_of(self.identities[: self.corpus.n_train], self.corpus.groups)
+
+    @cached_property
+    def seen_in_training(self) -> Array:
+        """Flags for the test rows."""
+        return np.isin(*np.split(self.identities, [self.corpus.n_train])[::-1])
+
+    def folds(self, trial: Trial) -> Folds:
+        key = trial.cv.folds, trial.evaluation.seed
+        return self._folds.setdefault(key, Folds(self.corpus, self.units, *key))
+
+
+@dataclass(frozen=True, eq=False)
+class _Encoding:
+    reader: Reader
+    shared: Any
+    seconds: float
+
+
+class Lab:
+    """`keep` is how many encodings, and sets of fold features, outlive the call that made them."""
+
+    def __init__(self, pool: Pool, keep: int = 0) -> None:
+        self.pool, self.keep = pool, keep
+        self._materials: dict[Dataset, Material] = {}
+        self._encodings: dict[Hashable, _Encoding] = {}
+        self._features: dict[Hashable, dict[int, Any]] = {}
+
+    def material(self, trial: Trial) -> Material:
+        source = trial.dataset.source()
+        if source not in self._materials:
+            self._materials[source] = Material(source.load())
+        return self._materials[source]
+
+    def fit(
+        self,
+        trials: Sequence[Trial],
+        folds: Sequence[int] | None = None,
+        advance: Callable[[float], None] = lambda fits: None,
+        deadline: float | None = None,
+    ) -> Iterator[Fits]:
+        """On `folds`, by default all and the refit. Trials come back grouped by what they share.
+
+        Raises TimeoutError when `time.monotonic()` passes `deadline`.
+        """
+        running: deque[tuple[list[Fits], dict[int, Pending]]] = deque()
+        try:
+            for submitted in self._submit_all(trials, folds):
+                running.append(submitted)
+                # Enough is queued to keep every worker busy, and no more: results hold memory.
+                while sum(len(jobs) for _, jobs in list(running)[1:]) >= self.pool.size:
+                    yield from _collect(*running[0], advance, deadline)
+                    running.popleft()
+            while running:
+                yield from _collect(*running[0], advance, deadline)
+                running.popleft()
+        finally:
+            for _, jobs in running:
+                for job in jobs.values():
+                    job.cancel()
+            if running:
+                self.pool.interrupt()
+
+    def encoding(self, trial: Trial) -> _Encoding:
+        key = _encoding_key(trial)
+        if key not in self._encodings:
+            _forget(self._encodings, max(self.keep - 1, 0))
+            material, began = self.material(trial), time.perf_counter()
+            corpus, encoded = material.corpus, trial.vectorizer.encode(material.counter)
+            targets = np.ascontiguousarray(corpus.targets[:, : corpus.n_classes])
+            shared = self.pool.send(Shared(encoded, targets, corpus.multilabel, corpus.ratings))
+            self._encodings[key] = _Encoding(encoded.reader, shared, time.perf_counter() - began)
+        self._encodings[key] = self._encodings.pop(key)
+        return self._encodings[key]
+
+    def _submit_all(
+        self, trials: Sequence[Trial], folds: Sequence[int] | None
+    ) -> Iterator[tuple[list[Fits], dict[int, Pending]]]:
+        for same_encoding in _grouped(trials, _encoding_key):
+            for same_features in _grouped(same_encoding, _features_key):
+                paths = _grouped(same_features, _path_key)
+                for path in paths:
+                    ordered = sorted(path, key=lambda trial: (trial.model.path() or (0, 0))[1])
+                    yield self._submit(ordered, folds, last=path is paths[-1])
+
+    def _submit(
+        self, path: list[Trial], folds: Sequence[int] | None, last: bool
+    ) -> tuple[list[Fits], dict[int, Pending]]:
+        first = path[0]
+        folds = [*range(first.cv.folds), REFIT] if folds is None else folds
+        try:
+            encoding = self.encoding(first)
+            features = self._fold_features(first, encoding, folds)
+        except Exception as error:
+            return [Fits(trial, error=error) for trial in path], {}
+        if last:
+            _forget(self._features, self.keep)
+        # The longest jobs go first: the one that records curves, and the one with every row.
+        traced = traced_fold(first)
+        jobs = {}
+        for fold in sorted(folds, key=lambda fold: (fold != traced, fold)):
+            roles = first.evaluation.seed, fold == traced, fold == REFIT
+            tasks = [Task(trial.model, trial.optimizer, *roles) for trial in path]
+            jobs[fold] = self.pool.submit(fit_path, features[fold], tasks)
+        return [Fits(trial, encoding.reader, encoding.seconds) for trial in path], jobs
+
+    def _fold_features(
+        self, trial: Trial, encoding: _Encoding, folds: Sequence[int]
+    ) -> dict[int, Any]:
+        key = _features_key(trial)
+        features = self._features[key] = self._features.pop(key, {})
+        fractions = trial.dataset.train_fraction, trial.validation_fraction
+        for fold in set(folds) - set(features):
+            split = self.material(trial).folds(trial).split(fold, *fractions)
+            settings = trial.vectorizer, trial.selector, trial.evaluation.seed
+            features[fold] = self.pool.share(prepare, encoding.shared, split, *settings)
+        return features
+
+
+def traced_fold(trial: Trial) -> int:
+    """The fit whose curves are logged: the refit if it has validation rows, else the first fold."""
+    return REFIT if trial.validation_fraction or not trial.cv.folds else 0
+
+
+def _collect(
+    path: list[Fits],
+    jobs: dict[int, Pending],
+    advance: Callable[[float], None],
+    deadline: float | None,
+) -> list[Fits]:
+    for fold, job in jobs.items():
+        try:
+            results = job.result(None if deadline is None else max(deadline - time.monotonic(), 0))
+        except TimeoutError:
+            raise
+        except Exception as error:
+            results = [error] * len(path)
+        for fits, result in zip(path, results, strict=True):
+            if isinstance(result, Exception):
+                fits.error = fits.error or result
+            else:
+                fits.splits[fold] = result
+        advance(len(path))
+    return path
+
+
+def _encoding_key(trial: Trial) -> Hashable:
+    return trial.dataset.source(), trial.vectorizer.encoding
+
+
+def _features_key(trial: Trial) -> Hashable:
+    splits = trial.cv, trial.evaluation.seed, trial.validation_fraction
+    return trial.dataset, trial.vectorizer, trial.selector, splits
+
+
+def _path_key(trial: Trial) -> Hashable:
+    path = trial.model.path()
+    if path is None or trial.optimizer is None or not trial.optimizer.warm_starts:
+        return trial
+    return path[0], trial.optimizer
+
+
+def _grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups: dict[Hashable, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def _forget(cache: dict[Hashable, Any], keep: int) -> None:
+    """All but the `keep` most recently used."""
+    for key in list(cache)[: max(len(cache) - keep, 0)]:
+        del cache[key]

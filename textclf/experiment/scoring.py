@@ -1,0 +1,131 @@
+"""From the logits of held-out rows to calibrated predictions and their scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.experiment import metrics
+from textclf.experiment.folds import Folds
+from textclf.inference.calibration import Calibration, Calibrator, Decisions, uncalibrated
+
+# Fits a calibration on the flagged rows, perhaps from a nearby one.
+Choose = Callable[[Calibrator, Array, Calibration | None], Calibration]
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """Predictions for some of a corpus's `rows`, made by models that never saw them."""
+
+    rows: Array
+    truth: Array
+    decisions: Decisions
+    values: dict[str, float]
+    spreads: dict[str, float]  # across the folds; for a test set, the standard error
+    errors: dict[str, float]  # standard errors
+    influences: dict[str, Array]
+    by_class: dict[str, Array]
+
+    @property
+    def right(self) -> Array:
+        return metrics.rows_right(self.truth, self.decisions.chosen)
+
+
+def calibrated(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
+    return calibrator.fit(flags, start=start)
+
+
+def raw(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
+    return uncalibrated(calibrator.targets.shape[1], calibrator.multilabel)
+
+
+def judge_folds(
+    folds: Folds, members: Sequence[dict[int, Array]], choose: Choose
+) -> tuple[Judged, Calibration]:
+    """Each member has its logits by fold. Also returns the calibration for the refitted model.
+
+    A fold's weights and thresholds come from the other folds, so none is judged on its own rows.
+    """
+    corpus, indices = folds.corpus, sorted(members[0])
+    held = [np.flatnonzero(folds.assignment == fold) for fold in indices]
+    rows = np.concatenate(held)
+    part = np.repeat(np.arange(len(held)), [len(own) for own in held])
+    if len(held) == 1:
+        part = folds.units[rows] % 2  # two halves stand in for the other folds
+    logits = [np.concatenate([member[fold] for fold in indices]) for member in members]
+    truth = np.ascontiguousarray(corpus.targets[rows, : corpus.n_classes])
+    calibrator, everything = (
+        Calibrator(logits, truth, corpus.multilabel),
+        np.ones(len(rows), np.bool_),
+    )
+    final = calibrator.with_thresholds(everything, choose(calibrator, everything, None))
+    decisions = Decisions(
+        np.empty(truth.shape, np.float32), np.empty_like(truth), np.empty(len(rows))
+    )
+    scores, influences = [], dict[str, Array]()
+    for index in np.unique(part):
+        inside = part == index
+        calibration = calibrator.with_thresholds(~inside, choose(calibrator, ~inside, final))
+        own = calibration.decide([member[inside] for member in logits])
+        scores.append(_score(truth[inside], own, corpus.multilabel))
+        for name, values in vars(own).items():
+            getattr(decisions, name)[inside] = values
+        for name, values in scores[-1].influences.items():
+            influences.setdefault(name, np.empty(len(rows), np.float32))[inside] = values
+    values, spreads = _across_folds([own.values for own in scores])
+    # A calibration error is biased upwards on few rows, so it is taken over all folds at once.
+    values["ece"] = metrics.calibration_error(
+        decisions.confidence, metrics.rows_right(truth, decisions.chosen)
+    )
+    errors = {
+        name: metrics.standard_error(own, folds.units[rows]) for name, own in influences.items()
+    }
+    by_class = _pooled([own.by_class for own in scores])
+    return Judged(rows, truth, decisions, values, spreads, errors, influences, by_class), final
+
+
+def quick_score(folds: Folds, fold: int, logits: Array, metric: str) -> float:
+    """One fold's score on its own: enough to steer a search, and never reported."""
+    return judge_folds(folds, [{fold: logits}], calibrated)[0].values[metric]
+
+
+def judge(rows: Array, truth: Array, decisions: Decisions, multilabel: bool) -> Judged:
+    """`truth` may have more labels than the model knows. A row with one counts as an error."""
+    if unknown := truth.shape[1] - decisions.chosen.shape[1]:
+        padded = (
+            np.pad(a, ((0, 0), (0, unknown))) for a in (decisions.probabilities, decisions.chosen)
+        )
+        decisions = Decisions(next(padded), next(padded), decisions.confidence)
+    scores = _score(truth, decisions, multilabel)
+    errors = {name: metrics.standard_error(own) for name, own in scores.influences.items()}
+    values, _ = _across_folds([scores.values])
+    return Judged(
+        rows, truth, decisions, values, errors, errors, scores.influences, scores.by_class
+    )
+
+
+def _score(truth: Array, decided: Decisions, multilabel: bool) -> metrics.Scores:
+    return metrics.score(
+        truth, decided.probabilities, decided.chosen, decided.confidence, multilabel
+    )
+
+
+def _across_folds(by_fold: list[dict[str, float]]) -> tuple[dict[str, float], dict[str, float]]:
+    """Means and standard deviations. An AUROC that no fold can define is chance."""
+    means, spreads = {}, {}
+    for name in by_fold[0]:
+        defined = [fold[name] for fold in by_fold if not np.isnan(fold[name])] or [0.5]
+        means[name], spreads[name] = float(np.mean(defined)), float(np.std(defined))
+    return means, spreads
+
+
+def _pooled(by_fold: list[dict[str, Array]]) -> dict[str, Array]:
+    support, predicted = (
+        np.sum([fold[key] for fold in by_fold], axis=0) for key in ("support", "predicted")
+    )
+    hits = np.sum([fold["recall"] * fold["support"] for fold in by_fold], axis=0)
+    areas = np.ma.masked_invalid([fold["auroc"] for fold in by_fold]).mean(axis=0).filled(np.nan)
+    return {**metrics.class_scores(hits, support, predicted), "auroc": areas}

@@ -1,0 +1,140 @@
+"""One complete choice of settings, and the one place that checks that its parts fit."""
+
+import hashlib
+import json
+import pkgutil
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Any, Literal
+
+from textclf import optim
+from textclf.base.errors import IncompatibleError, SettingError
+from textclf.base.settings import Range, Seed, Settings
+from textclf.data.corpus import Corpus, Dataset
+from textclf.features.selectors.base import Selector
+from textclf.features.vectorizers import Vectorizer
+from textclf.models.base import Model
+from textclf.optim.base import Optimizer
+
+
+@dataclass(frozen=True)
+class CrossValidation(Settings):
+    section = "cv"
+
+    folds: Annotated[int, Range(2, 1000)] | Literal[0]
+
+
+@dataclass(frozen=True)
+class Evaluation(Settings):
+    seed: Seed
+    calibrate: bool
+    metric: Literal["accuracy", "f1_macro", "f1_micro", "auroc", "log_loss"] | None
+
+    def metric_for(self, corpus: Corpus) -> str:
+        if self.metric == "f1_micro" and not corpus.multilabel:
+            raise SettingError(
+                "With one label a row, metric=f1_micro is metric=accuracy. Use that."
+            )
+        return self.metric or ("f1_macro" if corpus.multilabel else "accuracy")
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    dataset: Dataset
+    vectorizer: Vectorizer
+    selector: Selector
+    model: Model
+    optimizer: Optimizer | None
+    cv: CrossValidation
+    evaluation: Evaluation
+    params: dict[str, Any]  # every setting that affects the result, by its dotted key
+    config: dict[str, Any]
+    overrides: dict[str, Any]  # what was changed from the defaults
+
+    def __post_init__(self) -> None:
+        self._check_features()
+        if self.optimizer is not None and (lacking := self.model.traits - self.optimizer.handles):
+            able = sorted(o.name for o in _optimizers() if self.model.traits <= o.handles)
+            raise IncompatibleError(
+                f"{self.choice('optimizer')} cannot minimise {next(iter(lacking)).value}. "
+                f"Use optimizer={' or '.join(able)}."
+            )
+
+    @property
+    def key(self) -> str:
+        return digest_of(self.params)
+
+    @property
+    def validation_fraction(self) -> float:
+        return self.optimizer.early_stops.validation_fraction if self.optimizer else 0.0
+
+    def choice(self, group: str) -> str:
+        return f"{group}={self.params[group]}"
+
+    def check_against(self, corpus: Corpus) -> None:
+        self.evaluation.metric_for(corpus)
+        if corpus.multilabel and not self.model.handles_multilabel:
+            raise IncompatibleError(
+                f"{self.choice('model')} takes one label a row, and this data is multi-label. "
+                "Use model=logreg, svm, nbsvm or a naive Bayes model."
+            )
+
+    def _check_features(self) -> None:
+        if self.selector.needs_ratings and not self.dataset.has_ratings:
+            raise IncompatibleError(
+                f"{self.choice('dataset')} has no ratings. Use selector.against=label, or dataset=imdb."
+            )
+        if self.vectorizer.reads_word_order and not self.dataset.has_word_order:
+            raise IncompatibleError(
+                f"{self.choice('dataset')} has no word order. Use vectorizer=count, binary or "
+                "tfidf with vectorizer.ngram_max=1, or dataset=imdb."
+            )
+        # Standardising comes after selection, so only the model meets its result.
+        raw, scaled = self.vectorizer.traits, self.vectorizer.scaling_traits
+        words = "Use vectorizer=tfidf, count, binary or word_char"
+        conflicts = [
+            (
+                "selector",
+                self.selector.rejects & raw,
+                self.choice("vectorizer"),
+                f"{words}, or selector=zscore",
+            ),
+            (
+                "model",
+                self.model.rejects & raw,
+                self.choice("vectorizer"),
+                f"{words}, or model=logreg",
+            ),
+            (
+                "model",
+                self.model.rejects & self.selector.traits,
+                self.choice("selector"),
+                "Use selector=chi2, or model=logreg",
+            ),
+            (
+                "model",
+                self.model.rejects & scaled,
+                "vectorizer.standardize=true",
+                "Leave it out, or use model=logreg",
+            ),
+        ]
+        for group, traits, cause, remedy in conflicts:
+            if traits:
+                what = min(trait.value for trait in traits)
+                raise IncompatibleError(
+                    f"{self.choice(group)} cannot take {what}, which {cause} gives. {remedy}."
+                )
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def _optimizers() -> set[type[Optimizer]]:
+    modules = [
+        import_module(f"{optim.__name__}.{m.name}") for m in pkgutil.iter_modules(optim.__path__)
+    ]
+    kinds = [
+        value for module in modules for value in vars(module).values() if isinstance(value, type)
+    ]
+    return {kind for kind in kinds if issubclass(kind, Optimizer) and hasattr(kind, "name")}

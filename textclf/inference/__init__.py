@@ -1,0 +1,1 @@
+"""Fitted models: scoring, calibration, explanation and the saved format."""

@@ -1,0 +1,143 @@
+"""A trained model, from texts to labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from textclf.base.errors import DataError, SettingError
+from textclf.base.machine import core_count
+from textclf.base.strings import Array, Strings
+from textclf.data.corpus import Layout
+from textclf.features.vectorizers import Reader
+from textclf.inference import explanation
+from textclf.inference.calibration import Calibration, Decisions
+from textclf.inference.coverage import Coverage
+from textclf.inference.member import Member
+from textclf.kernels.sparse import Sparse
+
+_BATCH_BYTES = 1 << 19
+_BATCH_CELLS = 1 << 22  # rows times classes
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions(Decisions):
+    known: Array  # whether the text has any term that the model knows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor:
+    """What `textclf.load` returns. Threads can share one."""
+
+    classes: tuple[str, ...]
+    members: tuple[Member, ...]
+    calibration: Calibration
+    coverage: Coverage | None = None
+    layout: Layout | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        kind = "labels" if self.multilabel else "classes"
+        return f"<textclf model: {self.about.get('model', '?')}, {len(self.classes)} {kind}>"
+
+    @property
+    def multilabel(self) -> bool:
+        return self.calibration.thresholds is not None
+
+    def predict(self, texts: Any, precision: float | None = None) -> list[Any]:
+        """One label a text; for multi-label, a list of them.
+
+        With `precision`, None for a text that cannot be labelled that reliably.
+        """
+        predictions = self.decide(self.read(texts))
+        labels: list[Any] = self.labels_of(predictions)
+        if precision is not None:
+            for row in np.flatnonzero(self.abstains(predictions, precision)).tolist():
+                labels[row] = None
+        return labels
+
+    def predict_proba(self, texts: Any) -> Array:
+        """Texts by `classes`."""
+        return self.decide(self.read(texts)).probabilities
+
+    def explain(self, text: str, label: str | None = None) -> explanation.Explanation:
+        """The terms behind the score of `label`, by default the most probable one."""
+        texts = Strings.pack([text])
+        probabilities = self.decide(texts).probabilities[0]
+        k = explanation.class_index(self.classes, label) if label else int(probabilities.argmax())
+        terms, base = explanation.contributions(self.members, self.calibration, texts, k)
+        return explanation.Explanation(self.classes[k], float(probabilities[k]), base, terms)
+
+    def top_terms(self, count: int = 10) -> dict[str, list[tuple[str, float]]]:
+        """For each class, the terms with the largest weights in its favour."""
+        by_class = explanation.top_terms(self.members, self.calibration, count)
+        return dict(zip(self.classes, by_class, strict=True))
+
+    def save(self, folder: str | Path) -> None:
+        from textclf.inference.saved import save  # which imports this module
+
+        save(self, Path(folder))
+
+    def read(self, texts: Any) -> Strings:
+        """From strings, or from a table that has the columns which the model was trained on."""
+        if isinstance(texts, str | bytes):
+            raise DataError("Expected a list of texts, not one string: write [text].")
+        if isinstance(texts, list | tuple):
+            try:
+                return Strings.pack(texts)
+            except AttributeError:
+                pass  # not all are strings
+        from textclf.data.tables.objects import texts_from_object  # imports Arrow
+
+        return texts_from_object(texts, self.layout.text if self.layout else ("text",))
+
+    def decide(self, texts: Strings) -> Predictions:
+        batches = list(self._batches(texts))
+        if len(batches) == 1:
+            return self._decide_batch(batches[0])
+        with ThreadPoolExecutor(core_count()) as pool:
+            parts = [vars(part) for part in pool.map(self._decide_batch, batches)]
+        return Predictions(**{key: np.concatenate([p[key] for p in parts]) for key in parts[0]})
+
+    def labels_of(self, decisions: Decisions) -> list[Any]:
+        classes = self.classes
+        if self.multilabel:
+            return [[classes[k] for k in np.flatnonzero(row)] for row in decisions.chosen]
+        return [classes[k] for k in decisions.chosen.argmax(axis=1).tolist()]
+
+    def abstains(self, predictions: Predictions, precision: float) -> Array:
+        if not 0 < precision < 1:
+            raise SettingError(
+                f"The precision must be between 0 and 1, such as 0.95, not {precision}."
+            )
+        if self.coverage is None:
+            raise SettingError("This model has no out-of-fold scores: retrain it with cv.folds=5.")
+        threshold = self.coverage.threshold_for(precision)
+        return np.asarray((predictions.confidence < threshold) | ~predictions.known)
+
+    def _batches(self, texts: Strings) -> Iterator[Strings]:
+        rows = max(_BATCH_CELLS // len(self.classes), 1)
+        for batch in texts.batches(_BATCH_BYTES):
+            if len(batch) <= rows:
+                yield batch
+            else:
+                yield from (
+                    batch.slice(first, first + rows) for first in range(0, len(batch), rows)
+                )
+
+    def _decide_batch(self, texts: Strings) -> Predictions:
+        counts: dict[Reader, Sparse] = {}
+        logits, known = [], False
+        for member in self.members:
+            if member.reader not in counts:
+                counts[member.reader] = member.reader.count(texts)
+            weighted = member.feature_map.weighting(counts[member.reader])
+            known = known | (weighted.indptr[1:] > weighted.indptr[:-1])
+            logits.append(member.classifier.logits(member.feature_map.finish(weighted)))
+        decided = self.calibration.decide(logits)
+        return Predictions(decided.probabilities, decided.chosen, decided.confidence, known)

@@ -1,0 +1,121 @@
+"""Checks that a loaded model's parts fit together. Kernels check no bounds, so this must."""
+
+from typing import Any
+
+import numpy as np
+
+from textclf.base.strings import Array, Strings
+from textclf.features.alphabets import WORDS
+from textclf.features.embedding import Encoder
+from textclf.features.feature_map import FeatureMap, Projection
+from textclf.features.terms import Vocabulary
+from textclf.inference.classifier import Classifier
+from textclf.inference.predictor import Predictor
+from textclf.inference.scorers import Foreign, Linear, Neighbors, Quadratic
+from textclf.kernels.sparse import Cut
+
+
+def check_sound(model: Predictor) -> None:
+    """Raises ValueError, or the TypeError or AttributeError of a part of the wrong kind."""
+    _require(isinstance(model, Predictor) and isinstance(model.about, dict), "the model")
+    classes, calibration = len(model.classes), model.calibration
+    _require(classes > 1 and all(type(name) is str for name in model.classes), "the classes")
+    _require(len(model.members) > 0, "the members")
+    _array(calibration.weights, "f8", len(model.members))
+    if calibration.thresholds is not None or calibration.offsets is not None:
+        _array(calibration.thresholds, "f8", classes)
+        _array(calibration.offsets, "f8", classes)
+    if coverage := model.coverage:
+        _array(coverage.thresholds, "f8", None)
+        _array(coverage.accepted, "i8", len(coverage.thresholds))
+        _array(coverage.correct, "i8", len(coverage.thresholds))
+    if model.layout is not None:
+        _require(all(type(column) in (str, int) for column in model.layout.text), "the layout")
+    for member in model.members:
+        if not isinstance(member.reader, Encoder):
+            _vocabulary(member.reader)
+        _classifier(
+            member.classifier, _width_after(member.feature_map, len(member.reader)), classes
+        )
+
+
+def _require(holds: Any, part: str) -> None:
+    if not holds:
+        raise ValueError(f"{part} cannot be right")
+
+
+def _array(array: Any, dtype: str, *shape: int | None) -> None:
+    fits = isinstance(array, np.ndarray) and array.dtype == dtype and array.ndim == len(shape)
+    fits = fits and all(want in (None, size) for want, size in zip(shape, array.shape, strict=True))
+    _require(fits and (dtype[0] != "f" or np.isfinite(array).all()), "an array")
+
+
+def _within(array: Array, low: int, high: int) -> None:
+    _require(not array.size or (low <= array.min() and array.max() < high), "an index")
+
+
+def _offsets(offsets: Array, size: int) -> None:
+    _array(offsets, "i8", None)
+    _within(offsets, 0, size + 1)
+    _require(offsets[0] == 0 and offsets[-1] == size and (np.diff(offsets) >= 0).all(), "an offset")
+
+
+def _vocabulary(vocabulary: Any) -> None:
+    _require(isinstance(vocabulary, Vocabulary), "the reader")
+    analyzer, tables = vocabulary.analyzer, vocabulary.tables
+    orders = analyzer.ngram_min, analyzer.ngram_max, analyzer.char_min, analyzer.char_max
+    _require(analyzer.tokenizer in WORDS and all(type(n) is int for n in orders), "the analyzer")
+    _require(1 <= orders[0] <= orders[1] == len(tables) - 1, "the n-gram range")
+    _require(orders[2:] == (0, 0) or 1 <= orders[2] <= orders[3] <= 10, "the character range")
+    _require(all(type(word) is str for word in analyzer.stop_words), "the stop words")
+    for order, table in enumerate(tables):
+        _require(isinstance(table, Strings), "a table of terms")
+        _array(table.data, "u1", None)
+        _offsets(table.offsets, len(table.data))
+        if 0 < order < len(tables) - 1:
+            _require((table.lengths == 8).all(), "an n-gram")
+            _within(table.data.view(np.int32)[0::2], 0, len(tables[order - 1]))
+            _within(table.data.view(np.int32)[1::2], 0, len(tables[0]))
+
+
+def _width_after(feature_map: FeatureMap, width: int) -> int:
+    _require(isinstance(feature_map.weighting, Cut), "the weighting")
+    for step in feature_map.weighting, *feature_map.steps:
+        if isinstance(step, Projection):
+            _array(step.components, "f4", width, None)
+            width = step.components.shape[1]
+            continue
+        _array(step.columns, "i4", width)
+        _array(step.weights, "f4", None)
+        _within(step.columns, -1, width := len(step.weights))
+        used = np.bincount(step.columns + 1, minlength=width + 1)[1:]
+        _require((used == 1).all(), "a step's columns")
+        kinds = type(step.damping), type(step.unit_length), type(step.boundary)
+        in_range = step.damping in range(3) and 0 <= step.unit_length <= 1
+        _require(kinds == (int, float, int) and in_range and 0 <= step.boundary < 2**31, "a step")
+    return width
+
+
+def _classifier(classifier: Classifier, width: int, classes: int) -> None:
+    _array(classifier.learnt, "b1", classes)
+    _array(classifier.fixed, "f8", classes)
+    scorer, learnt = classifier.scorer, int(classifier.learnt.sum())
+    if isinstance(scorer, Linear | Quadratic):
+        _array(scorer.intercept, "f8", None)
+        columns = len(scorer.intercept)
+        _require(columns == learnt or (columns, learnt) == (1, 2), "the intercept")
+        other = scorer.norms if isinstance(scorer, Linear) else scorer.squares
+        for matrix in scorer.weights, scorer.weights if other is None else other:
+            _array(matrix, "f4" if isinstance(scorer, Linear) else "f8", width, columns)
+        _require(other is not None or isinstance(scorer, Linear), "the squares")
+    elif isinstance(scorer, Neighbors):
+        rows = scorer.rows
+        _array(rows.indices, "i4", None)
+        _array(rows.values, "f4", len(rows.indices))
+        _offsets(rows.indptr, len(rows.indices))
+        _within(rows.indices, 0, width)
+        _array(scorer.labels, "i8", len(rows))
+        _within(scorer.labels, 0, learnt)
+        _require(type(scorer.k) is int and scorer.k > 0 and scorer.labels.max() == learnt - 1, "k")
+    else:
+        _require(isinstance(scorer, Foreign), "the scorer")

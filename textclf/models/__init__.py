@@ -1,0 +1,1 @@
+"""Model families, one a file: settings in, a fitted scorer out."""

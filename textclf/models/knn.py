@@ -1,0 +1,26 @@
+"""k nearest neighbours."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from textclf.base.settings import Count
+from textclf.features.vectorizers import FeatureTrait
+from textclf.inference.scorers import Neighbors
+from textclf.models.base import Context, Examples, Fitted, Model
+
+
+@dataclass(frozen=True)
+class Knn(Model):
+    handles_multilabel = False
+
+    k: Count
+    distance: Literal["cosine", "euclidean"]
+
+    @property
+    def rejects(self) -> frozenset[FeatureTrait]:
+        # Centring leaves Euclidean distances as they are, but not angles.
+        return frozenset({FeatureTrait.CENTERED} if self.distance == "cosine" else ())
+
+    def fit(self, train: Examples, context: Context) -> Fitted:
+        labels = train.targets.argmax(axis=1)
+        return Fitted(Neighbors(train.design.matrix, labels, self.k, self.distance == "cosine"))

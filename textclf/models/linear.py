@@ -1,0 +1,64 @@
+"""What logistic regression and the SVMs share: a loss over one weight matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from textclf.base.settings import Positive
+from textclf.base.strings import Array
+from textclf.inference.scorers import Linear
+from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.optim.loop import minimize
+from textclf.optim.losses import Loss, Sigmoid
+from textclf.optim.problem import Problem
+
+
+@dataclass(frozen=True)
+class LinearModel(Model):
+    unused_groups = ()
+
+    C: Positive
+    class_weight: Literal["balanced"] | None
+
+    def path(self) -> tuple[Model, float] | None:
+        return replace(self, C=1.0), self.C
+
+    def loss_for(self, exclusive: bool) -> Loss:
+        raise NotImplementedError
+
+    def penalized(self, problem: Problem) -> Problem:
+        raise NotImplementedError
+
+    def fit(self, train: Examples, context: Context) -> Fitted:
+        assert context.optimizer is not None
+        solution = minimize(
+            self.penalized(self._problem(train)),
+            context.optimizer,
+            watched=context.watched and self._problem(context.watched),
+            trace=context.trace,
+            seed=context.seed,
+            start=context.start,
+        )
+        weights, solved = solution.weights, solution.problem
+        scorer = Linear(weights[:-1].astype(np.float32, copy=False), weights[-1].astype(np.float64))
+        one_vs_rest = solved.exclusive and isinstance(solved.loss, Sigmoid)
+        return Fitted(scorer, solution.report, solution.start, one_vs_rest)
+
+    def _problem(self, examples: Examples) -> Problem:
+        targets, exclusive = examples.targets, not examples.multilabel
+        row_weights = self._row_weights(targets)
+        if exclusive and targets.shape[1] == 2:
+            targets, exclusive = targets[:, 1:].copy(), False
+        loss = self.loss_for(exclusive)
+        return Problem(examples.design, targets, loss, row_weights, exclusive=exclusive)
+
+    def _row_weights(self, targets: Array) -> Array:
+        if self.class_weight is None:
+            return np.ones(len(targets))
+        # A row with several labels weighs as their mean, and one with none as 1.
+        by_class = targets.sum() / targets.shape[1] / np.maximum(targets.sum(axis=0), 1)
+        labels = targets.sum(axis=1)
+        return np.where(labels > 0, targets @ by_class / np.maximum(labels, 1), 1.0)

@@ -1,0 +1,17 @@
+"""The baseline that ignores the text: each class at its share of the training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textclf.inference.scorers import Linear
+from textclf.models.base import Context, Examples, Fitted, Model
+
+
+@dataclass(frozen=True)
+class Majority(Model):
+    def fit(self, train: Examples, context: Context) -> Fitted:
+        shares = train.targets.mean(axis=0)
+        intercept = np.log(shares / (1 - shares) if train.multilabel else shares)
+        weights = np.zeros((train.design.matrix.width, len(shares)), np.float32)
+        return Fitted(Linear(weights, intercept))

@@ -1,0 +1,84 @@
+"""Multinomial, complement and Bernoulli naive Bayes. Each is linear in its features."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from textclf.base.settings import NonNegative
+from textclf.base.strings import Array
+from textclf.features.vectorizers import FeatureTrait
+from textclf.inference.scorers import Linear
+from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.optim.losses import row_sum
+
+_LEAST_ALPHA = 1e-10  # with none, one unseen term would rule out every class
+
+
+def log_shares(sums: Array, alpha: float) -> Array:
+    """Terms by classes: the log of each term's smoothed share of its class."""
+    totals = np.einsum("jk->k", sums) + alpha * len(sums)
+    logs = np.maximum(sums, 0, dtype=np.float32)
+    logs += np.float32(alpha)
+    np.log(logs, out=logs)
+    logs -= np.log(totals).astype(np.float32)
+    return np.asarray(logs)
+
+
+@dataclass(frozen=True)
+class CountingBayes(Model):
+    binarize: ClassVar[bool] = False
+
+    alpha: NonNegative
+
+    @property
+    def rejects(self) -> frozenset[FeatureTrait]:
+        return frozenset({FeatureTrait.SIGNED})
+
+    def describe(
+        self, sums: Array, rows: Array, totals: Array, alpha: float
+    ) -> tuple[Array, Array]:
+        """Weights and intercepts of classes with these term sums and numbers of rows."""
+        raise NotImplementedError
+
+    def fit(self, train: Examples, context: Context) -> Fitted:
+        matrix = train.design.matrix.presence() if self.binarize else train.design.matrix
+        sums, rows = matrix.sums_by_label(train.targets), train.targets.sum(axis=0)
+        totals = (matrix.column_sums() if train.multilabel else row_sum(sums))[:, None]
+        alpha = max(self.alpha, _LEAST_ALPHA)
+        weights, intercept = self.describe(sums, rows, totals, alpha)
+        if train.multilabel:
+            against, offset = self.describe(totals - sums, len(matrix) - rows, totals, alpha)
+        else:
+            # What all classes share cancels out; without it a weight shows what the term favours.
+            against, offset = row_sum(weights)[:, None] / len(rows), intercept.mean()
+        weights -= against
+        return Fitted(Linear(weights, intercept - offset, self.binarize))
+
+
+@dataclass(frozen=True)
+class Multinomial(CountingBayes):
+    def describe(
+        self, sums: Array, rows: Array, totals: Array, alpha: float
+    ) -> tuple[Array, Array]:
+        return log_shares(sums, alpha), np.log(rows)
+
+
+@dataclass(frozen=True)
+class Complement(CountingBayes):
+    def describe(
+        self, sums: Array, rows: Array, totals: Array, alpha: float
+    ) -> tuple[Array, Array]:
+        return -log_shares(totals - sums, alpha), np.zeros(len(rows))
+
+
+@dataclass(frozen=True)
+class Bernoulli(CountingBayes):
+    binarize = True
+
+    def describe(
+        self, sums: Array, rows: Array, totals: Array, alpha: float
+    ) -> tuple[Array, Array]:
+        absent = np.log(rows - sums + alpha)
+        intercept = np.log(rows) + np.einsum("jk->k", absent) - len(sums) * np.log(rows + 2 * alpha)
+        return (np.log(sums + alpha) - absent).astype(np.float32), intercept

@@ -1,0 +1,83 @@
+"""NBSVM (Wang and Manning 2012): an SVM on presence, scaled by naive Bayes log-count ratios."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+
+from textclf.base.settings import Positive, Range
+from textclf.base.strings import Array
+from textclf.features.vectorizers import FeatureTrait
+from textclf.inference.scorers import Linear
+from textclf.kernels.sparse import Cut
+from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.models.linear import LinearModel
+from textclf.models.naive_bayes import log_shares
+from textclf.optim.design import Design
+from textclf.optim.loop import UNFINISHED, Report
+from textclf.optim.losses import Loss, SquaredHinge
+from textclf.optim.problem import Problem
+
+
+@dataclass(frozen=True)
+class Nbsvm(LinearModel):
+    alpha: Positive
+    beta: Annotated[float, Range(0, 1)]
+    normalize: bool
+
+    @property
+    def rejects(self) -> frozenset[FeatureTrait]:
+        return frozenset({FeatureTrait.SIGNED})
+
+    def path(self) -> tuple[Model, float] | None:
+        return None
+
+    def loss_for(self, exclusive: bool) -> Loss:
+        return SquaredHinge()
+
+    def penalized(self, problem: Problem) -> Problem:
+        return replace(problem, l2=1 / self.C, penalize_intercept=True)
+
+    def fit(self, train: Examples, context: Context) -> Fitted:
+        presence = train.design.matrix.presence()
+        binary = train.targets.shape[1] == 2 and not train.multilabel
+        inside = presence.sums_by_label(train.targets)[:, int(binary) :]
+        outside = presence.column_sums()[:, None] - inside
+        ratios = log_shares(inside, self.alpha) - log_shares(outside, self.alpha)
+        train = replace(train, design=Design(presence))
+        if watched := context.watched:
+            watched = replace(watched, design=Design(watched.design.matrix.presence()))
+        weights, intercept, reports = np.empty_like(ratios), np.empty(ratios.shape[1]), []
+        # Each class has its own features, so each is a binary problem of its own.
+        for k, ratio in enumerate(np.ascontiguousarray(ratios.T)):
+            label = k + binary
+            own = replace(context, watched=watched and self._scaled(watched, ratio, label))
+            fitted = super().fit(self._scaled(train, ratio, label), own)
+            assert isinstance(fitted.scorer, Linear) and fitted.report is not None
+            svm = fitted.scorer.weights[:, 0]
+            weights[:, k] = ratio * ((1 - self.beta) * np.abs(svm).mean() + self.beta * svm)
+            intercept[k] = self.beta * fitted.scorer.intercept[0]
+            reports.append(fitted.report)
+        norms = np.square(ratios) if self.normalize else None
+        return Fitted(Linear(weights, intercept, binarize=True, norms=norms), _combined(reports))
+
+    def _scaled(self, examples: Examples, ratio: Array, label: int) -> Examples:
+        scale = Cut(np.arange(len(ratio), dtype=np.int32), ratio, unit_length=float(self.normalize))
+        wanted = examples.targets[:, label]
+        return Examples(Design(scale(examples.design.matrix)), np.c_[~wanted, wanted], False)
+
+
+def _combined(reports: list[Report]) -> Report:
+    """The slowest class's report, with each curve averaged over the classes."""
+    slowest = max(reports, key=lambda report: (report.stop_reason in UNFINISHED, report.iterations))
+    length = max(report.iterations for report in reports) + 1
+
+    def mean_curve(name: str) -> list[float]:
+        curves = [report.curves[name] for report in reports]
+        return list(np.mean([np.pad(c, (0, length - len(c)), "edge") for c in curves], axis=0))
+
+    return replace(
+        slowest,
+        curves={name: mean_curve(name) for name in slowest.curves},
+        tracing_seconds=sum(report.tracing_seconds for report in reports),
+    )
