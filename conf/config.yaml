@@ -1,0 +1,41 @@
+defaults:
+  - _self_
+  - dataset: sample
+  # These three come before the model, so that a model's file can choose others.
+  - vectorizer: tfidf
+  - selector: none
+  - optimizer: auto
+  - model: logreg
+  - executor: local
+  - sweep: null
+
+cv:
+  folds: 5          # 0 skips cross-validation, and with it calibration
+seed: 0
+metric: null        # what picks a winner: accuracy, or f1_macro for multi-label
+calibrate: true
+output: null        # also save the model to this folder
+tracking:
+  experiment: textclf
+  save_all: false   # a report and a model for every trial of a sweep, not only the winner
+  resume: true
+
+hydra:
+  output_subdir: null
+  help:
+    app_name: textclf
+    template: |
+      Train and cross-validate a text classifier, and log the run to MLflow.
+
+        python train.py model=mnb vectorizer=tfidf
+        python train.py dataset=file dataset.path=tickets.csv model=auto
+        python train.py -m dataset=newsgroups model.C=0.1,1,10
+        python sweep.py sweep=models
+
+      == Groups: choose with group=option ==
+
+      $APP_CONFIG_GROUPS
+      == Settings for these choices: change with key=value ==
+
+      $CONFIG
+      --hydra-help lists Hydra's own flags. docs/reference.md explains every setting.

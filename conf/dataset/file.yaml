@@ -1,0 +1,20 @@
+_target_: textclf.data.files.FileDataset
+path: null
+test_path: null
+text: text             # a name, a position from 0, or a list of them
+label: label
+label_separator: null
+keep_label_case: false
+group: null
+time: null
+# Each of these is worked out from the file when it is null.
+time_format: null
+format: null
+header: null
+encoding: null
+separator: null
+quote: null
+sheet: null
+limit: null
+train_fraction: 1.0
+seed: ${seed}

@@ -1,0 +1,2 @@
+_target_: textclf.experiment.executors.Local
+workers: null   # one a core

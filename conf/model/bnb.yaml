@@ -1,0 +1,2 @@
+_target_: textclf.models.naive_bayes.Bernoulli
+alpha: 1.0

@@ -1,0 +1,2 @@
+_target_: textclf.models.naive_bayes.Complement
+alpha: 1.0

@@ -1,0 +1,3 @@
+_target_: textclf.models.knn.Knn
+k: 15
+distance: cosine   # or euclidean

@@ -1,0 +1,1 @@
+_target_: textclf.models.majority.Majority

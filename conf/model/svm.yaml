@@ -1,0 +1,5 @@
+_target_: textclf.models.svm.Svm
+C: 1.0
+loss: squared_hinge  # or hinge
+penalty: l2          # or l1
+class_weight: null   # or balanced

@@ -1,0 +1,3 @@
+defaults: [sgd, _self_]
+_target_: textclf.optim.adam.Adam
+lr: 0.05

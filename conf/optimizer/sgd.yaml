@@ -1,0 +1,9 @@
+defaults: [auto, _self_]
+_target_: textclf.optim.sgd.Sgd
+max_iter: 200   # epochs
+lr: 5.0         # divided by the square root of the epoch
+batch_size: 64
+grad_change: 0.0
+loss_change: 0.05
+patience: null
+validation_fraction: 0.2

@@ -1,0 +1,2 @@
+_target_: textclf.features.selectors.univariate.ChiSquared
+k: 1000

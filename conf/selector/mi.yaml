@@ -1,0 +1,2 @@
+_target_: textclf.features.selectors.univariate.MutualInformation
+k: 100   # for each class

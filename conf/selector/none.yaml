@@ -1,0 +1,1 @@
+_target_: textclf.features.selectors.base.Selector

@@ -1,0 +1,2 @@
+_target_: textclf.features.selectors.univariate.Random
+k: 100

@@ -1,0 +1,2 @@
+_target_: textclf.features.selectors.svd.Svd
+k: 100

@@ -1,0 +1,2 @@
+defaults: [binary, _self_]
+ngram_max: 2

@@ -1,0 +1,2 @@
+defaults: [tfidf, _self_]
+weighting: count

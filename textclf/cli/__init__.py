@@ -1,0 +1,1 @@
+"""The commands, one a file. Each has `main(arguments) -> exit code`."""

@@ -1,0 +1,73 @@
+"""Picks the command, and turns a mistake into one message."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from textclf import __version__
+from textclf.base.cells import one_line
+from textclf.base.errors import TextclfError, suggest
+
+_COMMANDS = {
+    "train": "fit and cross-validate a model, and log the run",
+    "sweep": "the same for many settings, with a leaderboard",
+    "ui": "open the runs in the MLflow UI",
+    "compare": "rank runs, and say which tie with the best",
+    "reproduce": "rerun a published study",
+    "audit": "check a labelled file for problems",
+    "predict": "label new texts with a model",
+    "evaluate": "score a model on a labelled file, alone or against another",
+    "explain": "show the terms behind a prediction or a class",
+    "cache": "show or clear the cache",
+}
+_INTERRUPTED = 130
+
+
+def main(command: str | None = None) -> NoReturn:
+    # Jobs already fill the cores; idle BLAS threads would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make a million objects that live for ever, and collecting among them is wasted.
+    gc.set_threshold(200_000, 20, 20)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    code = run([command, *sys.argv[1:]] if command else sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    finally:
+        # Everything is written and closed. Unloading numba and MLflow would take a while longer.
+        os._exit(code)
+
+
+def run(arguments: list[str]) -> int:
+    name, *rest = arguments or ["--help"]
+    if name in ("-h", "--help", "--version"):
+        print(f"textclf {__version__}" if name == "--version" else _usage())
+        return 0
+    try:
+        if name not in _COMMANDS:
+            raise TextclfError(f"There is no command {name!r}. {suggest(name, _COMMANDS)}")
+        return int(import_module(f"textclf.cli.{name}").main(rest))
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return 0  # such as `| head`
+    except TextclfError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+    except MemoryError:
+        message = "Out of memory. Try vectorizer.min_df=2, executor.workers=1 or dataset.limit."
+    print("Error:", "\n".join(map(one_line, message.split("\n"))), file=sys.stderr)
+    return 1
+
+
+def _usage() -> str:
+    lines = [f"  {name:<10} {purpose}" for name, purpose in _COMMANDS.items()]
+    return "\n".join(["usage: textclf COMMAND ...", "", *lines, "", "Each command takes --help."])

@@ -1,0 +1,27 @@
+"""Printing, for the commands."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def say(blocks: list[Any]) -> None:
+    from textclf.reporting.tables import blocks_to_text  # NumPy is not needed for --help
+
+    if blocks:
+        print(blocks_to_text(blocks), flush=True)
+
+
+def textclf_command() -> str:
+    """How this user can call textclf, with or without its environment activated."""
+    scripts = Path(sys.executable).parent
+    if (found := shutil.which("textclf")) and Path(found).parent == scripts:
+        return "textclf"
+    installed = shutil.which("textclf", path=scripts)
+    program = Path(installed or sys.executable)
+    shown = program.relative_to(Path.cwd()) if program.is_relative_to(Path.cwd()) else program
+    quoted = str(shown) if os.name == "nt" else shlex.quote(str(shown))
+    return quoted if installed else f"{quoted} -m textclf"

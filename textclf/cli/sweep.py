@@ -1,0 +1,7 @@
+"""`textclf sweep`, and sweep.py: `train` with -m."""
+
+from textclf.cli import train
+
+
+def main(arguments: list[str]) -> int:
+    return train.main(arguments, sweeping=True)

@@ -1,0 +1,63 @@
+"""`textclf train`, and train.py."""
+
+import shlex
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from textclf.cli.output import say, textclf_command
+from textclf.tracking.sidecar import Sidecar
+
+
+def main(arguments: list[str], sweeping: bool = False) -> int:
+    began = time.time()
+    # Its imports start now, and ours are made below, so that the two overlap.
+    sidecar = Sidecar()
+    try:
+        return _train(arguments, sweeping, sidecar, began)
+    finally:
+        sidecar.stop()
+
+
+def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float) -> int:
+    from textclf.config import hydra_app, overrides
+    from textclf.config.composer import Composer, Sources
+
+    as_script = Path(sys.argv[0]).name in ("train.py", "sweep.py")
+    program = "python train.py" if as_script else "textclf train"
+    flags = hydra_app.parse_flags(arguments, program)
+    sweeping = sweeping or flags.multirun or "hydra.mode=MULTIRUN" in flags.overrides
+    sources = Sources(flags.config_path, flags.config_name, flags.config_dir)
+    composer = Composer(sources)
+    for_hydra = [item for item in flags.overrides if hydra_app.is_for_hydra(item)]
+    ours = [item for item in flags.overrides if item not in for_hydra]
+    grid = overrides.parse(
+        ours, sweeping or any(item.startswith("sweep=") for item in ours), composer.options
+    )
+    if hydra_app.is_question(flags):
+        quoted = [f"{key}={overrides.spell(values[0])}" for key, values in grid.items()]
+        hydra_app.run_app(sources, [*hydra_app.question_flags(flags), *for_hydra, *quoted], print)
+        return 0
+
+    from textclf.config.building import Builder
+    from textclf.config.planning import plan
+    from textclf.driver.main import execute
+
+    program = " ".join([program, *map(shlex.quote, sources.flags)])
+    request = plan(Builder(composer), grid, sweeping, program)
+    if request.sweep and any(item.startswith("hydra/launcher=") for item in for_hydra):
+        request = replace(request, launch=partial(hydra_app.launch, sources, for_hydra))
+    finished = execute(request, sidecar, say, began)
+    experiment = request.tracking.experiment
+    ui = f"{textclf_command()} ui" + f" {shlex.quote(experiment)}" * (experiment != "textclf")
+    kind = "sweep" if request.sweep else "run"
+    say(
+        [
+            "",
+            f"Logged {kind} {finished.run.id} in {time.time() - began:.1f} s.",
+            f"Open it: {finished.link or ui}",
+        ]
+    )
+    return 1 if finished.failures else 0

@@ -1,0 +1,1 @@
+"""YAML and overrides to trials. The only user of Hydra."""

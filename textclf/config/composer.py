@@ -1,0 +1,154 @@
+"""Hydra composes each choice of groups once; settings are then put in as plain values."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from textclf.base.errors import SettingError, suggest
+from textclf.base.provenance import PACKAGE
+
+# In a checkout it is beside the package; a wheel has it inside.
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
+PARTS = "dataset", "vectorizer", "selector", "model", "optimizer"
+GROUPS = *PARTS, "executor", "sweep"
+HYDRA_VERSION = "1.3"
+Config = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Hydra's --config-path, --config-name and --config-dir."""
+
+    path: str | None = None
+    name: str | None = None
+    extra: str | None = None
+
+    @property
+    def flags(self) -> list[str]:
+        given = {"path": self.path, "name": self.name, "dir": self.extra}
+        return [f"--config-{flag}={value}" for flag, value in given.items() if value]
+
+    @property
+    def folders(self) -> list[Path]:
+        given = [
+            Path(folder).expanduser().resolve() for folder in (self.path, self.extra) if folder
+        ]
+        return list(dict.fromkeys([*given[: bool(self.path)], CONF, *given[bool(self.path) :]]))
+
+
+class Composer:
+    """Has its own loader, so it works inside a program that uses Hydra itself."""
+
+    def __init__(self, sources: Sources | None = None) -> None:
+        self.sources = sources or Sources()
+        self._composed: dict[tuple[tuple[str, Any], ...], Config] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"sources": self.sources, "_composed": self._composed}
+
+    def options(self, group: str) -> list[str]:
+        return sorted(
+            {
+                path.stem
+                for folder in self.sources.folders
+                for path in (folder / group).glob("*.yaml")
+            }
+        )
+
+    def compose(self, choices: dict[str, Any]) -> Config:
+        """A fresh copy, with each group's choice under "choices". Interpolations are unresolved."""
+        key = tuple(sorted((group, str(choice)) for group, choice in choices.items()))
+        if key not in self._composed:
+            self._composed[key] = self._load(choices)
+        return copy.deepcopy(self._composed[key])
+
+    def _load(self, choices: dict[str, Any]) -> Config:
+        for group, choice in choices.items():
+            if choice not in (known := self.options(group)):
+                raise SettingError(f"There is no {group}={choice}. {suggest(str(choice), known)}")
+        overrides = [f"{group}={choice}" for group, choice in choices.items()]
+        try:
+            composed = self._loader.load_configuration(
+                self.sources.name or "config", overrides, RunMode.RUN
+            )
+        except (HydraException, OmegaConfBaseException, YAMLError) as error:
+            raise SettingError(
+                f"The config cannot be composed: {str(error).partition('Config search path')[0].strip()}"
+            ) from error
+        chosen = {g: str(c) for g in GROUPS if (c := composed.hydra.runtime.choices.get(g))}
+        own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        config: Any = OmegaConf.to_container(own)
+        return {**config, "choices": config.get("choices", {}) | chosen}
+
+    @cached_property
+    def _loader(self) -> ConfigLoaderImpl:
+        first, *others = self.sources.folders
+        for folder in self.sources.folders:
+            if not folder.is_dir():
+                raise SettingError(f"There is no config folder {folder}.")
+        if self.sources.extra and others[-1:] != [CONF]:
+            _refuse_hidden_files(others[-1])
+        if version.getbase() is None:
+            version.setbase(HYDRA_VERSION)
+        setup_globals()
+        search_path = create_config_search_path(str(first))
+        for folder in others:
+            search_path.append("command-line", f"file://{folder}")
+        return ConfigLoaderImpl(search_path)
+
+
+def _refuse_hidden_files(folder: Path) -> None:
+    for path in folder.glob("*/*.yaml"):
+        if (CONF / path.relative_to(folder)).exists():
+            raise SettingError(
+                f"{path} has the name of a built-in, which Hydra would use instead. Rename it."
+            )
+
+
+def has_key(config: Config, key: str) -> bool:
+    node: Any = config
+    for name in key.split("."):
+        if not isinstance(node, dict) or name not in node:
+            return False
+        node = node[name]
+    return True
+
+
+def set_key(config: Config, key: str, value: Any) -> None:
+    *parents, name = key.split(".")
+    for parent in parents:
+        if not isinstance(config := config.setdefault(parent, {}), dict):
+            raise SettingError(f"{key}: {parent} has no settings of its own.")
+    config[name] = value
+
+
+def flatten(config: Config, prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in config.items():
+        nested = isinstance(value, dict) and value
+        flat |= flatten(value, f"{prefix}{name}.") if nested else {f"{prefix}{name}": value}
+    return flat
+
+
+def resolved(config: Config) -> Config:
+    try:
+        plain: Any = OmegaConf.to_container(
+            OmegaConf.create(config), resolve=True, throw_on_missing=True
+        )
+    except OmegaConfBaseException as error:
+        raise SettingError(f"{error.full_key}: {str(error).splitlines()[0]}.") from error
+    return dict(plain)

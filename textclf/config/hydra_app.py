@@ -1,0 +1,61 @@
+"""The parts of the command line that Hydra answers itself: help, --cfg, --info and launchers."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import hydra
+from hydra._internal.utils import get_args_parser
+
+from textclf.config.composer import HYDRA_VERSION, Sources
+
+_ANSWERED_BY_HYDRA = "help", "hydra_help", "cfg", "info", "shell_completion"
+_TRIAL = "launched_trial"
+
+
+def parse_flags(arguments: list[str], program: str) -> argparse.Namespace:
+    """Hydra's own flags, which may stand anywhere among the overrides."""
+    parser = get_args_parser()
+    parser.prog = program
+    return parser.parse_intermixed_args(arguments)
+
+
+def is_question(flags: argparse.Namespace) -> bool:
+    return any(getattr(flags, name) for name in _ANSWERED_BY_HYDRA)
+
+
+def question_flags(flags: argparse.Namespace) -> list[str]:
+    spelt = []
+    for name in *_ANSWERED_BY_HYDRA, "resolve", "package":
+        if value := getattr(flags, name):
+            spelt.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))
+    return spelt
+
+
+def is_for_hydra(override: str) -> bool:
+    return override.lstrip("+~").startswith(("hydra.", "hydra/"))
+
+
+def run_app(sources: Sources, arguments: list[str], task: Callable[[Any], None]) -> None:
+    first, *others = sources.folders
+    extra = ["--config-dir", str(others[0])] if others else []
+    app = hydra.main(str(first), sources.name or "config", HYDRA_VERSION)(task)
+    original, sys.argv = sys.argv, [sys.argv[0], *extra, *arguments]
+    try:
+        app()
+    finally:
+        sys.argv = original
+
+
+def launch(
+    sources: Sources, settings: list[str], run: Callable[[int], None], trials: list[int]
+) -> None:
+    """The launcher sweeps over the trials' numbers, since the trials are already planned."""
+
+    def task(config: Any) -> None:
+        run(config[_TRIAL])
+
+    if trials:
+        numbers = f"+{_TRIAL}={','.join(map(str, trials))}"
+        run_app(sources, ["--multirun", *settings, numbers], task)

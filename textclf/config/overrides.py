@@ -1,0 +1,108 @@
+"""Command-line overrides, read with Hydra's grammar, except that paths and names need no quoting."""
+
+import json
+import re
+import shlex
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, QuotedString, RangeSweep
+from hydra.errors import HydraException
+
+from textclf.base.errors import SettingError
+
+Grid = dict[str, list[Any]]
+# Taken as typed: Hydra would read 1.10 as 1.1, and refuse accents, brackets and commas.
+_COLUMNS = {f"dataset.{key}" for key in ("text", "label", "group", "time", "sheet")}
+_MARKS = {f"dataset.{key}" for key in ("separator", "quote", "label_separator", "time_format")}
+_NAMES = {"dataset.path", "dataset.test_path", "dataset.encoding", "output", "tracking.experiment"}
+_NAMES |= {"vectorizer.model", "vectorizer.revision", "vectorizer.file"}
+_WORDS = {"vectorizer.stop_words", "model.candidates"}
+_ITEM = re.compile(r"""\s*("(?:\\.|[^"\\])*"|'[^']*'|\[[^\]]*\]|[^,]*)\s*(?:,|$)""")
+
+
+def parse(arguments: list[str], sweeping: bool, options: Callable[[str], list[str]]) -> Grid:
+    """Each key's values. `options` lists a group's choices, for glob()."""
+    grid: Grid = {}
+    for argument in arguments:
+        key, equals, text = argument.partition("=")
+        if not equals or not key:
+            raise SettingError(
+                f"{argument!r} is not a setting. Write key=value, such as model=mnb."
+            )
+        grid[key] = _values(key, text, sweeping, options)
+        if len(grid[key]) != 1 and not sweeping:
+            raise SettingError(f"{argument} lists several values. Add -m to sweep over them.")
+        if not grid[key]:
+            raise SettingError(f"{argument} matches nothing.")
+    return grid
+
+
+def _values(key: str, text: str, sweeping: bool, options: Callable[[str], list[str]]) -> list[Any]:
+    plain = key.lstrip("+")
+    if plain in _COLUMNS | _MARKS | _NAMES | _WORDS:
+        several = sweeping and plain not in _MARKS
+        return [_literal(plain, item) for item in (_items(text) if several else [text])]
+    try:
+        override = _parser().parse_override(f"key={text}")
+    except HydraException:
+        raise SettingError(
+            f"{key}={text} cannot be read. Put quotes around a value with special characters."
+        ) from None
+    value = override.value()
+    if isinstance(value, Glob):
+        return list(value.filter(options(plain)))
+    if isinstance(value, RangeSweep):
+        return list(value.range())
+    if override.is_interval_sweep():
+        raise SettingError(
+            f"{key}={text}: an interval needs a search. Put the range in a sweep's space."
+        )
+    return [_plain(item) for item in (value.list if override.is_sweep_override() else [value])]
+
+
+@cache
+def _parser() -> OverridesParser:
+    return OverridesParser.create()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value.text if isinstance(value, QuotedString) else value
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in _ITEM.findall(text) if item.strip()]
+
+
+def _literal(key: str, text: str) -> Any:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1].replace(f"\\{text[0]}", text[0])
+    if key in _WORDS | {"dataset.text"} and text.startswith("[") and text.endswith("]"):
+        return [_literal(key if key in _COLUMNS else "", item) for item in _items(text[1:-1])]
+    if key in _COLUMNS and re.fullmatch(r"0|[1-9][0-9]*", text):
+        return int(text)
+    return None if text == "null" and key else text
+
+
+def spell(value: Any) -> str:
+    """In a form that both `parse` and Hydra read back as the same value."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(spell, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{spell(item)}" for key, item in value.items()) + "}"
+    if not isinstance(value, str):
+        return json.dumps(value, default=str)
+    bare = re.fullmatch(r"[A-Za-z_/.][\w./@:-]*", value, re.ASCII)
+    if bare and value.lower() not in ("null", "true", "false", "inf", "nan"):
+        return value
+    return '"' + value.replace('"', '\\"') + '"'
+
+
+def command_line(program: str, overrides: dict[str, Any]) -> str:
+    return " ".join([program, *(shlex.quote(f"{k}={spell(v)}") for k, v in overrides.items())])

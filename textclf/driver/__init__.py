@@ -1,0 +1,1 @@
+"""Trials in, logged results out."""

@@ -1,0 +1,118 @@
+"""The one road: the scripts, the Python API and the studies all run through `execute`."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from textclf.base.errors import SettingError
+from textclf.driver.request import Request
+from textclf.driver.session import Run, Say, Session
+from textclf.driver.sweep import Sweep
+from textclf.driver.trials import Ended, names_of, run_trials
+from textclf.experiment.comparison import Board
+from textclf.experiment.lab import Lab
+from textclf.experiment.outcome import Outcome
+from textclf.inference.saved import check_destination
+from textclf.reporting import summary
+from textclf.tracking.tracker import Host, InProcess, Tracker
+
+
+@dataclass(frozen=True, eq=False)
+class Finished:
+    """`outcome` is the single run's, or the winner's if the sweep had to fit it."""
+
+    run: Run
+    link: str | None
+    outcome: Outcome | None
+    boards: list[Board] = field(default_factory=list)
+    failures: int = 0
+
+
+def execute(
+    request: Request,
+    host: Host,
+    say: Say,
+    began: float | None = None,
+    watch: Callable[[Ended], None] = lambda ended: None,
+) -> Finished:
+    """`watch` sees each trial of a sweep as it ends."""
+    if request.output is not None:
+        check_destination(Path(request.output).expanduser())
+    with _session(request, host, say, began or time.time()) as session:
+        materials = dict.fromkeys(session.lab.material(trial) for trial in request.trials)
+        for material in materials:
+            say(summary.describe_data(material))
+        folds = {session.lab.material(trial).folds(trial).digest for trial in request.trials}
+        if request.output is not None and len(folds) > 1:
+            raise SettingError(
+                "output takes one winner, and this sweep has one for each data set and seed."
+            )
+        if request.sweep is None:
+            run, outcome, boards, failures = *_run_single(session), list[Board](), 0
+        else:
+            sweep = Sweep(session, watch)
+            sweep.run(partial(_run_launched, request))
+            run, outcome, boards, failures = (
+                sweep.parent,
+                sweep.winner,
+                sweep.boards,
+                len(sweep.failures),
+            )
+        link = session.tracker.send("link", run.handle)
+    return Finished(run, link.result(), outcome, boards, failures)
+
+
+@contextmanager
+def _session(request: Request, host: Host, say: Say, began: float) -> Iterator[Session]:
+    tracker, status = Tracker(host, request.tracking.experiment), "FAILED"
+    tracker.send("warm_up")
+    with tempfile.TemporaryDirectory(prefix="textclf-") as scratch:
+        try:
+            tracker.check_usable()
+            with request.executor.open() as pool:
+                yield (session := Session(request, Lab(pool), tracker, say, Path(scratch), began))
+        except KeyboardInterrupt:
+            status = "KILLED"
+            raise
+        finally:
+            tracker.close(status)
+        if tracker.failure is not None:
+            raise session.rescue(tracker.failure) from tracker.failure
+
+
+def _run_single(session: Session) -> tuple[Run, Outcome]:
+    (trial,) = session.request.trials
+    trial.check_against(session.lab.material(trial).corpus)
+    (ended,) = run_trials(session, names_of([trial]), None)
+    if ended.outcome is None:
+        assert ended.error is not None
+        raise ended.error
+    outcome = ended.outcome
+    session.say(
+        [
+            "",
+            *summary.describe_fit(outcome),
+            *summary.scores(outcome),
+            "",
+            *summary.coverage(outcome),
+        ]
+    )
+    saved = session.publish(ended.run, outcome)
+    session.end(ended.run)
+    session.deliver(saved)
+    return ended.run, outcome
+
+
+def _run_launched(request: Request, parent: str, index: int) -> None:
+    """One trial of a sweep, in a process that a Hydra launcher started. It logs for itself."""
+    trial = request.trials[index]
+    with _session(request, InProcess(), lambda blocks: None, time.time()) as session:
+        for ended in run_trials(session, {trial: names_of(request.trials)[trial]}, Run(parent, "")):
+            if ended.outcome is not None:
+                session.end(ended.run)

@@ -1,0 +1,81 @@
+"""Runs trials and logs each as it ends. A single run is one of these with no parent."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from textclf.base.progress import progress
+from textclf.driver.auto import AutoModel, find_blend
+from textclf.driver.recording import logged_params
+from textclf.driver.session import Run, Session
+from textclf.experiment.comparison import varying
+from textclf.experiment.lab import Fits
+from textclf.experiment.outcome import Outcome
+from textclf.experiment.trial import Trial
+
+
+@dataclass(frozen=True, eq=False)
+class Ended:
+    """The run is logged. If it has an outcome, it is still open for a report and a model."""
+
+    trial: Trial
+    run: Run
+    outcome: Outcome | None = None
+    error: Exception | None = None
+
+
+def name_of(trial: Trial, keys: Sequence[str]) -> str:
+    """By the settings that tell it from the sweep's other trials, if any do."""
+    params = logged_params(trial)
+    values = {
+        key: f"{v:.4g}" if isinstance(v := trial.params.get(key), float) else params.get(key)
+        for key in keys
+    }
+    if own := [
+        f"{key.removeprefix('model.').removeprefix('optimizer.')}={v}"
+        for key, v in values.items()
+        if v is not None
+    ]:
+        return " ".join(own)
+    return f"{params['model']} on {params['dataset']}"
+
+
+def names_of(trials: Sequence[Trial]) -> dict[Trial, str]:
+    keys = varying([logged_params(trial) for trial in trials])
+    return {trial: name_of(trial, keys) for trial in trials}
+
+
+def run_trials(session: Session, names: dict[Trial, str], parent: Run | None) -> Iterator[Ended]:
+    plain = [trial for trial in names if not isinstance(trial.model, AutoModel)]
+    with progress(
+        "Fitting", sum(trial.cv.folds + 1 for trial in plain), shown=bool(plain)
+    ) as advance:
+        for fits in session.lab.fit(plain, advance=advance):
+            yield conclude(session, fits, names[fits.trial], parent)
+    for trial in [trial for trial in names if isinstance(trial.model, AutoModel)]:
+        began = time.time() if parent else session.began
+        run = session.start(names[trial], trial.key, parent, began=began)
+        try:
+            outcome = find_blend(session, trial, run, began)
+        except Exception as error:
+            session.fail(run, trial, error)
+            yield Ended(trial, run, error=error)
+        else:
+            session.record(run, outcome, time.time() - began)
+            yield Ended(trial, run, outcome)
+
+
+def conclude(session: Session, fits: Fits, name: str, parent: Run | None) -> Ended:
+    trial = fits.trial
+    spent = sum(sum(fit.seconds.values()) for fit in fits.splits.values())
+    run = session.start(
+        name, trial.key, parent, began=time.time() - spent if parent else session.began
+    )
+    if fits.error is not None:
+        session.fail(run, trial, fits.error)
+        return Ended(trial, run, error=fits.error)
+    outcome = Outcome.of(fits, session.lab.material(trial))
+    session.record(run, outcome, None if parent else time.time() - session.began)
+    return Ended(trial, run, outcome)

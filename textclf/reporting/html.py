@@ -1,0 +1,43 @@
+"""A page as one self-contained HTML file, beside its tables and figures."""
+
+from base64 import b64encode
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from textclf.base.files import published
+from textclf.reporting.figures import to_svg
+from textclf.reporting.page import Figure, Heatmap, Page, Table, show
+from textclf.reporting.tables import numeric_columns, to_csv
+
+_LARGE_HEATMAP = 45  # columns; shrunk to the page, its labels could not be read
+
+
+def write_page(page: Page, path: Path, figures: Path | None = None) -> None:
+    """Named tables go beside `path` as CSV, and figures into `figures` if that is given."""
+    blocks = [block for section in page.sections for block in section.blocks]
+    drawn = {block: to_svg(block) for block in blocks if isinstance(block, Figure)}
+    images = {figure: b64encode(svg.encode()).decode() for figure, svg in drawn.items()}
+    files = {path: template().render(page=page, images=images)}
+    for block in blocks:
+        if isinstance(block, Table) and block.name:
+            files[path.with_name(f"{block.name}.csv")] = to_csv(block)
+        elif isinstance(block, Figure) and figures is not None:
+            files[figures / f"{block.name}.svg"] = drawn[block]
+    for target, text in files.items():
+        with published(target) as scratch:
+            scratch.write_bytes(text.encode("utf-8", "replace"))
+
+
+@cache
+def template() -> jinja2.Template:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True)
+    helpers = {"show": show, "numeric_columns": numeric_columns, "is_large": _is_large}
+    return environment.from_string(
+        Path(__file__).with_name("page.html").read_text("utf-8"), helpers
+    )
+
+
+def _is_large(figure: Figure) -> bool:
+    return isinstance(figure.content, Heatmap) and len(figure.content.columns) > _LARGE_HEATMAP

@@ -1,0 +1,176 @@
+"""Leaderboards, and a sweep's report."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from textclf.experiment.comparison import Board, Entry, Standing, varying
+from textclf.optim.loop import UNFINISHED
+from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
+
+_LOG_SCALED = "model.C", "model.alpha", "optimizer.lr", "optimizer.tol", "selector.k"
+_LINES_DRAWN = 12
+_SHORT_ID = 8
+
+
+def _settings_shown(entries: Sequence[Entry]) -> list[str]:
+    return varying([entry.params for entry in entries]) or ["model"]
+
+
+def _verdict(board: Board, standing: Standing) -> str:
+    words = ["best" if standing.entry is board.best else "tie" if standing.tied else ""]
+    if standing.entry is board.cheapest and sum(s.tied for s in board.standings) > 1:
+        words.append("cheapest")
+    if standing.entry.tags.get("stop_reason") in UNFINISHED:
+        words.append("not converged")
+    return ", ".join(filter(None, words))
+
+
+def _brief(value: str) -> str:
+    """A setting with four significant digits, if it is a long fraction."""
+    try:
+        return f"{float(value):.4g}" if "." in value and len(value) > 7 else value
+    except ValueError:
+        return value
+
+
+def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
+    """For people. Test scores are left out, so that nobody chooses by them."""
+    keys, best = _settings_shown([s.entry for s in board.standings]), board.best
+    rows = [
+        [
+            place,
+            s.entry.run_id[:_SHORT_ID],
+            *(_brief(s.entry.params.get(key, "")) for key in keys),
+            s.entry.score(board.metric),
+            "" if s.margin is None else f"± {s.margin:.4f}",
+            Shown(s.entry.metrics["time/fit"]),
+            Shown(s.entry.metrics.get("model_mb", np.nan)),
+            _verdict(board, s),
+        ]
+        for place, s in enumerate(board.standings, start=1)
+    ]
+    header = ["#", "run", *keys, f"cv/{board.metric}", "95%", "fit s", "MB", ""]
+    blocks: list[Block] = [
+        f"{best.tags['data']}; folds {best.tags['folds_digest'][:_SHORT_ID]}",
+        Table(header, rows, shown=shown),
+    ]
+    if ties := sum(s.tied for s in board.standings) - 1:
+        cheapest = board.cheapest
+        blocks.append(
+            f"{ties} run{'s tie' if ties > 1 else ' ties'} with the best. Of these and the best, "
+            f"the cheapest is {cheapest.run_id[:_SHORT_ID]}: {cheapest.name}."
+        )
+    return blocks
+
+
+def export_table(boards: Sequence[Board]) -> Table:
+    """For programs: every board, told apart by its folds."""
+    keys = _settings_shown([s.entry for board in boards for s in board.standings])
+    header = ["folds", "rank", "run_id", "name", *keys, "metric", "cv_score", "cv_low", "cv_high"]
+    header += [
+        "p_value",
+        "tied_with_best",
+        "cheapest_tie",
+        "fit_seconds",
+        "model_mb",
+        "stop_reason",
+    ]
+    rows = []
+    for board in boards:
+        cheapest = board.cheapest
+        for place, s in enumerate(board.standings, start=1):
+            entry, score = s.entry, s.entry.score(board.metric)
+            interval = [None] * 2 if s.margin is None else [score - s.margin, score + s.margin]
+            row: list[object] = [entry.tags["folds_digest"], place, entry.run_id, entry.name]
+            row += [*map(entry.params.get, keys), board.metric, score, *interval]
+            row += [s.p_value, s.tied, entry is cheapest, entry.metrics["time/fit"]]
+            rows.append([*row, entry.metrics.get("model_mb"), entry.tags.get("stop_reason")])
+    return Table(header, rows, "leaderboard")
+
+
+def sweep_page(
+    title: str,
+    boards: Sequence[Board],
+    curves: dict[str, dict[str, list[float]]],
+    notes: list[Block],
+) -> Page:
+    """`curves` are by run id, for the runs that `curves_wanted` names."""
+    sections = []
+    for number, board in enumerate(boards, start=1):
+        suffix = f" {number}" * (len(boards) > 1)
+        entries = [standing.entry for standing in board.standings]
+        figures = {
+            "Score by setting": _by_setting(entries, board.metric),
+            "Convergence": _convergence(entries, curves),
+            "Score against time": [_against_time(board)],
+        }
+        sections.append(Section(f"Leaderboard{suffix}", board_blocks(board)))
+        for name, panels in figures.items():
+            if panels:
+                figure = Figure(f"{name}{suffix}".lower().replace(" ", "_"), panels)
+                sections.append(Section(name + suffix, [figure]))
+    return Page(title, sections + [Section("Not ranked", notes)] * bool(notes))
+
+
+def curves_wanted(boards: Sequence[Board]) -> list[str]:
+    iterative = [
+        [s.entry for s in board.standings if "iterations" in s.entry.metrics] for board in boards
+    ]
+    return [entry.run_id for entries in iterative for entry in entries[:_LINES_DRAWN]]
+
+
+def _by_setting(entries: list[Entry], metric: str) -> list[Panel]:
+    keys, panels = varying([entry.params for entry in entries]), []
+    for key in keys:
+
+        def others(entry: Entry, key: str = key) -> str:
+            return " ".join(
+                f"{k.rpartition('.')[2]}={entry.params[k]}"
+                for k in keys
+                if k != key and k in entry.params
+            )
+
+        having = [entry for entry in entries if key in entry.params]
+        try:
+            places: dict[Entry, float | str] = {entry: float(entry.params[key]) for entry in having}
+        except ValueError:
+            places = {entry: entry.params[key] for entry in having}
+        numeric = isinstance(places[having[0]], float)
+        ordered = sorted(having, key=lambda entry: (others(entry), places[entry]))
+        lines = {name: list(group) for name, group in groupby(ordered, others)}
+        if not numeric or len(lines) > _LINES_DRAWN:
+            lines = {"": ordered}
+        series = [
+            Series(
+                name,
+                [places[e] for e in own],
+                [e.score(metric) for e in own],
+                "marked" if numeric and (name or len(keys) == 1) else "points",
+            )
+            for name, own in lines.items()
+        ]
+        log = numeric and key in _LOG_SCALED and all(float(place) > 0 for place in places.values())
+        panels.append(Panel("", key, f"cv/{metric}", series, x_log=log))
+    return panels
+
+
+def _convergence(entries: list[Entry], curves: dict[str, dict[str, list[float]]]) -> list[Panel]:
+    panels = []
+    for name in "train/loss", "val/loss":
+        own = [(entry.name, curves.get(entry.run_id, {}).get(name)) for entry in entries]
+        if series := [Series(label, range(len(values)), values) for label, values in own if values]:
+            panels.append(Panel(name, "iteration", "mean loss", series, y_log=True))
+    return panels
+
+
+def _against_time(board: Board) -> Panel:
+    series = []
+    for label, tied in ("the best and its ties", True), ("worse", False):
+        if own := [s.entry for s in board.standings if s.tied == tied]:
+            scores = [entry.score(board.metric) for entry in own]
+            series.append(Series(label, [entry.cost for entry in own], scores, "points"))
+    return Panel(
+        "", "seconds to vectorise, fit and predict", f"cv/{board.metric}", series, x_log=True
+    )

@@ -1,0 +1,192 @@
+"""The report of one run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.data.corpus import Corpus
+from textclf.experiment import metrics
+from textclf.experiment.folds import REFIT
+from textclf.experiment.lab import traced_fold
+from textclf.experiment.outcome import Outcome
+from textclf.experiment.scoring import Judged
+from textclf.inference.coverage import Coverage
+from textclf.inference.explanation import NoTermsError
+from textclf.reporting import summary
+from textclf.reporting.page import (
+    Block,
+    Figure,
+    Heatmap,
+    Page,
+    Panel,
+    Section,
+    Series,
+    Shown,
+    Table,
+)
+
+_CLASSES_DRAWN, _CLASSES_NAMED, _CLASSES_LISTED = 100, 8, 200
+_ROWS_LISTED = 20
+_NOTED_SHARE = 0.05  # of a row of the confusion matrix, where there is no room for every count
+_DIAGONAL = Series("", [0, 1], [0, 1], "dashed")
+
+
+def run_page(outcome: Outcome, name: str, command: str) -> Page:
+    corpus = outcome.material.corpus
+    judged, on = (outcome.test, "test set") if outcome.test else (outcome.cv, "out of fold")
+    sections = {
+        "Data": summary.describe_data(outcome.material),
+        "Scores": [
+            *summary.describe_fit(outcome),
+            *summary.scores(outcome),
+            f"To run it again: {command}",
+        ],
+        "Convergence": _convergence(outcome),
+    }
+    if judged is not None:
+        sections |= {
+            "Classes": [
+                class_table(corpus.labels, {"cv": outcome.cv, "test": outcome.test}),
+                _roc(judged, corpus, on),
+            ],
+            "Confusions": [] if corpus.multilabel else _confusions(judged, corpus.labels, on),
+            "Worst errors": _worst_errors(
+                outcome.cv or judged, corpus, "out of fold" if outcome.cv else on
+            ),
+            "Top terms": _top_terms(outcome),
+            "Calibration and coverage": [_confidence(outcome), *summary.coverage(outcome)],
+        }
+    return Page(name, [Section(title, blocks) for title, blocks in sections.items() if blocks])
+
+
+def class_table(labels: Sequence[str], parts: dict[str, Judged | None]) -> Table:
+    columns = {
+        f"{part} {key}".strip(): judged.by_class[key].tolist()
+        for part, judged in parts.items()
+        if judged is not None
+        for key in ("support", "precision", "recall", "f1", "auroc")
+    }
+    rows = [
+        [label, *(values[k] if k < len(values) else None for values in columns.values())]
+        for k, label in enumerate(labels)
+    ]
+    return Table(["class", *columns], rows, "per_class", _CLASSES_LISTED)
+
+
+def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:
+    def series(*names: str) -> list[Series]:
+        return [
+            Series(name, range(len(curves[name])), curves[name]) for name in names if name in curves
+        ]
+
+    return [
+        Panel("Loss", "iteration", "mean loss", series("train/loss", "val/loss")),
+        Panel("Gradient", "iteration", "norm", series("train/grad_norm"), y_log=True),
+    ]
+
+
+def _convergence(outcome: Outcome) -> list[Block]:
+    if not (report := outcome.traced):
+        return []
+    fit = "the refit" if traced_fold(outcome.trial) == REFIT else "the first fold"
+    note = f"From {fit}, by {report.solver}. The training loss includes the penalty."
+    return [note, Figure("convergence", curve_panels(report.curves))]
+
+
+def _roc(judged: Judged, corpus: Corpus, on: str) -> Figure:
+    areas = judged.by_class["auroc"]
+    drawn = [k for k in np.argsort(areas).tolist() if not np.isnan(areas[k])][:_CLASSES_DRAWN]
+    if len(areas) == 2 and not corpus.multilabel:
+        drawn = drawn[-1:]
+    series = []
+    for place, k in enumerate(drawn):
+        curve = metrics.roc_curve(judged.truth[:, k], judged.decisions.probabilities[:, k])
+        named = place < _CLASSES_NAMED
+        label = f"{areas[k]:.3f} {corpus.labels[k]}"
+        series.append(Series(label, *curve) if named else Series("", *curve, "faint"))
+    ordered = [_DIAGONAL, *series[_CLASSES_NAMED:], *series[:_CLASSES_NAMED]]
+    title = f"ROC, {on}" + f"; the {_CLASSES_NAMED} weakest are named" * (
+        len(series) > _CLASSES_NAMED
+    )
+    return Figure("roc", [Panel(title, "false positive rate", "true positive rate", ordered)])
+
+
+def _confusions(judged: Judged, labels: Sequence[str], on: str) -> list[Block]:
+    size = judged.truth.shape[1]
+    cells = judged.truth.argmax(axis=1) * size + judged.decisions.chosen.argmax(axis=1)
+    counts = np.bincount(cells, minlength=size * size).reshape(size, size)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    errors = counts - np.diag(np.diag(counts))
+    wrong = np.argwhere(errors)
+    worst = wrong[np.argsort(-errors[errors > 0], kind="stable")[:_ROWS_LISTED]].tolist()
+    rows = [[labels[a], labels[b], int(counts[a, b]), Shown(shares[a, b], ".1%")] for a, b in worst]
+    drawn = np.sort(
+        np.argsort(-(errors.sum(axis=0) + errors.sum(axis=1)), kind="stable")[:_CLASSES_DRAWN]
+    )
+    names, part = [labels[k] for k in drawn], np.ix_(drawn, drawn)
+    notes = counts * (shares >= _NOTED_SHARE * (size > 10))
+    title = f"Confusion, {on}" + f": the {len(drawn)} most confused classes" * (len(drawn) < size)
+    heatmap = Heatmap(title, "predicted", "true", names, names, np.sqrt(shares[part]), notes[part])
+    table = Table(["true", "predicted", "rows", "of the true class"], rows)
+    return [
+        table,
+        "Shading follows each cell's share of its true class.",
+        Figure("confusion", heatmap),
+    ]
+
+
+def label_text(flags: Array, labels: Sequence[str]) -> str:
+    return ", ".join(labels[k] for k in np.flatnonzero(flags))
+
+
+def _worst_errors(judged: Judged, corpus: Corpus, on: str) -> list[Block]:
+    wrong = np.flatnonzero(~judged.right)
+    worst = wrong[np.argsort(-judged.influences["log_loss"][wrong], kind="stable")[:_ROWS_LISTED]]
+    rows = [
+        [
+            str(corpus.row_numbers[judged.rows[place]]),
+            label_text(judged.truth[place], corpus.labels),
+            label_text(judged.decisions.chosen[place], corpus.labels),
+            Shown(judged.decisions.confidence[place], ".3f"),
+            corpus.texts[judged.rows[place]][:500],
+        ]
+        for place in worst
+    ]
+    note = f"The rows whose label the model found least likely, {on}. Some may be mislabelled."
+    return [note, Table(["row", "label", "predicted", "confidence", "text"], rows)] if rows else []
+
+
+def _top_terms(outcome: Outcome) -> list[Block]:
+    try:
+        by_class = outcome.predictor.top_terms(12)
+    except NoTermsError:
+        return []
+    rows = [
+        [label, " · ".join(term for term, _ in terms)] for label, terms in by_class.items() if terms
+    ]
+    return (
+        [Table(["class", "terms with the most weight"], rows, shown=_CLASSES_LISTED)]
+        if rows
+        else []
+    )
+
+
+def _confidence(outcome: Outcome) -> Figure:
+    reliability, coverage = [_DIAGONAL], []
+    for name, judged in ("out of fold", outcome.cv), ("test", outcome.test):
+        if judged is not None:
+            confidence, right = judged.decisions.confidence, judged.right
+            _, claimed, reached = metrics.reliability(confidence, right)
+            reliability.append(
+                Series(f"{name}, ECE {judged.values['ece']:.3f}", claimed, reached, "marked")
+            )
+            curve = Coverage.of(confidence, right)
+            coverage.append(Series(name, curve.share[1:], curve.precision[1:]))
+    return Figure(
+        "calibration",
+        [
+            Panel("Calibration", "confidence", "share right", reliability),
+            Panel("Coverage", "share of rows labelled, surest first", "precision", coverage),
+        ],
+    )

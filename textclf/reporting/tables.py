@@ -1,0 +1,72 @@
+"""A table as terminal text, CSV, JSON or Markdown."""
+
+import csv
+import io
+import json
+import re
+
+from rich.cells import cell_len
+
+from textclf.base.cells import csv_safe, one_line
+from textclf.reporting.page import Block, Table, show
+
+_TERMINAL_CELL = 90
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    return [
+        any(isinstance(row[place], int | float) for row in table.rows[:50])
+        for place in range(len(table.header))
+    ]
+
+
+def to_text(table: Table, indent: str = "") -> str:
+    rows = [
+        [one_line(show(cell), _TERMINAL_CELL) for cell in row]
+        for row in [table.header, *table.rows[: table.shown]]
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    numeric = numeric_columns(table)
+
+    def padded(cell: str, width: int, right: bool) -> str:
+        padding = " " * (width - cell_len(cell))
+        return padding + cell if right else cell + padding
+
+    lines = [indent + "  ".join(map(padded, row, widths, numeric)).rstrip() for row in rows]
+    if hidden := len(table.rows) - (len(rows) - 1):
+        lines.append(f"{indent}... and {hidden:,} more")
+    return "\n".join(lines)
+
+
+def blocks_to_text(blocks: list[Block], indent: str = "") -> str:
+    """Without the figures."""
+    return "\n".join(
+        indent + one_line(block) if isinstance(block, str) else to_text(block, indent)
+        for block in blocks
+        if isinstance(block, str | Table)
+    )
+
+
+def to_csv(table: Table) -> str:
+    out = io.StringIO()
+    rows = (
+        [None if cell != cell else csv_safe(cell) for cell in row]
+        for row in [table.header, *table.rows]
+    )
+    csv.writer(out).writerows(rows)
+    return out.getvalue()
+
+
+def to_json(table: Table) -> str:
+    rows = ([None if cell != cell else cell for cell in row] for row in table.rows)
+    records = [dict(zip(table.header, row, strict=True)) for row in rows]
+    return json.dumps(records, indent=1, ensure_ascii=False) + "\n"
+
+
+def to_markdown(table: Table) -> str:
+    rule = ["---:" if numeric else "---" for numeric in numeric_columns(table)]
+    header, *rows = (
+        [re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", one_line(show(cell))) for cell in row]
+        for row in [table.header, *table.rows]
+    )
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])

@@ -1,0 +1,1 @@
+"""Results to MLflow, and back. The only user of MLflow."""

@@ -1,0 +1,33 @@
+"""A record's files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from textclf.tracking.records import Labels, Record
+
+
+def write_artifacts(record: Record, folder: Path) -> None:
+    for name, text in record.texts.items():
+        (folder / name).write_bytes(text.encode("utf-8", "replace"))
+    for name, columns in record.tables.items():
+        table = pa.table({key: _column(values) for key, values in columns.items()})
+        named = [key for key, values in columns.items() if isinstance(values, Labels)]
+        parquet.write_table(table, folder / name, use_dictionary=named, write_statistics=False)
+    if record.page is not None:
+        from textclf.reporting.html import write_page  # imports matplotlib
+
+        write_page(record.page, folder / "report.html", folder / "figures")
+
+
+def _column(values: Any) -> Any:
+    if not isinstance(values, Labels):
+        return np.ascontiguousarray(values)
+    rows, codes = np.divmod(np.flatnonzero(values.flags), values.flags.shape[1])
+    names = pa.array(values.names).take(codes)
+    if not values.several:
+        return names
+    return pa.ListArray.from_arrays(np.searchsorted(rows, np.arange(len(values.flags) + 1)), names)

@@ -1,0 +1,118 @@
+"""Reads runs back from MLflow."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
+from pyarrow import parquet
+from sqlalchemy.exc import SQLAlchemyError
+
+from textclf.base.errors import TextclfError, suggest
+from textclf.base.strings import Array
+from textclf.experiment.comparison import Entry
+from textclf.tracking.connection import Connection
+from textclf.tracking.location import chosen_uri, default_folder, without_secrets
+from textclf.tracking.records import KIND, OUT_OF_FOLD, PARENT, SWEEP, TRIAL
+
+_FULL_ID, _SHORTEST_ID = 32, 6
+
+
+def to_entry(run: Run) -> Entry:
+    return Entry(
+        run.info.run_id, run.info.run_name, run.data.params, run.data.metrics, run.data.tags
+    )
+
+
+class History:
+    def __init__(self, connection: Connection) -> None:
+        self.connection, self.client = connection, connection.client
+
+    def search(self, experiments: Sequence[str], condition: str = "") -> list[Run]:
+        """Oldest first."""
+        runs, token = [], None
+        while True:
+            page = self.client.search_runs(list(experiments), condition, page_token=token)
+            runs += page
+            if not (token := page.token):
+                return runs[::-1]
+
+    def experiments(self) -> dict[str, str]:
+        """Ids by name."""
+        return {found.name: found.experiment_id for found in self.client.search_experiments()}
+
+    def experiment_id(self, name: str | None) -> str:
+        """With no name, of the experiment that has the latest textclf run."""
+        known = self.experiments()
+        if name is None:
+            ours = self.client.search_runs(
+                list(known.values()), f"tags.`{KIND}` != ''", max_results=1
+            )
+            if not ours:
+                raise TextclfError("This MLflow store has no textclf runs yet. Train first.")
+            return str(ours[0].info.experiment_id)
+        if name not in known:
+            raise TextclfError(f"There is no experiment {name!r}. {suggest(name, known)}")
+        return known[name]
+
+    def trials_in(self, experiment: str | None) -> list[Entry]:
+        return _trials(self.search([self.experiment_id(experiment)]))
+
+    def trials_of(self, run_id: str) -> list[Entry]:
+        """The run if it is a trial, and its children."""
+        run = self.find(run_id)
+        children = self.search([run.info.experiment_id], f"tags.`{PARENT}` = '{run.info.run_id}'")
+        return _trials([run, *children] if run.data.tags.get(KIND) == SWEEP else [run])
+
+    def find(self, run_id: str) -> Run:
+        """By its id, or the start of it as the leaderboard shows."""
+        found = []
+        if len(run_id) == _FULL_ID:
+            try:
+                found = [self.client.get_run(run_id)]
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+        elif len(run_id) >= _SHORTEST_ID and run_id.isalnum():
+            runs = self.search(list(self.experiments().values()))
+            found = [run for run in runs if run.info.run_id.startswith(run_id)]
+        if len(found) != 1:
+            problem = "Several runs' ids start with" if found else "No run has the id"
+            raise TextclfError(f"{problem} {run_id}. `textclf compare` lists the runs.")
+        return found[0]
+
+    def influences(self, run_id: str, metric: str) -> tuple[Array, Array] | None:
+        """Each out-of-fold row's influence on a metric, and its unit."""
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                path = self.client.download_artifacts(run_id, OUT_OF_FOLD, folder)
+            except (MlflowException, OSError):
+                return None
+            with parquet.ParquetFile(Path(path)) as file:
+                table = file.read([f"influence/{metric}", "unit"], use_threads=False)
+        return table[0].to_numpy(), table[1].to_numpy()
+
+    def curves(self, run_id: str, names: Sequence[str]) -> dict[str, list[float]]:
+        histories = {name: self.client.get_metric_history(run_id, name) for name in names}
+        return {
+            name: [point.value for point in sorted(points, key=lambda point: point.step)]
+            for name, points in histories.items()
+        }
+
+
+def open_history() -> History:
+    uri, folder = chosen_uri(), default_folder()
+    try:
+        return History(Connection.open(uri, folder, create=False))
+    except (MlflowException, SQLAlchemyError) as error:
+        reason = str(error).partition("\n")[0]
+        raise TextclfError(without_secrets(f"Could not open {uri or folder}: {reason}")) from error
+
+
+def _trials(runs: list[Run]) -> list[Entry]:
+    return [
+        to_entry(run)
+        for run in runs
+        if run.info.status == "FINISHED" and run.data.tags.get(KIND) == TRIAL
+    ]

@@ -1,0 +1,62 @@
+"""The default store, ./mlruns: made atomically, and mended after its folder has moved."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+
+from textclf.base.files import published
+from textclf.tracking.location import DATABASE, sqlite_uri
+
+_LAST_LOCATION = "location.txt"
+_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def lock(folder: Path) -> FileLock:
+    folder.mkdir(exist_ok=True)
+    return FileLock(folder / ".lock")
+
+
+def prepare(folder: Path) -> str:
+    """The store's URI. Hold `lock` meanwhile."""
+    database, note = folder / DATABASE, folder / _LAST_LOCATION
+    if not database.exists():
+        _create(database)
+    before = note.read_text("utf-8") if note.exists() else None
+    if before != folder.as_uri():
+        if before:
+            _move_paths(database, before, folder.as_uri())
+        with published(note) as scratch:
+            scratch.write_text(folder.as_uri(), "utf-8")
+    return sqlite_uri(database)
+
+
+def _create(database: Path) -> None:
+    """MLflow builds its tables in many steps, and cannot open what an interruption leaves."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        built = Path(folder) / DATABASE
+        MlflowClient(sqlite_uri(built)).search_experiments()
+        # Copied, since MLflow keeps it open and Windows cannot rename an open file.
+        with published(database) as scratch:
+            with closing(sqlite3.connect(built)) as old, closing(sqlite3.connect(scratch)) as new:
+                old.backup(new)
+
+
+def _move_paths(database: Path, old: str, new: str) -> None:
+    """MLflow stores artifact paths absolute, and its client cannot change them."""
+    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+        for table, column in _PATH_COLUMNS:
+            connection.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                f"WHERE substr({column}, 1, length(:old)) = :old",
+                {"old": f"{old}/", "new": f"{new}/"},
+            )

@@ -1,0 +1,53 @@
+"""What is logged for a run, as plain data that can cross to another process."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from textclf.base.strings import Array
+from textclf.reporting.page import Page
+
+OUT_OF_FOLD = "out_of_fold.parquet"
+MODEL_NAME = "model"
+SAVED_FOLDER = "textclf-model"  # under data/ in an MLflow model
+PARENT = "mlflow.parentRunId"
+# Tags that textclf reads back.
+KIND, KEY, OWNER, WINNER = "textclf.kind", "textclf.key", "textclf.owner", "textclf.winner"
+TRIAL, SWEEP, PRUNED, CANDIDATE = "trial", "sweep", "pruned", "candidate"
+
+
+@dataclass(frozen=True, eq=False)
+class DataInput:
+    name: str
+    digest: str
+    source: str
+    profile: dict[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Rows by names, to be stored as each row's name, or its list of names."""
+
+    flags: Array
+    names: tuple[str, ...]
+    several: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    params: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)  # by file name, as are `tables`
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    data: DataInput | None = None
+    page: Page | None = None
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """What MLflow must know of a saved model."""
+
+    text_columns: tuple[str, ...]
+    multilabel: bool
+    requirements: tuple[str, ...]  # beyond those of every model

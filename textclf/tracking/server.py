@@ -1,0 +1,84 @@
+"""The real MLflow server, lean, on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
+
+import psutil
+
+from textclf.base.errors import TextclfError
+
+HOST = "127.0.0.1"
+_USUAL_PORT, _START_SECONDS = 5000, 120
+
+
+def free_port(wanted: int | None) -> int:
+    for port in [_USUAL_PORT, 0] if wanted is None else [wanted]:
+        with suppress(OSError, OverflowError), socket.create_server((HOST, port)) as probe:
+            return int(probe.getsockname()[1])
+    raise TextclfError(
+        f"Port {wanted} is in use or not allowed. Choose another, or leave out --port."
+    )
+
+
+@contextmanager
+def serving(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
+    """The server's process, once it answers."""
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "mlflow",
+        "server",
+        "--workers",
+        "1",
+        "--host",
+        HOST,
+        "--port",
+        str(port),
+    ]
+    # The URI may hold a password, which a command line would show to other users.
+    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with tempfile.TemporaryFile() as log:
+        server = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
+        try:
+            deadline = time.monotonic() + _START_SECONDS
+            while not _answers(port):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    raise TextclfError(
+                        f"The MLflow server did not start:\n{log.read().decode(errors='replace')[-1500:]}"
+                    )
+                time.sleep(0.1)
+            yield server
+        finally:
+            _stop(server)
+
+
+def _answers(port: int) -> bool:
+    connection = HTTPConnection(HOST, port, timeout=2)
+    try:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    """With the workers that it started."""
+    with suppress(psutil.NoSuchProcess):
+        family = [parent := psutil.Process(server.pid), *parent.children(recursive=True)]
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        for process in psutil.wait_procs(family, timeout=3)[1]:
+            process.kill()
+    server.wait()

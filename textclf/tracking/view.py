@@ -1,0 +1,58 @@
+"""Links into the MLflow UI, and the view of the runs table that they open."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from textclf.experiment.comparison import varying
+from textclf.experiment.metrics import LOWER_IS_BETTER
+from textclf.tracking.history import History
+from textclf.tracking.location import is_server, without_secrets
+from textclf.tracking.records import KIND, PARENT, TRIAL
+
+_VIEW = "textclf"
+_MODE = "workflowType=machine_learning"  # without it, the UI opens on its page for traces
+_RUNS_READ, _SETTINGS_SHOWN, _SWEEPS_OPENED = 300, 6, 20
+_ALWAYS = "dataset", "model", "vectorizer", "optimizer"
+
+
+def run_link(uri: str, experiment: str, run_id: str) -> str | None:
+    if not is_server(uri):
+        return None
+    return f"{without_secrets(uri).rstrip('/')}/#/experiments/{experiment}/runs/{run_id}?{_MODE}"
+
+
+def publish_view(history: History, experiment: str) -> str:
+    """Store a sorted table with our columns, and return its path on the server.
+
+    MLflow does not document this format; a browser test guards it.
+    """
+    runs = history.client.search_runs([experiment], max_results=_RUNS_READ)
+    trials = [
+        run.data for run in runs if run.data.tags.get(KIND) == TRIAL and "metric" in run.data.tags
+    ]
+    metric = trials[0].tags["metric"] if trials else "accuracy"
+    settings = [
+        key for key in varying([trial.params for trial in trials]) if not key.startswith("dataset.")
+    ]
+    params = list(dict.fromkeys([*_ALWAYS, *settings[:_SETTINGS_SHOWN]]))
+    scores = list(
+        dict.fromkeys(
+            [f"cv/{metric}", "cv/accuracy", "cv/f1_macro", f"test/{metric}", "time/total"]
+        )
+    )
+    parents = [run.data.tags[PARENT] for run in runs if PARENT in run.data.tags]
+    state: dict[str, Any] = {
+        "selectedColumns": [*_columns("metrics", scores), *_columns("params", params)],
+        "orderByKey": _columns("metrics", scores)[0],
+        "orderByAsc": metric in LOWER_IS_BETTER,
+        "runsExpanded": dict.fromkeys(list(dict.fromkeys(parents))[:_SWEEPS_OPENED], True),
+    }
+    history.client.set_experiment_tag(
+        experiment, f"mlflow.sharedViewState.{_VIEW}", json.dumps(state)
+    )
+    return f"/#/experiments/{experiment}/runs?{_MODE}&viewStateShareKey={_VIEW}"
+
+
+def _columns(kind: str, names: Sequence[str]) -> list[str]:
+    return [f"{kind}.`{name}`" for name in names]
