@@ -74,10 +74,11 @@ class Corpus:
     times: Array | None = None
     notes: tuple[str, ...] = ()
     layout: Layout | None = None
+    n_unseen: int = 0
 
-    @cached_property
+    @property
     def n_classes(self) -> int:
-        return int(np.count_nonzero(self.targets[: self.n_train].any(axis=0)))
+        return len(self.labels) - self.n_unseen
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -121,7 +122,8 @@ class Corpus:
         trained, used = self.targets[: self.n_train].any(axis=0), self.targets.any(axis=0)
         order = sorted(np.flatnonzero(used), key=lambda k: (not trained[k], self.labels[k]))
         targets = np.ascontiguousarray(self.targets[:, order])
-        return replace(self, targets=targets, labels=tuple(self.labels[k] for k in order))
+        labels, unseen = tuple(self.labels[k] for k in order), int((used & ~trained).sum())
+        return replace(self, targets=targets, labels=labels, n_unseen=unseen)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from textclf.data.tables.table import (
     Table,
     Wanted,
     as_strings,
+    blank,
     fold,
     texts_of,
 )
@@ -62,18 +63,6 @@ def read_labelled(
         tuple(dict.fromkeys(notes)),
         pieces[0].layout,
     )
-
-
-def blank(texts: Strings) -> Array:
-    """Which texts are empty or all white space."""
-    flags = texts.lengths == 0
-    first_bytes = texts.data[texts.offsets[:-1][~flags]]
-    # Only these bytes can begin a white-space character.
-    suspects = np.flatnonzero(~flags)[
-        (first_bytes <= 32) | np.isin(first_bytes, list(b"\xc2\xe2\xe3"))
-    ]
-    flags[suspects] = [text.isspace() for text in texts.tolist(suspects)]
-    return np.asarray(flags)
 
 
 class _Piece:

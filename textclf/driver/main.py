@@ -11,10 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from textclf.base.errors import SettingError
+from textclf.data.corpus import Corpus
 from textclf.driver.request import Request
 from textclf.driver.session import Run, Say, Session
 from textclf.driver.sweep import Sweep
-from textclf.driver.trials import Ended, names_of, run_trials
+from textclf.driver.trials import Ended, fit_alone, names_of, run_trials
 from textclf.experiment.comparison import Board
 from textclf.experiment.lab import Lab
 from textclf.experiment.outcome import Outcome
@@ -66,6 +67,16 @@ def execute(
             )
         link = session.tracker.send("link", run.handle)
     return Finished(run, link.result(), outcome, boards, failures)
+
+
+def fit_unlogged(request: Request, corpus: Corpus) -> Outcome:
+    """The request's one trial, on this corpus."""
+    (trial,) = request.trials
+    trial.check_against(corpus)
+    with request.executor.open() as pool:
+        lab = Lab(pool)
+        lab.adopt(trial, corpus)
+        return fit_alone(lab, trial, request.derive)
 
 
 @contextmanager

@@ -18,10 +18,10 @@ from textclf.experiment.comparison import Entry
 from textclf.experiment.lab import Lab
 from textclf.experiment.outcome import Outcome
 from textclf.experiment.trial import Trial
-from textclf.inference.saved import publish_copy
+from textclf.inference.saved import FORMAT, publish_copy
 from textclf.reporting.page import Block
 from textclf.reporting.run_page import run_page
-from textclf.tracking.records import KEY, KIND, SAVED_FOLDER, TRIAL, Record
+from textclf.tracking.records import KEY, KIND, TRIAL, Record
 from textclf.tracking.tracker import Tracker, TrackingError
 
 Say = Callable[[list[Block]], None]
@@ -119,7 +119,7 @@ class Session:
         return saved
 
     def save(self, outcome: Outcome) -> Path:
-        saved = self.scratch / str(len(self.saved)) / SAVED_FOLDER
+        saved = self.scratch / str(len(self.saved)) / FORMAT
         outcome.predictor.save(saved)
         self.saved.append(saved)
         return saved

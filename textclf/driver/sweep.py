@@ -15,7 +15,7 @@ from textclf.driver.auto import AutoModel, find_blend
 from textclf.driver.recording import logged_params
 from textclf.driver.request import Skipped
 from textclf.driver.session import Run, Session
-from textclf.driver.trials import Ended, names_of, run_trials
+from textclf.driver.trials import Ended, fit_alone, names_of, run_trials
 from textclf.experiment.comparison import Board, Entry, rank
 from textclf.experiment.metrics import oriented
 from textclf.experiment.outcome import Outcome
@@ -192,15 +192,10 @@ class Sweep:
 
     def _fit_again(self, trial: Trial, run: Run) -> Outcome:
         """The winner was finished by another process, which kept no model."""
-        if isinstance(trial.model, AutoModel):
+        if "candidates" in run.tags:
             tried = {"model.candidates": run.tags["candidates"].split(",")}
-            return find_blend(
-                self.session, self.request.derive(trial.overrides | tried), None, time.time()
-            )
-        (fits,) = self.session.lab.fit([trial])
-        if fits.error is not None:
-            raise fits.error
-        return Outcome.of(fits, self.session.lab.material(trial))
+            trial = self.request.derive(trial.overrides | tried)
+        return fit_alone(self.session.lab, trial, self.request.derive)
 
 
 def _merit(outcome: Outcome) -> float:

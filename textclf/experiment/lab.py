@@ -80,6 +80,10 @@ class Lab:
         self._encodings: dict[Hashable, _Encoding] = {}
         self._features: dict[Hashable, dict[int, Any]] = {}
 
+    def adopt(self, trial: Trial, corpus: Corpus) -> None:
+        """Use `corpus` in place of the trial's data set."""
+        self._materials[trial.dataset.source()] = Material(corpus)
+
     def material(self, trial: Trial) -> Material:
         source = trial.dataset.source()
         if source not in self._materials:

@@ -14,6 +14,7 @@ from textclf.base.errors import DataError, SettingError
 from textclf.base.machine import core_count
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Layout
+from textclf.data.texts import read_texts
 from textclf.features.vectorizers import Reader
 from textclf.inference import explanation
 from textclf.inference.calibration import Calibration, Decisions
@@ -85,16 +86,7 @@ class Predictor:
 
     def read(self, texts: Any) -> Strings:
         """From strings, or from a table that has the columns which the model was trained on."""
-        if isinstance(texts, str | bytes):
-            raise DataError("Expected a list of texts, not one string: write [text].")
-        if isinstance(texts, list | tuple):
-            try:
-                return Strings.pack(texts)
-            except AttributeError:
-                pass  # not all are strings
-        from textclf.data.tables.objects import texts_from_object  # imports Arrow
-
-        return texts_from_object(texts, self.layout.text if self.layout else ("text",))
+        return read_texts(texts, self.layout.text if self.layout else ("text",))
 
     def decide(self, texts: Strings) -> Predictions:
         batches = list(self._batches(texts))

@@ -8,7 +8,6 @@ from textclf.reporting.page import Page
 
 OUT_OF_FOLD = "out_of_fold.parquet"
 MODEL_NAME = "model"
-SAVED_FOLDER = "textclf-model"  # under data/ in an MLflow model
 PARENT = "mlflow.parentRunId"
 # Tags that textclf reads back.
 KIND, KEY, OWNER, WINNER = "textclf.kind", "textclf.key", "textclf.owner", "textclf.winner"

@@ -19,7 +19,9 @@ def read_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
     done = 0
     for lines in whole_lines(blocks):
         column = text_array(Strings.from_bytes(lines))
-        yield Table(source, ("text",), (column,), np.arange(len(lines)) + done + 1)
+        yield Table(
+            source, ("text",), (column,), np.arange(len(lines)) + done + 1, has_header=False
+        )
         done += len(lines)
 
 

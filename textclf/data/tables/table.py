@@ -79,6 +79,10 @@ class Table:
         columns = tuple(column[start:stop] for column in self.columns)
         return replace(self, columns=columns, numbers=self.numbers[start:stop])
 
+    def take(self, rows: Array) -> Table:
+        columns = tuple(column.take(number_array(rows)) for column in self.columns)
+        return replace(self, columns=columns, numbers=self.numbers[rows])
+
     def find(self, option: str, column: Column, options: ReadOptions) -> int:
         """The position of a column. A number is a position, or else a name."""
         if isinstance(column, int) and 0 <= column < len(self.names):
@@ -150,6 +154,18 @@ def as_strings(column: pa.Array) -> Strings:
     if plain and not column.null_count:
         return Strings.from_arrow(column)
     return Strings.pack(map(cell_text, column.to_pylist()))
+
+
+def blank(texts: Strings) -> Array:
+    """Which texts are empty or all white space."""
+    flags = texts.lengths == 0
+    first_bytes = texts.data[texts.offsets[:-1][~flags]]
+    # Only these bytes can begin a white-space character.
+    suspects = np.flatnonzero(~flags)[
+        (first_bytes <= 32) | np.isin(first_bytes, list(b"\xc2\xe2\xe3"))
+    ]
+    flags[suspects] = [text.isspace() for text in texts.tolist(suspects)]
+    return np.asarray(flags)
 
 
 def joined(parts: Sequence[Strings]) -> Strings:

@@ -5,12 +5,24 @@ from typing import Any
 
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
-from textclf.data.tables.records import from_object, to_column
-from textclf.data.tables.table import Column, ReadOptions, as_strings, texts_of
 
 
-def texts_from_object(data: Any, columns: Sequence[Column]) -> Strings:
+def read_texts(data: Any, columns: Sequence[str | int]) -> Strings:
     """One text for each row. A table of several columns must have `columns`."""
+    if isinstance(data, str | bytes):
+        raise DataError("Expected a list of texts, not one string: write [text].")
+    if isinstance(data, list | tuple):
+        try:
+            return Strings.pack(data)
+        except AttributeError:
+            pass  # not all are strings
+    return _read_with_arrow(data, columns)
+
+
+def _read_with_arrow(data: Any, columns: Sequence[str | int]) -> Strings:
+    from textclf.data.tables.records import from_object, to_column
+    from textclf.data.tables.table import ReadOptions, as_strings, texts_of
+
     if hasattr(data, "columns") or isinstance(data, Mapping):
         table = from_object(data)
     else:

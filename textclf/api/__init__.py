@@ -1,0 +1,1 @@
+"""textclf.train, textclf.load and textclf.TextClassifier."""

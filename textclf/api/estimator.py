@@ -1,0 +1,112 @@
+"""textclf as a scikit-learn classifier."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
+
+from textclf.api.settings import request_for
+from textclf.base.errors import DataError
+from textclf.base.strings import Array, Strings
+from textclf.data.corpus import Account, Corpus, check_size, indicator
+from textclf.data.texts import read_texts
+from textclf.driver.main import fit_unlogged
+from textclf.optim.loop import UNFINISHED
+from textclf.reporting.summary import convergence_warning
+
+_GROUPS = "model", "vectorizer", "selector", "optimizer"
+
+
+class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Takes raw texts, and logs nothing.
+
+    Other settings go in `settings`, as `{"model.C": 10}`. `set_params`, and so a grid search,
+    also takes them as `model__C`. `calibrate=True` fits five folds first, to calibrate
+    `predict_proba`; the labels are the same without. For multi-label, `y` is a 0/1 matrix.
+    """
+
+    def __init__(
+        self,
+        model: str = "logreg",
+        vectorizer: str | None = None,
+        selector: str | None = None,
+        optimizer: str | None = None,
+        calibrate: bool = True,
+        seed: int = 0,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        self.model, self.vectorizer, self.selector, self.optimizer = (
+            model,
+            vectorizer,
+            selector,
+            optimizer,
+        )
+        self.calibrate, self.seed, self.settings = calibrate, seed, settings
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def set_params(self, **params: Any) -> TextClassifier:
+        nested = {key.replace("__", "."): params.pop(key) for key in list(params) if "__" in key}
+        super().set_params(**params)
+        if nested:
+            self.settings = {**(self.settings or {}), **nested}
+        return self
+
+    def fit(self, X: Any, y: Any) -> TextClassifier:
+        corpus = self._corpus(_texts(X), np.asarray(y))
+        settings = {group: choice for group in _GROUPS if (choice := getattr(self, group))}
+        settings |= {"calibrate": self.calibrate, "seed": self.seed}
+        needs_folds = self.calibrate or corpus.multilabel or self.model == "auto"
+        settings["cv.folds"] = min(5, max(corpus.n_train // 2, 2)) if needs_folds else 0
+        outcome = fit_unlogged(request_for(settings | (self.settings or {})), corpus)
+        if outcome.decisive and outcome.decisive.stop_reason in UNFINISHED:
+            warnings.warn(convergence_warning(outcome.decisive), ConvergenceWarning, stacklevel=2)
+        self.model_ = outcome.predictor
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        chosen = self.model_.decide(_texts(X)).chosen
+        if self.model_.multilabel:
+            return chosen.astype(self._label_type)
+        return self.classes_[chosen.argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.model_.decide(_texts(X)).probabilities
+
+    def _corpus(self, texts: Strings, y: Array) -> Corpus:
+        y = y[:, 0] if y.shape[1:] == (1,) else y
+        if y.shape[:1] != (len(texts),):
+            raise DataError(f"There are {len(texts)} texts, and the labels' shape is {y.shape}.")
+        kind = type_of_target(y, "y")
+        if multilabel := kind == "multilabel-indicator":
+            self.classes_, targets, self._label_type = np.arange(y.shape[1]), y != 0, y.dtype
+        elif kind in ("binary", "multiclass"):
+            self.classes_, codes = np.unique(y, return_inverse=True)
+            check_size(len(y), len(self.classes_))
+            targets = indicator(np.arange(len(y)), codes, (len(y), len(self.classes_)))
+        else:
+            raise DataError(f"The labels must be classes, or a 0/1 matrix; these are {kind}.")
+        if len(self.classes_) < 2:
+            raise DataError("The labels have one class; two are needed.")
+        names, rows = tuple(map(str, self.classes_)), len(texts)
+        accounts = (Account("train", rows),)
+        return Corpus(
+            "the data", texts, targets, names, rows, np.arange(rows) + 1, accounts, multilabel
+        )
+
+
+def _texts(X: Any) -> Strings:
+    """The columns of a DataFrame are joined."""
+    return read_texts(X, range(X.shape[1]) if hasattr(X, "columns") else ["text"])

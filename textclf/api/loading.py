@@ -1,0 +1,32 @@
+"""Opening a model, wherever it is."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from textclf.inference import saved
+from textclf.inference.predictor import Predictor
+
+_RUN_OR_URI = re.compile(r"[0-9a-f]{6,32}|[a-z][a-z0-9+-]+:/.+")
+
+
+def load(model: str | Path) -> Predictor:
+    """From a folder, a run id (a sweep's gives its winner), or a `runs:/` or `models:/` URI."""
+    folder = Path(model).expanduser()
+    if _RUN_OR_URI.fullmatch(str(model)) and not folder.is_dir():
+        # Only these need MLflow, which takes a second to import.
+        from textclf.tracking.history import open_history
+        from textclf.tracking.mlflow_model import download_model
+
+        with tempfile.TemporaryDirectory() as scratch:
+            return _load_folder(download_model(open_history(), str(model), scratch))
+    if not folder.exists():
+        raise saved.ModelError(
+            f"There is no folder {folder}, and it is not a run id or an MLflow URI."
+        )
+    return _load_folder(folder)
+
+
+def _load_folder(folder: Path) -> Predictor:
+    inside_mlflow_model = folder / "data" / saved.FORMAT
+    return saved.load(inside_mlflow_model if inside_mlflow_model.is_dir() else folder)

@@ -1,0 +1,49 @@
+"""Keyword arguments as overrides."""
+
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from textclf.config.building import Builder
+from textclf.config.composer import Composer
+from textclf.config.planning import plan
+from textclf.driver.request import Request
+
+_IN_MEMORY = "(in memory)"
+_DATASET_KEYS = "text", "label", "group", "time", "label_separator"
+
+
+@cache
+def _composer() -> Composer:
+    return Composer()
+
+
+def request_for(settings: dict[str, Any]) -> Request:
+    """`model__C` is `model.C`. A table or a path may stand for `dataset` or `dataset.test_path`."""
+    overrides = {}
+    for key, value in settings.items():
+        key = f"dataset.{key}" if key in _DATASET_KEYS else key.replace("__", ".")
+        overrides["dataset.test_path" if key == "test" else key] = value
+    dataset = overrides.get("dataset", "sample")
+    if not isinstance(dataset, str) or (
+        dataset not in _composer().options("dataset") and os.path.exists(dataset)
+    ):  # noqa: PTH110
+        overrides |= {"dataset": "file", "dataset.path": dataset}
+    objects = {}
+    for key, name in ("dataset.path", "the training data"), ("dataset.test_path", "the test data"):
+        if not isinstance(overrides.get(key), str | os.PathLike | None):
+            from textclf.data.tables.records import from_object  # imports Arrow
+
+            objects[key], overrides[key] = from_object(overrides[key], name), _IN_MEMORY
+    grid = {key: [_plain(value)] for key, value in overrides.items()}
+    return plan(Builder(_composer(), objects), grid, False, "textclf train")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,94 @@
+"""Score a model on a labelled file, alone or against the model that it would replace."""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+
+from textclf.api.loading import load
+from textclf.base.errors import SettingError
+from textclf.cli.file_options import add_file_options, read_options, text_columns
+from textclf.cli.output import say
+from textclf.data.corpus import Layout
+from textclf.data.files import to_corpus
+from textclf.data.labelled import read_labelled
+from textclf.experiment.comparison import Z_95
+from textclf.experiment.evaluation import Difference, Evaluated, evaluate
+from textclf.experiment.metrics import MAIN_METRICS
+from textclf.reporting.page import Block, Table
+from textclf.reporting.run_page import class_table
+from textclf.reporting.summary import score_table
+
+GATE_FAILED = 3
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser("textclf evaluate", description=__doc__)
+    parser.add_argument("model", help="a folder, a run id or an MLflow URI")
+    parser.add_argument("file")
+    parser.add_argument(
+        "--against", metavar="BASELINE", help="a second model, for a paired comparison"
+    )
+    parser.add_argument(
+        "--metric",
+        choices=MAIN_METRICS,
+        help="to compare by; default: accuracy, or f1_macro for multi-label",
+    )
+    parser.add_argument(
+        "--fail-if",
+        choices=["worse", "not-better"],
+        help=f"exit with {GATE_FAILED} if the model is significantly worse than the baseline, or unless it is significantly better",
+    )
+    add_file_options(parser, labelled=True)
+    options = parser.parse_intermixed_args(arguments)
+    if options.fail_if and not options.against:
+        raise SettingError("--fail-if needs a baseline: add --against MODEL.")
+
+    models = [load(name) for name in (options.model, options.against) if name]
+    trained = models[0].layout or Layout(("text",), "label")
+    layout = Layout(
+        text_columns(options, trained.text),
+        trained.label if options.label is None else options.label,
+        options.label_separator or trained.label_separator,
+        options.keep_label_case or any(m.layout and m.layout.keep_label_case for m in models),
+    )
+    reading = read_options(options)
+    corpus = to_corpus([read_labelled(options.file, options.file, layout, {}, reading)], reading)
+    result = evaluate(models, corpus, layout.keep_label_case)
+    titles = ["model", "baseline"][: len(models)]
+    say([*map(str, corpus.accounts), *corpus.notes])
+    for title, unknown in zip(titles, result.unknown, strict=True):
+        if unknown:
+            say(
+                [
+                    f"The {title} lacks these labels, so their rows count as errors: {', '.join(unknown)}."
+                ]
+            )
+    say(["", score_table(dict(zip(titles, result.judged, strict=True))), ""])
+    if not options.against:
+        say([replace(class_table(result.labels, {"": result.judged[0]}), shown=None)])
+        return 0
+    metric = options.metric or ("f1_macro" if models[0].multilabel else "accuracy")
+    if metric not in result.judged[0].influences:
+        raise SettingError(f"--metric {metric} is for multi-label models. Use accuracy.")
+    difference = Difference.of(result.judged[0], result.judged[1], metric)
+    wording = {"tie": "ties with", "better": "is better than", "worse": "is worse than"}[
+        difference.verdict
+    ]
+    change = f"{metric} {difference.value:+.4f} ± {Z_95 * difference.error:.4f}, p = {difference.p_value:.2g}"
+    say([f"The model {wording} the baseline: {change}.", *_worse_classes(result)])
+    failing = {None: (), "worse": ("worse",), "not-better": ("worse", "tie")}[options.fail_if]
+    return GATE_FAILED if difference.verdict in failing else 0
+
+
+def _worse_classes(result: Evaluated) -> list[Block]:
+    new, old = (judged.by_class for judged in result.judged)
+    change = new["f1"] - old["f1"]
+    rows = [
+        [result.labels[k], int(new["support"][k]), old["f1"][k], new["f1"][k], change[k]]
+        for k in np.argsort(change, kind="stable")
+        if change[k] < 0
+    ]
+    if not rows:
+        return ["No class has a lower F1."]
+    return ["", Table(["class that got worse", "rows", "baseline F1", "model F1", "change"], rows)]

@@ -1,0 +1,42 @@
+"""Show the terms that decided a text; with no text, each class's top terms."""
+
+import argparse
+
+from textclf.api.loading import load
+from textclf.base.errors import SettingError
+from textclf.cli.output import say
+from textclf.inference.explanation import class_index
+from textclf.reporting.page import Shown, Table
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser("textclf explain", description=__doc__)
+    parser.add_argument("model", help="a folder, a run id or an MLflow URI")
+    parser.add_argument("text", nargs="?")
+    parser.add_argument("--label", help="this class, not the most probable one or all")
+    parser.add_argument("--top", type=int, default=10, help="how many terms (default: 10)")
+    options = parser.parse_intermixed_args(arguments)
+    if options.top < 1:
+        raise SettingError(f"--top must be at least 1, not {options.top}.")
+    model = load(options.model)
+    if options.text is None:
+        only = options.label and model.classes[class_index(model.classes, options.label)]
+        for label, terms in model.top_terms(options.top).items():
+            if only in (None, label):
+                say([f"{label}: {', '.join(term for term, _ in terms)}"])
+        return 0
+    explanation = model.explain(options.text, options.label)
+    shown, others = explanation.terms[: options.top], explanation.terms[options.top :]
+    if others:
+        shown.append((f"({len(others)} other terms)", sum(value for _, value in others)))
+    parts = [*shown, ("(intercept)", explanation.base), ("= score", explanation.score)]
+    unknown = "" if explanation.terms else " The model knows none of the text's terms."
+    table = Table(["term", "contribution"], [[term, Shown(value, "+.4f")] for term, value in parts])
+    say(
+        [
+            f"{explanation.label}, with probability {explanation.probability:.3f}.{unknown}",
+            "",
+            table,
+        ]
+    )
+    return 0

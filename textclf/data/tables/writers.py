@@ -1,0 +1,155 @@
+"""Tables to a file, piece by piece."""
+
+import csv
+import io
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from textclf.base.cells import csv_safe
+from textclf.base.errors import DataError
+from textclf.base.files import published
+from textclf.data.tables.table import Table, as_strings, cell_text
+
+Writer = Callable[[Iterator[Table], IO[bytes]], None]
+_EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
+_EXACT_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,6})\.\d{0,7}[1-9]", re.ASCII)
+# The first bytes that `csv_safe` might act on: white space, signs, and their wide forms.
+_SUSPECT = np.isin(np.arange(256), [*range(33), *b"=+-@\xc2\xe1\xe2\xe3\xef"])
+
+
+def write_tables(tables: Iterator[Table], path: Path | None, kind: str) -> None:
+    """A file appears whole or not at all. With no `path`, to standard output."""
+    with _opened(path) as out:
+        WRITERS[kind](tables, out)
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[IO[bytes]]:
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with published(path) as scratch, scratch.open("wb") as out:
+            yield out
+
+
+def _with_fixed_columns(tables: Iterator[Table]) -> tuple[tuple[str, ...], Iterator[Table]]:
+    first = next(tables)
+
+    def checked() -> Iterator[Table]:
+        for table in chain([first], tables):
+            if added := [name for name in table.names if name not in first.names]:
+                raise DataError(
+                    f"{table.source}: the field {added[0]!r} first appears after row "
+                    f"{table.numbers[0] - 1:,}, when the columns are already written. Write .jsonl."
+                )
+            yield table
+
+    return first.names, checked()
+
+
+def _flat(value: Any) -> str:
+    return (
+        json.dumps(value, ensure_ascii=False, default=str)
+        if isinstance(value, list | dict)
+        else cell_text(value)
+    )
+
+
+def _csv_cells(column: pa.Array) -> list[Any]:
+    if pa.types.is_nested(column.type):
+        return list(map(_flat, column.to_pylist()))
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return column.to_pylist()
+    strings = as_strings(column)
+    cells, filled = strings.tolist(), np.flatnonzero(strings.lengths)
+    for row in filled[_SUSPECT[strings.data[strings.offsets[filled]]]].tolist():
+        cells[row] = csv_safe(cells[row])
+    return cells
+
+
+def _delimited(separator: str) -> Writer:
+    def write(tables: Iterator[Table], out: IO[bytes]) -> None:
+        names, tables = _with_fixed_columns(tables)
+        header = [map(csv_safe, names)]
+        for table in tables:
+            rows = zip(*map(_csv_cells, table.columns), strict=True)
+            csv.writer(text := io.StringIO(), delimiter=separator).writerows(chain(header, rows))
+            out.write(text.getvalue().encode())
+            header = []
+
+    return write
+
+
+def _json_lines(tables: Iterator[Table], out: IO[bytes]) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    for table in tables:
+        # JSON has no NaN.
+        columns = ([None if v != v else v for v in column.to_pylist()] for column in table.columns)
+        rows = (dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True))
+        out.write("".join(f"{encode(row)}\n" for row in rows).encode())
+
+
+def _parquet(tables: Iterator[Table], out: IO[bytes]) -> None:
+    from pyarrow import parquet
+
+    names, tables = _with_fixed_columns(tables)
+    pieces = (pa.Table.from_arrays(list(table.columns), list(names)) for table in tables)
+    first = next(pieces)
+    with parquet.ParquetWriter(out, first.schema) as writer:
+        for piece in chain([first], pieces):
+            try:
+                writer.write_table(
+                    piece if piece.schema == first.schema else piece.cast(first.schema)
+                )
+            except pa.ArrowException as error:
+                raise DataError(
+                    f"A column changes its type partway ({error}). Write .jsonl."
+                ) from error
+
+
+def _excel(tables: Iterator[Table], out: IO[bytes]) -> None:
+    import xlsxwriter
+
+    names, tables = _with_fixed_columns(tables)
+    with xlsxwriter.Workbook(out, {"constant_memory": True, "use_zip64": True}) as workbook:
+        sheet = workbook.add_worksheet("predictions")
+        sheet.freeze_panes(1, 0)
+        pieces = (zip(*(c.to_pylist() for c in table.columns), strict=True) for table in tables)
+        for row, cells in enumerate(chain([names], chain.from_iterable(pieces))):
+            for column, cell in enumerate(cells):
+                text = _flat(cell)
+                if row == _EXCEL_ROWS or len(text) > _EXCEL_CHARACTERS:
+                    raise DataError(
+                        f"Output row {row + 1:,} is past Excel's limit of {_EXCEL_ROWS:,} rows and "
+                        f"{_EXCEL_CHARACTERS:,} characters a cell. Write .csv or .parquet."
+                    )
+                if row and (
+                    _EXACT_NUMBER.fullmatch(text) or (type(cell) is float and np.isfinite(cell))
+                ):
+                    sheet.write_number(row, column, float(text))
+                elif text.startswith("<r>") and text.endswith("</r>"):
+                    # xlsxwriter would take this for its own markup, and write it unescaped.
+                    sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+                elif text:
+                    sheet.write_string(
+                        row, column, text
+                    )  # never a formula, whatever it starts with
+
+
+WRITERS: dict[str, Writer] = {
+    "csv": _delimited(","),
+    "tsv": _delimited("\t"),
+    "jsonl": _json_lines,
+    "parquet": _parquet,
+    "xlsx": _excel,
+}

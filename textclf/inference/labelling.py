@@ -1,0 +1,118 @@
+"""Predictions for the rows of a table, as more columns of it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from textclf.base.errors import DataError
+from textclf.base.strings import Array, Strings, offsets_of
+from textclf.data.tables.table import (
+    Column,
+    ReadOptions,
+    Table,
+    as_strings,
+    blank,
+    number_array,
+    text_array,
+    texts_of,
+)
+from textclf.inference.predictor import Predictor
+
+_PIECE_ROWS = 50_000
+NO_KNOWN_TERMS, ABSTAINED = "no_known_terms", "abstained"
+
+
+@dataclass(eq=False)
+class Labeller:
+    """`tally` counts the rows, and what was notable about them."""
+
+    model: Predictor
+    columns: Sequence[Column]
+    options: ReadOptions
+    top_k: int = 1
+    precision: float | None = None
+    tally: Counter[str] = field(default_factory=Counter)
+    notes: dict[str, None] = field(default_factory=dict)
+
+    def label(self, tables: Iterator[Table]) -> Iterator[Table]:
+        """At least one table, so that a file with only a header gives one too."""
+        seen = False
+        for table in tables:
+            self.notes |= dict.fromkeys(table.notes)
+            for dropped in table.dropped:
+                self.tally[f"{dropped.reason}, skipped"] += len(dropped.rows)
+            for first in range(0, max(len(table), not seen), _PIECE_ROWS):
+                if table.names:
+                    seen = True
+                    yield self._extended(table.slice(first, first + _PIECE_ROWS))
+        if not seen:
+            raise DataError("The input has no rows.")
+
+    def _extended(self, table: Table) -> Table:
+        # A lone column with no header can only be the text.
+        columns = [0] if len(table.names) == 1 and not table.has_header else self.columns
+        texts = texts_of(table, columns, self.options)
+        if len(table.names) > 1 and (empty := _empty_rows(table, texts)).any():
+            self.tally["empty, skipped"] += int(empty.sum())
+            kept = np.flatnonzero(~empty)
+            table, texts = table.take(kept), texts.take(kept)
+        added = self._columns(texts)
+        names = _distinct([name or f"column_{n}" for n, name in enumerate(table.names)], set(added))
+        return replace(table, names=(*names, *added), columns=(*table.columns, *added.values()))
+
+    def _columns(self, texts: Strings) -> dict[str, pa.Array]:
+        predictions, classes = self.model.decide(texts), Strings.pack([*self.model.classes, ""])
+        withheld = np.zeros(len(texts), np.bool_)
+        if self.precision is not None:
+            withheld = self.model.abstains(predictions, self.precision)
+        flags = np.where(predictions.known, 2 * withheld, 1)
+        self.tally.update(
+            {
+                "rows": len(texts),
+                NO_KNOWN_TERMS: int((flags == 1).sum()),
+                ABSTAINED: int(withheld.sum()),
+            }
+        )
+        if self.model.multilabel:
+            chosen = predictions.chosen & ~withheld[:, None]
+            offsets, names = offsets_of(chosen.sum(axis=1)), classes.take(np.nonzero(chosen)[1])
+            best = pa.LargeListArray.from_arrays(number_array(offsets), text_array(names))
+        else:
+            best = text_array(
+                classes.take(
+                    np.where(withheld, len(classes) - 1, predictions.chosen.argmax(axis=1))
+                )
+            )
+        columns = {"prediction": best, "confidence": number_array(predictions.confidence)}
+        if self.top_k > 1:
+            order = np.argsort(-predictions.probabilities, axis=1, kind="stable")[:, : self.top_k]
+            for place, own in enumerate(order.T, start=1):
+                columns[f"top_{place}"] = text_array(classes.take(own))
+                columns[f"top_{place}_probability"] = number_array(
+                    predictions.probabilities[np.arange(len(own)), own]
+                )
+        return columns | {
+            "flag": text_array(Strings.pack(["", NO_KNOWN_TERMS, ABSTAINED]).take(flags))
+        }
+
+
+def _empty_rows(table: Table, texts: Strings) -> Array:
+    empty = blank(texts)
+    for column in table.columns:
+        if empty.any():
+            empty &= blank(as_strings(column))
+    return empty
+
+
+def _distinct(names: list[str], taken: set[str]) -> list[str]:
+    """An input column keeps its place under a new name if another has its own."""
+    result = []
+    for name in names:
+        while name in taken:
+            name = f"{name}_input"
+        taken.add(name)
+        result.append(name)
+    return result
