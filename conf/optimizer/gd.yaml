@@ -4,5 +4,5 @@ lr: 1.0
 reduction: mean            # the rate applies to the mean loss, or to the sum
 grad_change: 0.0           # stop when the gradient's norm changes by less than this percentage
 loss_change: 0.001         # likewise for the loss; 0 turns a rule off
-patience: 5                # stop this many iterations after the lowest validation loss
+patience: 5                # stop after this many rises of the validation loss above its lowest
 validation_fraction: 0.2   # of the training rows; all of them train if patience is null

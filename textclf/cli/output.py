@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 
-def say(blocks: list[Any]) -> None:
+def say(blocks: list[Any], indent: str = "") -> None:
     from textclf.reporting.tables import blocks_to_text  # NumPy is not needed for --help
 
     if blocks:
-        print(blocks_to_text(blocks), flush=True)
+        print(blocks_to_text(blocks, indent), flush=True)
 
 
 def textclf_command() -> str:

@@ -14,11 +14,8 @@ from textclf.tracking.sidecar import Sidecar
 def main(arguments: list[str], sweeping: bool = False) -> int:
     began = time.time()
     # Its imports start now, and ours are made below, so that the two overlap.
-    sidecar = Sidecar()
-    try:
+    with Sidecar() as sidecar:
         return _train(arguments, sweeping, sidecar, began)
-    finally:
-        sidecar.stop()
 
 
 def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float) -> int:

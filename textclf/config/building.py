@@ -67,7 +67,18 @@ class Builder:
     def trial(self, overrides: dict[str, Any]) -> Trial:
         """Overrides that these groups have no place for are left out."""
         unresolved, applied = self.configure(overrides)
-        config = resolved(unresolved)
+        return self._trial(resolved(unresolved), applied)
+
+    def variant(self, base: Trial, overrides: dict[str, Any]) -> Trial:
+        """Another pipeline, made from the built-in defaults, on the data and folds of `base`."""
+        unresolved, applied = Builder(self.composer.built_in).configure(overrides)
+        shared = "dataset", "cv", *_EVALUATION
+        unresolved["choices"]["dataset"] = base.params["dataset"]
+        inherited = {k: v for k, v in base.overrides.items() if k.partition(".")[0] in shared}
+        config = resolved(unresolved | {key: base.config[key] for key in shared})
+        return self._trial(config, inherited | applied)
+
+    def _trial(self, config: Config, applied: dict[str, Any]) -> Trial:
         config.pop("sweep", None)
         config["choices"].pop("sweep", None)
         applied = {key: value for key, value in applied.items() if key.partition(".")[0] != "sweep"}

@@ -60,6 +60,15 @@ class Composer:
     def __getstate__(self) -> dict[str, Any]:
         return {"sources": self.sources, "_composed": self._composed}
 
+    @cached_property
+    def built_in(self) -> Composer:
+        """Without the user's primary config, which may have no groups to choose from."""
+        return (
+            Composer(Sources(extra=self.sources.extra))
+            if self.sources.path or self.sources.name
+            else self
+        )
+
     def options(self, group: str) -> list[str]:
         return sorted(
             {

@@ -18,7 +18,7 @@ Grid = dict[str, list[Any]]
 _COLUMNS = {f"dataset.{key}" for key in ("text", "label", "group", "time", "sheet")}
 _MARKS = {f"dataset.{key}" for key in ("separator", "quote", "label_separator", "time_format")}
 _NAMES = {"dataset.path", "dataset.test_path", "dataset.encoding", "output", "tracking.experiment"}
-_NAMES |= {"vectorizer.model", "vectorizer.revision", "vectorizer.file"}
+_NAMES |= {"vectorizer.model", "vectorizer.revision", "vectorizer.file", "model.encoder"}
 _WORDS = {"vectorizer.stop_words", "model.candidates"}
 _ITEM = re.compile(r"""\s*("(?:\\.|[^"\\])*"|'[^']*'|\[[^\]]*\]|[^,]*)\s*(?:,|$)""")
 

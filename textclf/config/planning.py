@@ -51,6 +51,7 @@ def plan(
         build(Executor, config["executor"]),
         config["output"],
         builder.trial,
+        builder.variant,
         partial(_command, program),
         name or ("grid" if sweeping else None),
         search,

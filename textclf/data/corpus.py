@@ -96,6 +96,16 @@ class Corpus:
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
 
+    def dropped_rows(self) -> list[tuple[str, str, str]]:
+        """The part, number and reason of each, except those that a setting left out."""
+        return [
+            (account.part, str(number), entry.reason)
+            for account in self.accounts
+            for entry in account.dropped
+            if not entry.by_choice
+            for number in entry.rows.tolist()
+        ]
+
     def limited(self, limit: int | None, seed: int) -> Corpus:
         """With a seeded sample of the training rows."""
         if limit is None or limit >= self.n_train:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ _MERGES_SHOWN = 5
 
 @dataclass(frozen=True)
 class FileDataset(Dataset):
+    prefix: ClassVar[str] = "dataset."  # how the user spells these options
+
     path: str | Table | None
     test_path: str | Table | None
     text: Column | tuple[Column, ...]
@@ -42,13 +45,9 @@ class FileDataset(Dataset):
             raise SettingError("dataset=file needs a file: add dataset.path=your-file.csv.")
 
     def read(self) -> Corpus:
-        return self.read_with(prefix="dataset.")
-
-    def read_with(self, prefix: str) -> Corpus:
-        """`prefix` is how the user spells this data set's options."""
         assert self.path is not None
         spelling = self.format, self.encoding, self.separator, self.quote, self.header, self.sheet
-        options = ReadOptions(*spelling, prefix)
+        options = ReadOptions(*spelling, self.prefix)
         text = self.text if isinstance(self.text, tuple) else (self.text,)
         layout = Layout(text, self.label, self.label_separator or None, self.keep_label_case)
         extras = {"group": self.group, "time": self.time}

@@ -1,8 +1,225 @@
+"""model=auto: try a portfolio within a budget, tune what helps, and blend."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from textclf.base.errors import IncompatibleError, SettingError, suggest
+from textclf.base.progress import progress
+from textclf.base.settings import Positive
+from textclf.driver.request import Request
+from textclf.experiment import blending, scoring
+from textclf.experiment.folds import BLIND_REFIT
+from textclf.experiment.forecast import Forecaster
+from textclf.experiment.lab import Fits, Lab
+from textclf.experiment.metrics import oriented
+from textclf.experiment.outcome import Outcome, size_of
+from textclf.experiment.trial import Trial
 from textclf.models.base import Model
 
+_TUNING_FACTOR, _TUNING_STEPS, _TUNED_MEMBERS = 3.0, 3, 4
+# What finishing takes besides scoring: the report, and writing the model and predictions.
+_SECONDS_TO_FINISH, _SECONDS_A_MEGABYTE, _SECONDS_A_ROW = 0.9, 0.008, 1e-6
+_LIKELY_MEMBERS = 4
 
+
+@dataclass(frozen=True)
 class AutoModel(Model):
-    pass
+    """With `candidates`, exactly those are tried and the budget is ignored."""
+
+    unused_groups = ("vectorizer", "selector", "optimizer")
+
+    budget: Positive
+    embeddings: bool
+    encoder: str | None
+    candidates: tuple[str, ...] | None
 
 
-def find_blend(*a): ...
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    fits: Fits
+    merit: tuple[float, float]  # by the metric, then by log loss
+    scoring_seconds: float
+
+
+class AutoSearch:
+    """A candidate is named `entry` or `entry@value`, by its entry in the portfolio."""
+
+    def __init__(
+        self,
+        lab: Lab,
+        request: Request,
+        trial: Trial,
+        began: float,
+        report: Callable[[str, Fits, Outcome | None], None] = lambda name, fits, outcome: None,
+    ) -> None:
+        assert isinstance(trial.model, AutoModel)
+        if not trial.cv.folds:
+            raise SettingError(
+                "model=auto chooses by cross-validation, so it needs cv.folds of 2 or more."
+            )
+        self.lab, self.request, self.trial, self.model = lab, request, trial, trial.model
+        self.began, self.report = began, report
+        self.material = lab.material(trial)
+        self.metric = trial.evaluation.metric_for(self.material.corpus)
+        self.portfolio: dict[str, dict[str, Any]] = trial.config["portfolio"]
+        self.tried: dict[str, _Candidate] = {}
+        self.passed_over: list[str] = []
+        self._forecaster = Forecaster(lab, trial)
+        self._blending_seconds = 0.0
+        self._first_error: Exception | None = None
+
+    def run(self, survives_interrupt: bool) -> Outcome:
+        kept = self.lab.kept_encodings, self.lab.kept_features
+        self.lab.kept_encodings, self.lab.kept_features = len(self.portfolio), 1
+        remarks = []
+        try:
+            with progress("Searching", self.model.budget) as advance:
+                shown = self.began
+                for name in self.model.candidates or self._names():
+                    self._try(name)
+                    advance(-shown + (shown := time.time()))
+        except KeyboardInterrupt:
+            if not (survives_interrupt and self.tried):
+                raise
+            remarks.append("Interrupted: this is the best so far.")
+        if not self.tried:
+            raise self._first_error or SettingError(
+                "No candidate of the portfolio suits this data."
+            )
+        outcome = self._finish(remarks)
+        self.lab.kept_encodings, self.lab.kept_features = kept
+        return outcome
+
+    def _names(self) -> Iterator[str]:
+        """The portfolio in its order; then the blend's main members, tuned while that helps."""
+        for name, entry in self.portfolio.items():
+            if self.model.embeddings or entry["vectorizer"] != "embedding":
+                yield name
+        if not self.tried or self._time_left() <= 0:
+            return
+        loss, shares = self._blend_so_far()
+        for name in sorted(shares, key=lambda name: -shares[name])[:_TUNED_MEMBERS]:
+            yield from self._tuned(name)
+            if self._time_left() <= 0:
+                return
+            before, (loss, _) = loss, self._blend_so_far()
+            if loss > (1 - blending.NEGLIGIBLE / 2) * before and shares[name] < max(
+                shares.values()
+            ):
+                return
+
+    def _tuned(self, name: str) -> Iterator[str]:
+        if (key := self.portfolio[name].get("tune")) is None:
+            return
+        for factor in _TUNING_FACTOR, 1 / _TUNING_FACTOR:
+            best = name
+            for step in range(1, _TUNING_STEPS + 1):
+                yield (tuned := f"{name}@{self.portfolio[name][key] * factor**step:.3g}")
+                if tuned not in self.tried or self.tried[tuned].merit <= self.tried[best].merit:
+                    break
+                best = tuned
+            if best != name:
+                return
+
+    def _trial_of(self, name: str) -> Trial:
+        entry, _, value = name.partition("@")
+        if entry not in self.portfolio:
+            raise SettingError(f"The portfolio has no {entry}. {suggest(entry, self.portfolio)}")
+        settings = {"optimizer.tol": self.trial.config["portfolio_tol"], **self.portfolio[entry]}
+        if self.model.encoder:
+            settings["vectorizer.model"] = self.model.encoder
+        key = settings.pop("tune", None)
+        try:
+            return self.request.vary(self.trial, settings | ({key: float(value)} if value else {}))
+        except ValueError as error:
+            raise SettingError(f"The candidate {name} cannot be made: {error}") from error
+
+    def _try(self, name: str) -> None:
+        # The first candidate always runs: any budget must give a model.
+        timed = bool(self.tried) and self.model.candidates is None
+        if timed and self._time_left() <= 0:
+            self.passed_over.append(name)
+            return
+        trial = self._trial_of(name)
+        try:
+            trial.check_against(self.material.corpus)
+            if timed and not self._affordable(trial):
+                raise TimeoutError
+            deadline = time.monotonic() + self._time_left() if timed else None
+            (fits,) = self.lab.fit(
+                [trial], [*range(trial.cv.folds), BLIND_REFIT], deadline=deadline
+            )
+        except IncompatibleError:
+            return
+        except TimeoutError:
+            self.passed_over.append(name)
+            return
+        if fits.error is not None:
+            self._first_error = self._first_error or fits.error
+            self.report(name, fits, None)
+            if self.model.candidates:
+                raise fits.error
+            return
+        began, outcome = time.time(), Outcome.of(fits, self.material)
+        assert outcome.cv is not None
+        merit = (
+            oriented(self.metric, outcome.cv.values[self.metric]),
+            -outcome.cv.values["log_loss"],
+        )
+        self.report(name, fits, outcome)
+        self.tried[name] = _Candidate(fits, merit, time.time() - began)
+
+    def _affordable(self, trial: Trial) -> bool:
+        # A first forecast may include loading a kernel, so a refusal gets a second look.
+        for _ in range(2):
+            forecast = self._forecaster.forecast(trial)
+            if forecast.fits_in_memory and forecast.seconds < self._time_left():
+                return True
+        return False
+
+    def _time_left(self) -> float:
+        """For fitting: what scoring one more candidate and finishing will take is set aside."""
+        refits = [candidate.fits.splits[BLIND_REFIT] for candidate in self.tried.values()]
+        sizes = sorted(size_of(refit.kept) for refit in refits)[-_LIKELY_MEMBERS:]
+        scoring_once = min(candidate.scoring_seconds for candidate in self.tried.values())
+        blending_once = max(self._blending_seconds, scoring_once * len(refits) / 12)
+        reserve = _SECONDS_TO_FINISH + _SECONDS_A_MEGABYTE * sum(sizes) / 1e6
+        reserve += _SECONDS_A_ROW * len(self.material.corpus.texts)
+        reserve += 2.5 * scoring_once + (self.trial.cv.folds + 1) * blending_once
+        return self.began + self.model.budget - reserve - time.time()
+
+    def _blend_so_far(self) -> tuple[float, dict[str, float]]:
+        """Its log loss, which only steers the search, and its members' shares."""
+        began = time.time()
+        members = [candidate.fits.held_out for candidate in self.tried.values()]
+        calibrator = scoring.calibrator_for(self.material.folds(self.trial), members)
+        rows = np.ones(len(calibrator.targets), np.bool_)
+        calibration = blending.weigh(calibrator, rows)
+        shares = dict(zip(self.tried, calibrator.shares(calibration).tolist(), strict=True))
+        self._blending_seconds = time.time() - began
+        return calibrator.loss(rows, calibration), {name: s for name, s in shares.items() if s}
+
+    def _finish(self, remarks: list[str]) -> Outcome:
+        """Each fold is scored by a blend that was chosen on the other folds, among all candidates."""
+        names, folds = list(self.tried), self.material.folds(self.trial)
+        logits = [self.tried[name].fits.held_out for name in names]
+        cv, calibration = scoring.judge_folds(folds, logits, partial(blending.blend, self.metric))
+        used = np.flatnonzero(calibration.weights)
+        members = [self.tried[names[place]].fits for place in used]
+        self.lab.score_test(members)
+        remarks.append(
+            f"Blended {len(used)} of {len(names)} candidates: {', '.join(names[p] for p in used)}."
+        )
+        if self.passed_over:
+            remarks.append(f"A larger model.budget would also try: {', '.join(self.passed_over)}.")
+        exact = self.request.derive(self.trial.overrides | {"model.candidates": names})
+        return Outcome(
+            exact, self.material, members, cv, calibration.of_members(used), tuple(remarks)
+        )

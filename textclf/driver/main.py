@@ -76,7 +76,7 @@ def fit_unlogged(request: Request, corpus: Corpus) -> Outcome:
     with request.executor.open() as pool:
         lab = Lab(pool)
         lab.adopt(trial, corpus)
-        return fit_alone(lab, trial, request.derive)
+        return fit_alone(lab, request, trial)
 
 
 @contextmanager

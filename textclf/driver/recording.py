@@ -77,15 +77,7 @@ def details_record(outcome: Outcome) -> Record:
     corpus, record = outcome.material.corpus, Record()
     if outcome.test:
         record.tables["test_predictions.parquet"] = _predictions(outcome.test, corpus, {})
-    # Rows that the user asked to leave out are counted, and not listed.
-    dropped = [
-        (account.part, number, entry.reason)
-        for account in corpus.accounts
-        for entry in account.dropped
-        if not entry.by_choice
-        for number in entry.rows.tolist()
-    ]
-    if dropped:
+    if dropped := corpus.dropped_rows():
         record.texts["dropped_rows.csv"] = to_csv(Table(["part", "row", "reason"], dropped))
     return record
 

@@ -70,6 +70,7 @@ class Request:
     executor: Executor
     output: str | None
     derive: Callable[[dict[str, Any]], Trial]  # the trial with these overrides
+    vary: Callable[[Trial, dict[str, Any]], Trial]  # another pipeline on a trial's data and folds
     command: Callable[[Trial], str]  # the command line that runs a trial alone
     sweep: str | None = None
     search: Search | None = None

@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 # Trials are proposed in batches of a fixed size, so that the search is the same on any machine.
 _BATCH = 4
 _UNPRUNED_TRIALS = 8
-_KEPT_FEATURES = 2 * _BATCH
 
 
 @dataclass(eq=False)
@@ -58,7 +57,7 @@ def search(session: Session, settings: Search, sweep: Sweep) -> None:
         else optuna.pruners.NopPruner()
     )
     study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
-    session.lab.keep = _KEPT_FEATURES
+    session.lab.kept_encodings = session.lab.kept_features = _BATCH
     deadline = session.began + (settings.seconds or np.inf)
     with progress("Searching", settings.trials) as advance:
         for done in count(0, _BATCH):

@@ -24,6 +24,7 @@ from textclf.reporting.run_page import run_page
 from textclf.tracking.records import KEY, KIND, TRIAL, Record
 from textclf.tracking.tracker import Tracker, TrackingError
 
+_BRIEF_CELLS = 1_000_000
 Say = Callable[[list[Block]], None]
 
 
@@ -88,8 +89,13 @@ class Session:
     def end(self, run: Run, status: str = "FINISHED") -> None:
         self.tracker.send("end", run.handle, status)
 
-    def record(self, run: Run, outcome: Outcome, wall_time: float | None = None) -> None:
+    def record(
+        self, run: Run, outcome: Outcome, wall_time: float | None = None, brief: bool = False
+    ) -> None:
+        """`brief` leaves out the predictions, if they are many."""
         record = recording.outcome_record(outcome, self.request.command(outcome.trial))
+        if brief and outcome.material.corpus.targets.size > _BRIEF_CELLS:
+            record.tables.clear()
         if wall_time is not None:
             record.metrics["time/total"] = wall_time
         self.log(run, record)

@@ -11,7 +11,6 @@ from typing import Any
 
 from textclf.base.errors import IncompatibleError
 from textclf.base.provenance import code_digest
-from textclf.driver.auto import AutoModel, find_blend
 from textclf.driver.recording import logged_params
 from textclf.driver.request import Skipped
 from textclf.driver.session import Run, Session
@@ -39,7 +38,7 @@ class Sweep:
         self.boards: list[Board] = []
         self.winner: Outcome | None = None
         # Only each leader's fits are kept, so memory does not grow with the trials.
-        self._leaders: dict[str, Outcome] = {}
+        self._leaders: dict[str, tuple[Run, Outcome]] = {}
 
     def run(self, run_launched: Callable[[str, int], None]) -> None:
         names = self._runnable()
@@ -75,8 +74,8 @@ class Sweep:
         self.finished[ended.trial.key] = run
         if outcome.cv and outcome.refitted:
             leader = self._leaders.get(outcome.folds.digest)
-            if leader is None or _merit(outcome) > _merit(leader):
-                self._leaders[outcome.folds.digest] = outcome
+            if leader is None or _merit(outcome) > _merit(leader[1]):
+                self._leaders[outcome.folds.digest] = run, outcome
 
     def _runnable(self) -> dict[Trial, str]:
         names = names_of(self.request.trials)
@@ -183,8 +182,8 @@ class Sweep:
             self.finished[best.tags[KEY]],
         )
         published = self._ask("has_model", run.handle)
-        outcome = self._leaders.get(best.tags["folds_digest"])
-        if outcome is None or outcome.trial.key != trial.key:
+        leader, outcome = self._leaders.get(best.tags["folds_digest"], (None, None))
+        if leader is not run:
             outcome = None if published and not self.request.output else self._fit_again(trial, run)
         self.winner = self.winner or outcome
         session.say(["", f"Winner: {best.name}", *(summary.scores(outcome) if outcome else [])])
@@ -195,7 +194,7 @@ class Sweep:
         if "candidates" in run.tags:
             tried = {"model.candidates": run.tags["candidates"].split(",")}
             trial = self.request.derive(trial.overrides | tried)
-        return fit_alone(self.session.lab, trial, self.request.derive)
+        return fit_alone(self.session.lab, self.request, trial)
 
 
 def _merit(outcome: Outcome) -> float:

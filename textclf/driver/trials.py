@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from textclf.base.progress import progress
-from textclf.driver.auto import AutoModel, find_blend
+from textclf.driver.auto import AutoModel, AutoSearch
 from textclf.driver.recording import logged_params
+from textclf.driver.request import Request
 from textclf.driver.session import Run, Session
 from textclf.experiment.comparison import varying
-from textclf.experiment.lab import Fits
+from textclf.experiment.lab import Fits, Lab
 from textclf.experiment.outcome import Outcome
 from textclf.experiment.trial import Trial
+from textclf.tracking.records import CANDIDATE, Record
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +57,42 @@ def run_trials(session: Session, names: dict[Trial, str], parent: Run | None) ->
         for fits in session.lab.fit(plain, advance=advance):
             yield conclude(session, fits, names[fits.trial], parent)
     for trial in [trial for trial in names if isinstance(trial.model, AutoModel)]:
-        began = time.time() if parent else session.began
-        run = session.start(names[trial], trial.key, parent, began=began)
-        try:
-            outcome = find_blend(session, trial, run, began)
-        except Exception as error:
-            session.fail(run, trial, error)
-            yield Ended(trial, run, error=error)
+        yield _run_auto(session, trial, names[trial], parent)
+
+
+def fit_alone(lab: Lab, request: Request, trial: Trial) -> Outcome:
+    """With nothing logged."""
+    if isinstance(trial.model, AutoModel):
+        return AutoSearch(lab, request, trial, time.time()).run(survives_interrupt=False)
+    (fits,) = lab.fit([trial])
+    if fits.error is not None:
+        raise fits.error
+    return Outcome.of(fits, lab.material(trial))
+
+
+def _run_auto(session: Session, trial: Trial, name: str, parent: Run | None) -> Ended:
+    began = time.time() if parent else session.began
+    run = session.start(name, trial.key, parent, began=began)
+
+    def log_candidate(name: str, fits: Fits, outcome: Outcome | None) -> None:
+        child = session.start(name, fits.trial.key, run, CANDIDATE)
+        if outcome is None:
+            assert fits.error is not None
+            session.fail(child, fits.trial, fits.error)
         else:
-            session.record(run, outcome, time.time() - began)
-            yield Ended(trial, run, outcome)
+            session.record(child, outcome, brief=True)
+            session.end(child)
+
+    try:
+        search = AutoSearch(session.lab, session.request, trial, began, log_candidate)
+        # In a sweep, Ctrl-C is meant for the sweep.
+        outcome = search.run(survives_interrupt=parent is None)
+    except Exception as error:
+        session.fail(run, trial, error)
+        return Ended(trial, run, error=error)
+    session.record(run, outcome, time.time() - began)
+    session.log(run, Record(tags={"candidates": ",".join(search.tried)}))
+    return Ended(trial, run, outcome)
 
 
 def conclude(session: Session, fits: Fits, name: str, parent: Run | None) -> Ended:

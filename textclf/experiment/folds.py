@@ -13,6 +13,7 @@ from textclf.base.strings import Array
 from textclf.data.corpus import Corpus
 
 REFIT = -1  # the split that trains on every training row and is scored on the test rows
+BLIND_REFIT = -2  # the same, scored on nothing
 NEVER_HELD = -1
 
 
@@ -57,8 +58,9 @@ class Folds:
         self, fold: int, train_fraction: float = 1.0, validation_fraction: float = 0.0
     ) -> Split:
         corpus, assignment = self.corpus, self.assignment
-        if fold == REFIT:
-            train, held = np.arange(corpus.n_train), np.arange(corpus.n_train, len(corpus.texts))
+        if fold < 0:
+            end = len(corpus.texts) if fold == REFIT else corpus.n_train
+            train, held = np.arange(corpus.n_train), np.arange(corpus.n_train, end)
         elif corpus.times is None:
             train, held = np.flatnonzero(assignment != fold), np.flatnonzero(assignment == fold)
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from textclf.features.feature_map import FeatureMap, Projection, fit_scaling
 from textclf.features.selectors.base import Evidence, Selector
 from textclf.features.vectorizers import Encoded, Vectorizer
 from textclf.inference.classifier import IMPOSSIBLE, Classifier
-from textclf.kernels.sparse import Cut
+from textclf.kernels.sparse import Cut, Sparse
 from textclf.models.base import Context, Examples, Model, fit_classifier
 from textclf.optim.base import Optimizer
 from textclf.optim.design import Design
+from textclf.optim.losses import row_max
 from textclf.optim.loop import CONVERGED, CancelledError, Report, check_cancelled
 
 
@@ -124,17 +125,31 @@ def _fit(prepared: Prepared, task: Task, start: Array | None) -> tuple[SplitFit,
     began = time.perf_counter()
     classifier, fitted = fit_classifier(task.model, prepared.train, context)
     ended = time.perf_counter()
-    held = prepared.held
-    logits = classifier.logits(held.design.matrix) if len(held.targets) else 1.0 * held.targets
-    if not held.multilabel:
-        logits = logits - logits[np.arange(len(logits)), logits.argmax(axis=1)][:, None]
-    if np.isnan(logits).any():
-        raise ArithmeticError("The model's scores are not numbers.")
+    logits = _logits(classifier, prepared.held.design.matrix)
     seconds = {
         "vectorize": prepared.seconds,
         "fit": ended - began - (fitted.report.tracing_seconds if fitted.report else 0.0),
         "predict": time.perf_counter() - ended,
     }
     kept = Kept(prepared.feature_map, classifier, prepared.term_scores) if task.keep else None
-    logits = np.clip(logits, IMPOSSIBLE, -IMPOSSIBLE).astype(np.float32)
-    return SplitFit(logits, fitted.report, held.design.matrix.width, seconds, kept), fitted.start
+    return SplitFit(
+        logits, fitted.report, prepared.train.design.matrix.width, seconds, kept
+    ), fitted.start
+
+
+def score_rows(shared: Shared, fit: SplitFit, rows: Array) -> SplitFit:
+    assert fit.kept is not None
+    features = fit.kept.feature_map(shared.encoded.matrix, rows)
+    return replace(fit, logits=_logits(fit.kept.classifier, features))
+
+
+def _logits(classifier: Classifier, features: Sparse) -> Array:
+    """In single precision, which is enough once each row's largest is moved to 0."""
+    if not len(features):
+        return np.empty((0, len(classifier.learnt)), np.float32)
+    logits = classifier.logits(features)
+    if classifier.link != "multilabel":
+        logits = logits - row_max(logits)[:, None]
+    if np.isnan(logits).any():
+        raise ArithmeticError("The model's scores are not numbers.")
+    return np.clip(logits, IMPOSSIBLE, -IMPOSSIBLE).astype(np.float32)

@@ -14,8 +14,8 @@ import numpy as np
 from textclf.base.strings import Array
 from textclf.data.corpus import Corpus, Dataset
 from textclf.experiment.executors import Pending, Pool
-from textclf.experiment.folds import REFIT, Folds
-from textclf.experiment.jobs import Shared, SplitFit, Task, fit_path, prepare
+from textclf.experiment.folds import BLIND_REFIT, REFIT, Folds
+from textclf.experiment.jobs import Shared, SplitFit, Task, fit_path, prepare, score_rows
 from textclf.experiment.trial import Trial
 from textclf.experiment.units import text_identities, units_of
 from textclf.features.terms import TermCounter
@@ -36,7 +36,7 @@ class Fits:
 
     @property
     def held_out(self) -> dict[int, Array]:
-        return {fold: fit.logits for fold, fit in self.splits.items() if fold != REFIT}
+        return {fold: fit.logits for fold, fit in self.splits.items() if fold >= 0}
 
 
 class Material:
@@ -68,14 +68,16 @@ class Material:
 class _Encoding:
     reader: Reader
     shared: Any
+    entries: int
     seconds: float
 
 
 class Lab:
-    """`keep` is how many encodings, and sets of fold features, outlive the call that made them."""
+    """A loop that calls `fit` many times sets how many encodings and feature sets outlive a call."""
 
-    def __init__(self, pool: Pool, keep: int = 0) -> None:
-        self.pool, self.keep = pool, keep
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.kept_encodings, self.kept_features = 1, 0
         self._materials: dict[Dataset, Material] = {}
         self._encodings: dict[Hashable, _Encoding] = {}
         self._features: dict[Hashable, dict[int, Any]] = {}
@@ -119,15 +121,31 @@ class Lab:
             if running:
                 self.pool.interrupt()
 
+    def score_test(self, members: Sequence[Fits]) -> None:
+        """Fill in the test rows' logits of fits that were made with `BLIND_REFIT`."""
+        jobs = []
+        for fits in members:
+            rows = self.material(fits.trial).folds(fits.trial).split(REFIT).held
+            shared = self.encoding(fits.trial).shared
+            jobs.append(self.pool.submit(score_rows, shared, fits.splits[BLIND_REFIT], rows))
+        for fits, job in zip(members, jobs, strict=True):
+            fits.splits[REFIT] = job.result()
+            del fits.splits[BLIND_REFIT]
+
+    def has_encoding(self, trial: Trial) -> bool:
+        return _encoding_key(trial) in self._encodings
+
     def encoding(self, trial: Trial) -> _Encoding:
         key = _encoding_key(trial)
         if key not in self._encodings:
-            _forget(self._encodings, max(self.keep - 1, 0))
+            _forget(self._encodings, self.kept_encodings - 1)
             material, began = self.material(trial), time.perf_counter()
             corpus, encoded = material.corpus, trial.vectorizer.encode(material.counter)
             targets = np.ascontiguousarray(corpus.targets[:, : corpus.n_classes])
             shared = self.pool.send(Shared(encoded, targets, corpus.multilabel, corpus.ratings))
-            self._encodings[key] = _Encoding(encoded.reader, shared, time.perf_counter() - began)
+            self._encodings[key] = _Encoding(
+                encoded.reader, shared, len(encoded.matrix.values), time.perf_counter() - began
+            )
         self._encodings[key] = self._encodings.pop(key)
         return self._encodings[key]
 
@@ -152,12 +170,12 @@ class Lab:
         except Exception as error:
             return [Fits(trial, error=error) for trial in path], {}
         if last:
-            _forget(self._features, self.keep)
+            _forget(self._features, self.kept_features)
         # The longest jobs go first: the one that records curves, and the one with every row.
         traced = traced_fold(first)
         jobs = {}
         for fold in sorted(folds, key=lambda fold: (fold != traced, fold)):
-            roles = first.evaluation.seed, fold == traced, fold == REFIT
+            roles = first.evaluation.seed, fold == traced, fold < 0
             tasks = [Task(trial.model, trial.optimizer, *roles) for trial in path]
             jobs[fold] = self.pool.submit(fit_path, features[fold], tasks)
         return [Fits(trial, encoding.reader, encoding.seconds) for trial in path], jobs

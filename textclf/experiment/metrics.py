@@ -49,11 +49,7 @@ def score(
     influences = {name: rows - values[name] for name, rows in by_row.items()}
     by_class, influences["f1_macro"], influences["f1_micro"] = _f1(truth, chosen)
     support, predicted = by_class["support"], by_class["predicted"]
-    values["f1_macro"] = (
-        float(by_class["f1"][support + predicted > 0].mean())
-        if (support + predicted).any()
-        else 0.0
-    )
+    values["f1_macro"] = _mean_f1(by_class)
     if multilabel:
         values["f1_micro"] = float(
             by_class["f1"] @ (support + predicted) / max((support + predicted).sum(), 1)
@@ -65,6 +61,16 @@ def score(
     values["auroc"] = float(defined.mean()) if len(defined) else np.nan
     values["ece"] = calibration_error(confidence, right)
     return Scores(values, influences, by_class)
+
+
+def macro_f1(truth: Array, chosen: Array) -> float:
+    return _mean_f1(_f1(truth, chosen)[0])
+
+
+def _mean_f1(by_class: dict[str, Array]) -> float:
+    """Over the classes that occur or are predicted."""
+    met = by_class["support"] + by_class["predicted"] > 0
+    return float(by_class["f1"][met].mean()) if met.any() else 0.0
 
 
 def standard_error(influences: Array, units: Array | None = None) -> float:

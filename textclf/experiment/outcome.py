@@ -126,7 +126,7 @@ class Outcome:
         if self.refitted:
             costs["time/refit"] = sum(fit.seconds["fit"] for fit in widest)
             costs["model_mb"] = (
-                sum(_size(fit.kept.classifier.scorer) for fit in widest if fit.kept) / 1e6
+                sum(size_of(fit.kept.classifier.scorer) for fit in widest if fit.kept) / 1e6
             )
         if self.decisive:
             costs["iterations"] = self.decisive.iterations
@@ -139,11 +139,11 @@ class Outcome:
         return [member.splits[fold] for member in self.members for fold in sorted(member.splits)]
 
 
-def _size(value: Any) -> int:
-    """The bytes of a scorer's numbers."""
+def size_of(value: Any) -> int:
+    """The bytes of a fitted part's numbers."""
     if isinstance(value, np.ndarray):
         return value.nbytes
     if hasattr(value, "get_params"):
         return len(pickle.dumps(value))
     parts = fields(value) if hasattr(value, "__dataclass_fields__") else ()
-    return sum(_size(getattr(value, part.name)) for part in parts)
+    return sum(size_of(getattr(value, part.name)) for part in parts)

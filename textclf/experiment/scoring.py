@@ -9,8 +9,9 @@ import numpy as np
 
 from textclf.base.strings import Array
 from textclf.experiment import metrics
+from textclf.experiment.calibrating import Calibrator
 from textclf.experiment.folds import Folds
-from textclf.inference.calibration import Calibration, Calibrator, Decisions, uncalibrated
+from textclf.inference.calibration import Calibration, Decisions, uncalibrated
 
 # Fits a calibration on the flagged rows, perhaps from a nearby one.
 Choose = Callable[[Calibrator, Array, Calibration | None], Calibration]
@@ -35,11 +36,22 @@ class Judged:
 
 
 def calibrated(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
-    return calibrator.fit(flags, start=start)
+    return calibrator.with_curve(flags, calibrator.fit(flags, start=start))
 
 
 def raw(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
     return uncalibrated(calibrator.targets.shape[1], calibrator.multilabel)
+
+
+def _rows(folds: Folds, members: Sequence[dict[int, Array]]) -> Array:
+    return np.concatenate([np.flatnonzero(folds.assignment == fold) for fold in sorted(members[0])])
+
+
+def calibrator_for(folds: Folds, members: Sequence[dict[int, Array]]) -> Calibrator:
+    corpus = folds.corpus
+    logits = [np.concatenate([member[fold] for fold in sorted(member)]) for member in members]
+    truth = np.ascontiguousarray(corpus.targets[_rows(folds, members), : corpus.n_classes])
+    return Calibrator(logits, truth, corpus.multilabel)
 
 
 def judge_folds(
@@ -49,18 +61,11 @@ def judge_folds(
 
     A fold's weights and thresholds come from the other folds, so none is judged on its own rows.
     """
-    corpus, indices = folds.corpus, sorted(members[0])
-    held = [np.flatnonzero(folds.assignment == fold) for fold in indices]
-    rows = np.concatenate(held)
-    part = np.repeat(np.arange(len(held)), [len(own) for own in held])
-    if len(held) == 1:
-        part = folds.units[rows] % 2  # two halves stand in for the other folds
-    logits = [np.concatenate([member[fold] for fold in indices]) for member in members]
-    truth = np.ascontiguousarray(corpus.targets[rows, : corpus.n_classes])
-    calibrator, everything = (
-        Calibrator(logits, truth, corpus.multilabel),
-        np.ones(len(rows), np.bool_),
-    )
+    corpus, rows = folds.corpus, _rows(folds, members)
+    calibrator, everything = calibrator_for(folds, members), np.ones(len(rows), np.bool_)
+    logits, truth = calibrator.logits, calibrator.targets
+    # With one fold, its two halves stand in for the other folds.
+    part = folds.assignment[rows] if len(members[0]) > 1 else folds.units[rows] % 2
     final = calibrator.with_thresholds(everything, choose(calibrator, everything, None))
     decisions = Decisions(
         np.empty(truth.shape, np.float32), np.empty_like(truth), np.empty(len(rows))
@@ -69,7 +74,8 @@ def judge_folds(
     for index in np.unique(part):
         inside = part == index
         calibration = calibrator.with_thresholds(~inside, choose(calibrator, ~inside, final))
-        own = calibration.decide([member[inside] for member in logits])
+        used = np.flatnonzero(calibration.weights)
+        own = calibration.of_members(used).decide([logits[member][inside] for member in used])
         scores.append(_score(truth[inside], own, corpus.multilabel))
         for name, values in vars(own).items():
             getattr(decisions, name)[inside] = values

@@ -69,7 +69,7 @@ class Trial:
         return self.optimizer.early_stops.validation_fraction if self.optimizer else 0.0
 
     def choice(self, group: str) -> str:
-        return f"{group}={self.params[group]}"
+        return f"{group}={self.params.get(group)}"
 
     def check_against(self, corpus: Corpus) -> None:
         self.evaluation.metric_for(corpus)

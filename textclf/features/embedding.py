@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,7 @@ from textclf.optim.loop import check_cancelled
 _CHARACTERS_A_TOKEN = 12  # more than any tokenizer needs, so the rest of a long text is not read
 _BATCH_TOKENS = 1024
 _SHARDS = 16
+_TIMED = 16
 _LONG_WORK = 200  # texts
 
 
@@ -47,6 +49,9 @@ class Embedding(Vectorizer):
         encoder = self.encoding.pinned()
         vectors = encoder.embed_with_cache(counter.texts)
         return Encoded(replace(encoder, width=vectors.shape[1]), Sparse.from_dense(vectors))
+
+    def own_estimate(self, texts: Strings) -> float:
+        return self.encoding.pinned().seconds_for(texts)
 
     def fit(self, encoded: Encoded, rows: Array) -> Cut:
         return Cut.keeping(np.arange(encoded.matrix.width), encoded.matrix.width)
@@ -89,22 +94,42 @@ class Encoder:
             return replace(self, model=str(folder), revision=_digest_of(weights, tokenizer))
         return replace(self, revision=weights.parents[len(Path(self.file).parts) - 1].name)
 
-    def embed_with_cache(self, texts: Strings) -> Array:
-        """Each distinct text is embedded once, ever. The cache is split by the texts' digests."""
-        digests = [hashlib.sha256(text).digest()[:16] for text in texts.encoded()]
+    def seconds_for(self, texts: Strings) -> float:
+        """To embed those that are not in the cache, from timing a few."""
+        _, _, new = self._look_up(texts)
+        if not new:
+            return 0.0
+        rows = np.array([*new.values()])
+        self.embed(["The first call loads the model."])
+        sample, began = texts.tolist(rows[:: len(rows) // _TIMED + 1]), time.perf_counter()
+        # Each is taken four times, since the whole has many texts of each length to batch.
+        self.embed(4 * sample)
+        return (time.perf_counter() - began) * len(rows) / (4 * len(sample))
+
+    @property
+    def _cache_keys(self) -> list[str]:
         name = json.dumps([self.revision, self.file, self.max_tokens]).encode()
-        keys = [f"embedding-{hashlib.sha256(name).hexdigest()[:16]}-{n}" for n in range(_SHARDS)]
+        return [f"embedding-{hashlib.sha256(name).hexdigest()[:16]}-{n}" for n in range(_SHARDS)]
+
+    def _look_up(self, texts: Strings) -> tuple[list[bytes], dict[bytes, Array], dict[bytes, int]]:
+        """Each text's digest; the cached vectors; and a row for each digest that has none."""
+        digests = [hashlib.sha256(text).digest()[:16] for text in texts.encoded()]
         known: dict[bytes, Array] = {}
-        for stored in filter(None, map(read_entry, keys)):
+        for stored in filter(None, map(read_entry, self._cache_keys)):
             known.update(zip(map(bytes, stored["digests"]), stored["vectors"], strict=True))
-        new = {digest: row for row, digest in enumerate(digests) if digest not in known}
+        return digests, known, {d: row for row, d in enumerate(digests) if d not in known}
+
+    def embed_with_cache(self, texts: Strings) -> Array:
+        """Each distinct text is embedded once. The cache is split by the texts' digests."""
+        digests, known, new = self._look_up(texts)
         if new:
             known.update(zip(new, self.embed(texts.tolist(np.array([*new.values()]))), strict=True))
         for shard in {digest[0] % _SHARDS for digest in new}:
             own = [digest for digest in known if digest[0] % _SHARDS == shard]
             packed = np.frombuffer(b"".join(own), np.uint8).reshape(-1, 16)
             write_entry(
-                keys[shard], {"digests": packed, "vectors": np.stack([known[d] for d in own])}
+                self._cache_keys[shard],
+                {"digests": packed, "vectors": np.stack([known[d] for d in own])},
             )
         return np.stack([known[digest] for digest in digests])
 

@@ -76,6 +76,10 @@ class Vectorizer(Settings):
     def encode(self, counter: TermCounter) -> Encoded:
         raise NotImplementedError
 
+    def own_estimate(self, texts: Strings) -> float | None:
+        """The seconds that `encode` will take, where timing it on a sample would mislead."""
+        return None
+
     def fit(self, encoded: Encoded, rows: Array) -> Cut:
         raise NotImplementedError
 

@@ -13,6 +13,7 @@ from textclf.kernels.neighbors import nearest
 from textclf.kernels.sparse import Sparse
 
 _LEAST_PROBABILITY = 1e-12
+_SPARE_VOTE = 0.1  # shared among all classes, so that none is ruled out
 _DENSE_LIMIT = 2 * 10**9  # bytes
 
 
@@ -107,7 +108,7 @@ class Neighbors(Scorer):
             cells = self.labels[found] + classes * np.arange(len(found))[:, None]
             votes = np.bincount(cells.ravel(), minlength=classes * len(found))
             shares[first : first + step] = votes.reshape(-1, classes) / k
-        return floored_log(shares)
+        return np.log(shares + _SPARE_VOTE / k / classes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,9 +22,13 @@ def check_sound(model: Predictor) -> None:
     _require(classes > 1 and all(type(name) is str for name in model.classes), "the classes")
     _require(len(model.members) > 0, "the members")
     _array(calibration.weights, "f8", len(model.members))
-    if calibration.thresholds is not None or calibration.offsets is not None:
-        _array(calibration.thresholds, "f8", classes)
-        _array(calibration.offsets, "f8", classes)
+    for array, size in (
+        (calibration.thresholds, classes),
+        (calibration.offsets, classes),
+        (calibration.curve, 2),
+    ):
+        if array is not None:
+            _array(array, "f8", size)
     if coverage := model.coverage:
         _array(coverage.thresholds, "f8", None)
         _array(coverage.accepted, "i8", len(coverage.thresholds))

@@ -33,8 +33,13 @@ class State:
     def at(cls, problem: Problem, weights: Array, point: Point, gradient: Array) -> State:
         objective = point.data_loss + problem.penalty(weights)
         norm = problem.gradient_norm(weights, gradient)
-        if problem.l2:
-            return cls(weights, norm * norm / (2 * problem.l2 * objective), objective, norm)
+        if problem.l2 and not problem.l1:
+            return cls(
+                weights,
+                problem.relative_gap(norm * norm / (2 * problem.l2), objective),
+                objective,
+                norm,
+            )
         # With no L2 term nothing bounds the gap, so the mean gradient stands in for it.
         return cls(weights, norm / problem.total_weight, objective, norm)
 

@@ -37,16 +37,18 @@ class DualCd(Optimizer):
             fixed = *matrix.arrays, targets, costs, lengths, constant, kind
             return dual.dual_pass(*fixed, rows, mode, weights, duals, logs, gaps)
 
+        def gap_of(objective: float) -> float:
+            drift = (weights[-1] - center) * (not problem.penalize_intercept)
+            gap = abs(float(gaps.sum())) + float(drift @ drift) / (2 * constant)
+            return problem.relative_gap(problem.l2 * gap, objective)
+
         yield State(weights)
         for done in count():
             loss = visit(random.permutation(len(matrix)), dual.LATER if done else dual.FIRST)
-            objective = loss + problem.penalty(weights) / problem.l2
-            if stiff and done and gaps.sum() <= self.tol * objective:
+            objective = problem.l2 * loss + problem.penalty(weights)
+            if stiff and done and gap_of(objective) <= self.tol:
                 visit(np.arange(len(matrix)), dual.MEASURE)
-            gap, drift = abs(float(gaps.sum())), weights[-1] - center
-            if not problem.penalize_intercept:
-                gap += float(drift @ drift) / (2 * constant)
-            yield State(weights, gap / objective if done else None)
+            yield State(weights, gap_of(objective) if done else None)
             if done >= _PLAIN_PASSES:
                 # A few rows, such as repeats with two labels, soon hold most of the gap.
                 hard = np.flatnonzero(gaps > gaps.mean())

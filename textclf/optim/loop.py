@@ -151,7 +151,7 @@ class _Monitor:
         self.watched = frame.adopt(watched) if watched and (trace or self.patient) else None
         self.curves: dict[str, list[float]] = defaultdict(list)
         self.iteration = self.best_iteration = -1
-        self.seconds = 0.0
+        self.seconds, self.rises, self.lowest_training_loss = 0.0, 0, math.inf
 
     def observe(self, state: State) -> None:
         self.iteration += 1
@@ -167,16 +167,25 @@ class _Monitor:
             point, losses = self.watched.at(state.weights), self.curves["val/loss"]
             losses.append(point.data_loss / self.watched.total_weight)
             self.curves["val/accuracy"].append(self.watched.accuracy(point.scores))
-            if self.patient and (not self.iteration or losses[-1] <= losses[self.best_iteration]):
-                self.best_iteration, self.best_weights = self.iteration, state.weights.copy()
+            if self.patient:
+                self._judge_validation(state.weights)
         if not self.patient:
             self.seconds += time.perf_counter() - began
+
+    def _judge_validation(self, weights: Array) -> None:
+        """A rise counts only while the training loss reaches new lows: an overshoot is not over-fitting."""
+        validation, training = self.curves["val/loss"], self.curves["train/loss"]
+        if not self.iteration or validation[-1] <= validation[self.best_iteration]:
+            self.best_iteration, self.best_weights, self.rises = self.iteration, weights.copy(), 0
+        elif training[-1] < self.lowest_training_loss:
+            self.rises += 1
+        self.lowest_training_loss = min(self.lowest_training_loss, training[-1])
 
     def verdict(self, solver: Optimizer) -> str:
         """Why to stop now, or nothing."""
         if self.state.gap is not None and self.state.gap <= solver.tol:
             return CONVERGED
-        if self.patient and self.iteration - self.best_iteration == self.stops.patience:
+        if self.patient and self.rises == self.stops.patience:
             return VALIDATION_ROSE
         if self._changed_less("train/grad_norm", self.stops.grad_change):
             return GRAD_CHANGE

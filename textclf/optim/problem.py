@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from textclf.base.strings import Array
 from textclf.kernels.products import dot
 from textclf.optim.design import Design
 from textclf.optim.losses import Loss
+
+_FULL_PROGRESS, _LEAST_PROGRESS = 0.4, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +36,24 @@ class Problem:
     exclusive: bool = False  # each row is in exactly one of the targets' columns
     dtype: type[np.floating] = np.float32
 
-    @property
+    @cached_property
     def total_weight(self) -> float:
         return float(self.row_weights.sum())
+
+    def relative_gap(self, gap: float, objective: float) -> float:
+        """`gap` as a share of the objective; or of less, where the fit has barely lowered that.
+
+        Under a strong penalty all scores are nearly equal, and a small error changes the winner.
+        """
+        progress = 1 - objective / self._objective_at_zero
+        return gap / objective / min(max(progress / _FULL_PROGRESS, _LEAST_PROGRESS) ** 2, 1.0)
+
+    @cached_property
+    def _objective_at_zero(self) -> float:
+        return (
+            float(self.loss.evaluate(np.zeros((1, self.targets.shape[1])), self.targets[:1])[0][0])
+            * self.total_weight
+        )
 
     def zeros(self) -> Array:
         return np.zeros((self.design.matrix.width + 1, self.targets.shape[1]), self.dtype)

@@ -14,15 +14,15 @@ from textclf.reporting.tables import numeric_columns, to_csv
 _LARGE_HEATMAP = 45  # columns; shrunk to the page, its labels could not be read
 
 
-def write_page(page: Page, path: Path, figures: Path | None = None) -> None:
+def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str = "") -> None:
     """Named tables go beside `path` as CSV, and figures into `figures` if that is given."""
     blocks = [block for section in page.sections for block in section.blocks]
     drawn = {block: to_svg(block) for block in blocks if isinstance(block, Figure)}
     images = {figure: b64encode(svg.encode()).decode() for figure, svg in drawn.items()}
-    files = {path: template().render(page=page, images=images)}
+    files = {path: template().render(page=page, images=images, prefix=prefix)}
     for block in blocks:
         if isinstance(block, Table) and block.name:
-            files[path.with_name(f"{block.name}.csv")] = to_csv(block)
+            files[path.with_name(f"{prefix}{block.name}.csv")] = to_csv(block)
         elif isinstance(block, Figure) and figures is not None:
             files[figures / f"{block.name}.svg"] = drawn[block]
     for target, text in files.items():

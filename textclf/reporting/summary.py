@@ -31,7 +31,7 @@ def describe_data(material: Material) -> list[Block]:
     if repeats := corpus.n_train - np.count_nonzero(
         np.bincount(material.identities[: corpus.n_train])
     ):
-        lines.append(f"{repeats:,} training rows repeat another's text; repeats stay in one fold.")
+        lines.append(f"Repeated texts stay in one fold; repeats: {repeats:,}.")
     if corpus.times is not None:
         lines.append("Each fold trains on the past and is scored on the period after it.")
     if overlap := np.count_nonzero(material.seen_in_training):
@@ -60,7 +60,7 @@ def describe_fit(outcome: Outcome) -> list[Block]:
     if report := outcome.decisive:
         if report.stop_reason in loop.UNFINISHED:
             lines.append(convergence_warning(report))
-        else:
+        elif len(outcome.members) == 1:
             kept = f", keeping iteration {report.kept_iteration}" * (
                 report.kept_iteration < report.iterations
             )

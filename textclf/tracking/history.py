@@ -14,7 +14,7 @@ from textclf.base.strings import Array
 from textclf.experiment.comparison import Entry
 from textclf.tracking.connection import Connection
 from textclf.tracking.location import chosen_uri, default_folder, without_secrets
-from textclf.tracking.records import KIND, OUT_OF_FOLD, PARENT, SWEEP, TRIAL
+from textclf.tracking.records import CANDIDATE, KIND, OUT_OF_FOLD, PARENT, SWEEP, TRIAL
 
 _FULL_ID, _SHORTEST_ID = 32, 6
 
@@ -63,7 +63,7 @@ class History:
         """The run if it is a trial, and its children."""
         run = self.find(run_id)
         children = self.search([run.info.experiment_id], f"tags.`{PARENT}` = '{run.info.run_id}'")
-        return _trials([run, *children] if run.data.tags.get(KIND) == SWEEP else [run])
+        return _trials([*children, run], CANDIDATE)
 
     def find(self, run_id: str) -> Run:
         """By its id, or the start of it as the leaderboard shows."""
@@ -110,9 +110,9 @@ def open_history() -> History:
         raise TextclfError(without_secrets(f"Could not open {uri or folder}: {reason}")) from error
 
 
-def _trials(runs: list[Run]) -> list[Entry]:
+def _trials(runs: list[Run], *other_kinds: str) -> list[Entry]:
     return [
         to_entry(run)
         for run in runs
-        if run.info.status == "FINISHED" and run.data.tags.get(KIND) == TRIAL
+        if run.info.status == "FINISHED" and run.data.tags.get(KIND) in (TRIAL, *other_kinds)
     ]

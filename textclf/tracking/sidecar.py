@@ -40,8 +40,11 @@ class Sidecar:
             raise failure
         return result
 
-    def stop(self) -> None:
-        self._process.kill()
+    def __enter__(self) -> "Sidecar":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._process.kill()  # the tracker has waited for every call
 
 
 def serve() -> None:

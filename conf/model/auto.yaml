@@ -1,0 +1,39 @@
+# @package _global_
+model:
+  _target_: textclf.driver.auto.AutoModel
+  budget: 60          # seconds, for the whole run
+  embeddings: false   # true downloads a sentence encoder, and needs the embed extra
+  encoder: null       # another encoder than that of vectorizer=embedding
+  candidates: null    # a run's logged list rebuilds its blend, whatever the budget
+
+# A blend gains nothing from the last digits of each member's optimum.
+portfolio_tol: 3.0e-3
+# In order of expected gain a second. Neighbours that share a vectorizer share its features.
+portfolio:
+  cnb_words:
+    <<: &words {vectorizer: tfidf, vectorizer.sublinear_tf: true}
+    model: cnb
+    model.alpha: 0.3
+    tune: model.alpha
+  logreg_words: {<<: *words, model: logreg, model.C: 10.0, tune: model.C}
+  mnb_words: {<<: *words, model: mnb, model.alpha: 0.02, tune: model.alpha}
+  nbsvm_bigrams:
+    {vectorizer: binary_bigrams, model: nbsvm, model.C: 1.0, model.normalize: true, model.beta: 1.0, tune: model.C}
+  svm_bigrams:
+    <<: &bigrams {vectorizer: tfidf, vectorizer.sublinear_tf: true, vectorizer.ngram_max: 2}
+    model: svm
+    model.C: 1.0
+    tune: model.C
+  cnb_bigrams: {<<: *bigrams, model: cnb, model.alpha: 0.1, tune: model.alpha}
+  mnb_bigrams: {<<: *bigrams, model: mnb, model.alpha: 0.01, tune: model.alpha}
+  logreg_embedding: {vectorizer: embedding, model: logreg, model.C: 30.0, tune: model.C}
+  knn_embedding: {vectorizer: embedding, model: knn, model.k: 10}
+  logreg_chars: {vectorizer: word_char, model: logreg, model.C: 20.0, tune: model.C}
+  cnb_chars: {vectorizer: word_char, model: cnb, model.alpha: 0.1, tune: model.alpha}
+  svm_chars: {vectorizer: word_char, model: svm, model.C: 0.5, tune: model.C}
+  nbsvm_trigrams:
+    {vectorizer: binary, vectorizer.ngram_max: 3, model: nbsvm, model.C: 1.0, model.normalize: true, model.beta: 1.0, tune: model.C}
+  nbsvm_plain: {vectorizer: binary_bigrams, model: nbsvm, model.C: 1.0, tune: model.C}
+  nbsvm_chars:
+    {vectorizer: word_char, vectorizer.weighting: binary, model: nbsvm, model.C: 1.0, model.normalize: true, model.beta: 1.0, tune: model.C}
+  knn_words: {<<: *words, model: knn}

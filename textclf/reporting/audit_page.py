@@ -1,0 +1,192 @@
+"""The audit of a labelled file. Each section starts with its finding, in one sentence."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.data import audit
+from textclf.experiment.lab import Material
+from textclf.experiment.scoring import Judged
+from textclf.features.terms import Analyzer
+from textclf.reporting import summary
+from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
+from textclf.reporting.run_page import label_text
+
+_SHOWN, _BARS, _EXCERPT = 25, 100, 1000
+_RARE = 5  # rows
+
+
+class Audit:
+    def __init__(self, material: Material, judged: Judged | None) -> None:
+        self.material, self.corpus, self.judged = material, material.corpus, judged
+        self.train = self.corpus.targets[: self.corpus.n_train, : self.corpus.n_classes]
+        self.vocabulary, self.counts = material.counter.count(Analyzer("unicode", 1, 2))
+        self.repeats = audit.repeated(material.identities[: self.corpus.n_train])
+
+    def page(self) -> Page:
+        sections = {
+            "Rows": self._rows(),
+            "Class balance": self._balance(),
+            "Lengths": self._lengths(),
+            "Duplicates": self._duplicates(),
+            "Conflicting labels": self._conflicts(),
+            "Near-duplicates": self._near_duplicates(),
+            "Train and test overlap": self._overlap(),
+            "Terms that give the label away": self._giveaways(),
+            "Likely mislabelled": self._suspects(),
+        }
+        return Page(
+            f"Audit of {self.corpus.name}", [Section(*item) for item in sections.items() if item[1]]
+        )
+
+    def _number(self, row: int) -> str:
+        return f"{'test ' if row >= self.corpus.n_train else ''}{self.corpus.row_numbers[row]}"
+
+    def _label(self, row: int) -> str:
+        return label_text(self.corpus.targets[row], self.corpus.labels)
+
+    def _text(self, row: int) -> str:
+        return self.corpus.texts[row][:_EXCERPT]
+
+    def _rows(self) -> list[Block]:
+        rows = self.corpus.dropped_rows()
+        return summary.describe_data(self.material) + _listed(
+            ["part", "row", "reason"], rows, "dropped"
+        )
+
+    def _balance(self) -> list[Block]:
+        sizes, names = self.train.sum(axis=0), self.corpus.classes
+        order = np.argsort(-sizes, kind="stable")
+        most, least = order[0], order[-1]
+        finding = (
+            f"From {sizes[most]:,} rows ({names[most]}) down to {sizes[least]:,} ({names[least]})."
+        )
+        if rare := np.count_nonzero(sizes < _RARE):
+            finding += f" Classes with under {_RARE} rows: {rare:,}."
+        bars = Series("", [names[k] for k in order[:_BARS]], sizes[order[:_BARS]])
+        rows = [[names[k], int(sizes[k]), Shown(sizes[k] / len(self.train), ".1%")] for k in order]
+        figure = Figure("balance", [Panel("", "rows", "", [bars], "rows")])
+        return [finding, figure, *_listed(["class", "rows", "share"], rows, "classes")]
+
+    def _lengths(self) -> list[Block]:
+        lengths = np.diff(self.material.counter.words().offsets)[: len(self.train)] - 1
+        median, longest = int(np.median(lengths)), int(lengths.max())
+        finding = f"{lengths.min():,} to {longest:,} tokens, with a median of {median:,}."
+        if wordless := np.count_nonzero(lengths == 0):
+            finding += f" Texts with no word at all: {wordless:,}."
+        edges = np.unique(np.geomspace(1, longest + 2, 14).astype(int) - 1)
+        names = [
+            f"{low}-{high - 1}" if high > low + 1 else str(low) for low, high in pairwise(edges)
+        ]
+        bars = Series("", names, np.histogram(lengths, edges)[0])
+        return [finding, Figure("lengths", [Panel("", "tokens", "rows", [bars], "bars")])]
+
+    def _sets(self, sets: list[Array], name: str) -> list[Block]:
+        rows = [
+            [
+                len(own),
+                " ".join(map(self._number, own)),
+                " | ".join(dict.fromkeys(map(self._label, own))),
+                self._text(own[0]),
+            ]
+            for own in sets
+        ]
+        return _listed(["copies", "rows", "labels", "text"], rows, name)
+
+    def _duplicates(self) -> list[Block]:
+        extra = sum(map(len, self.repeats)) - len(self.repeats)
+        finding = f"Rows that repeat another, apart from case and punctuation: {extra:,}."
+        return [finding, *self._sets(self.repeats, "duplicates")]
+
+    def _conflicts(self) -> list[Block]:
+        sets = [rows for rows in self.repeats if (self.train[rows] != self.train[rows[0]]).any()]
+        return [
+            f"Texts that appear under different labels: {len(sets):,}.",
+            *self._sets(sets, "conflicts"),
+        ]
+
+    def _near_duplicates(self) -> list[Block]:
+        pairs, similarity = audit.near_duplicates(self.counts, self.material.identities)
+        rows = [
+            [
+                Shown(share),
+                *(part(row) for part in (self._number, self._label, self._text) for row in pair),
+            ]
+            for pair, share in zip(pairs.tolist(), similarity.tolist(), strict=True)
+        ]
+        finding = f"Pairs of texts that share {audit.NEAR:.0%} or more of their words and word pairs: {len(rows):,}."
+        if across := np.count_nonzero((pairs >= self.corpus.n_train).sum(axis=1) == 1):
+            finding += f" Between training and test: {across:,}."
+        header = ["similarity", "row", "other row", "label", "other label", "text", "other text"]
+        return [finding, *_listed(header, rows, "near-duplicates")]
+
+    def _overlap(self) -> list[Block]:
+        if not self.corpus.n_test:
+            return []
+        identities = self.material.identities
+        first = dict(zip(*np.unique(identities, return_index=True), strict=True))
+        shared = np.flatnonzero(self.material.seen_in_training) + self.corpus.n_train
+        rows = [
+            [
+                str(self.corpus.row_numbers[row]),
+                self._number(twin),
+                self._label(row),
+                self._label(twin),
+                self._text(row),
+            ]
+            for row in shared
+            for twin in [first[identities[row]]]
+        ]
+        header = ["test row", "training row", "test label", "training label", "text"]
+        return [
+            f"Test rows whose text is also in training: {len(rows):,}.",
+            *_listed(header, rows, "overlap"),
+        ]
+
+    def _giveaways(self) -> list[Block]:
+        found = audit.giveaways(self.counts.slice(0, len(self.train)), self.train)
+        terms = self.vocabulary.names(np.array([one.term for one in found], np.int64))
+        rows = [
+            [
+                term,
+                self.corpus.classes[one.label],
+                Shown(one.recall, ".0%"),
+                Shown(one.precision, ".0%"),
+            ]
+            for term, one in zip(terms, found, strict=True)
+        ]
+        finding = (
+            f"Terms that are in most rows of one class and almost nowhere else: {len(rows):,}."
+        )
+        finding += " Check that new texts will have them too." * bool(rows)
+        return [finding, *_listed(["term", "class", "of its rows", "precision"], rows, "giveaways")]
+
+    def _suspects(self) -> list[Block]:
+        if (judged := self.judged) is None:
+            return ["There are too few different texts to cross-validate."]
+        probabilities, chosen = judged.decisions.probabilities, judged.decisions.chosen
+        if self.corpus.multilabel:
+            likelihood = np.where(judged.truth, probabilities, 1 - probabilities).min(axis=1)
+        else:
+            likelihood = probabilities[judged.truth]
+        wrong = np.flatnonzero(~judged.right)
+        rows = [
+            [
+                self._number(judged.rows[place]),
+                self._label(judged.rows[place]),
+                label_text(chosen[place], self.corpus.labels),
+                float(likelihood[place]),
+                self._text(judged.rows[place]),
+            ]
+            for place in wrong[np.argsort(likelihood[wrong], kind="stable")]
+        ]
+        finding = f"Rows that a model trained on the others would label differently: {len(rows):,}, least likely first."
+        header = ["row", "label", "suggested", "probability of the label", "text"]
+        return [finding, *_listed(header, rows, "suspects")]
+
+
+def _listed(header: list[str], rows: list[Any], name: str) -> list[Block]:
+    """An empty table is not shown, and is still written, over that of an earlier audit."""
+    return [Table(header, rows, name, _SHOWN)]
