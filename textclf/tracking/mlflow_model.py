@@ -17,12 +17,13 @@ from textclf.tracking.records import MODEL_NAME, WINNER, ModelCard
 
 _REQUIREMENTS = "mlflow", "numpy", "scipy", "numba", "pandas", "pyarrow", "chardet"
 _NOT_NEEDED = "__pycache__", "*.csv", "conf", "cli", "config", "driver", "experiment", "reporting"
-_UNNAMED = 0  # the column that pandas makes of a list, or of a Series with no name
+# The column that pandas makes of a list or an unnamed Series. MLflow finds it only in first place.
+_UNNAMED = 0
 
 
 def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_id: str) -> None:
     # Each column is optional, since MLflow would refuse a list where a named one is required.
-    names = dict.fromkeys([*card.text_columns, "text", _UNNAMED])
+    names = dict.fromkeys([_UNNAMED, *card.text_columns, "text"])
     inputs = Schema([ColSpec(DataType.string, name, required=False) for name in names])  # type: ignore[arg-type]
     label = Array(DataType.string) if card.multilabel else DataType.string
     outputs = Schema([ColSpec(label, "prediction"), ColSpec(DataType.double, "confidence")])

@@ -1,0 +1,40 @@
+"""Time textclf beside its peers, and print Markdown tables. TEXTCLF_DATA must hold the data."""
+
+import argparse
+from contextlib import nullcontext
+
+from threadpoolctl import threadpool_limits
+
+import textclf
+from benchmarks import accuracy, harness, jobs, scale, shipping, solvers, stages
+
+SUITES = {
+    "jobs": jobs.single_runs,
+    "sweeps": jobs.sweeps,
+    "commands": jobs.commands,
+    "vectorizers": stages.vectorizers,
+    "selectors": stages.selectors,
+    "models": stages.models,
+    "solvers": solvers.against_sklearn,
+    "stochastic": solvers.stochastic,
+    "liblinear": solvers.against_liblinear,
+    "reading": shipping.reading,
+    "predicting": shipping.predicting,
+    "estimator": shipping.estimator,
+    "scale": scale.scale,
+    "breadth": scale.breadth,
+    "accuracy": accuracy.accuracy,
+}
+_ON_ONE_CORE = "vectorizers", "selectors", "models", "solvers", "stochastic"
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("suites", nargs="*", help=f"default: all of {', '.join(SUITES)}")
+names = parser.parse_args().suites or list(SUITES)
+if unknown := set(names) - set(SUITES):
+    parser.error(f"there is no suite {', '.join(unknown)}")
+print(f"textclf {textclf.__version__}")
+for name in names:
+    print(f"\n## {name}\n\n{accuracy.HEADER if name == 'accuracy' else harness.HEADER}")
+    with threadpool_limits(1) if name in _ON_ONE_CORE else nullcontext():
+        for row in SUITES[name]():
+            print(row, flush=True)

@@ -1,0 +1,59 @@
+"""model=auto beside tuned scikit-learn and fastText's autotune: test accuracy, and the time taken."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from benchmarks import corpora
+from benchmarks.harness import Workspace, workspace
+from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
+
+HEADER = "| Set | scikit-learn | fastText | `auto`, 10 s | `auto`, 60 s | With embeddings |\n|---|---:|---:|---:|---:|---:|"
+_AUTOTUNE_SECONDS = 60
+_TUNED = "lr", "dim", "ws", "epoch", "minCount", "minn", "maxn", "wordNgrams", "bucket"
+
+
+def accuracy() -> Iterator[str]:
+    with workspace() as space:
+        for name in "newsgroups", "imdb", "banking77", "trec", "waimai":
+            data = corpora.load(name)
+            cells = [_sklearn(data), _fasttext(space, data), _auto(space, name, "model.budget=10"), _auto(space, name)]
+            if name in ("banking77", "trec"):
+                cells.append(_auto(space, name, "model.embeddings=true"))
+            shown = [f"{100 * score:.1f} in {seconds:.0f} s" for score, seconds in cells]
+            yield f"| {name} | {' | '.join([*shown, ''][:5])} |"
+
+
+def _auto(space: Workspace, name: str, *settings: str) -> tuple[float, float]:
+    run = space.textclf("train", *corpora.overrides(name), "model=auto", *settings)
+    return space.latest("test/accuracy")[0], run.seconds
+
+
+def _sklearn(data: corpora.Data) -> tuple[float, float]:
+    """Bigram tf-idf and a linear SVM, with C chosen by cross-validation."""
+    began, search = time.perf_counter(), GridSearchCV(LinearSVC(), {"C": [0.1, 0.3, 1, 3]}, n_jobs=-1)
+    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), search)
+    score = model.fit(data.texts, data.labels).score(data.test_texts, data.test_labels)
+    return score, time.perf_counter() - began
+
+
+def _fasttext(space: Workspace, data: corpora.Data) -> tuple[float, float]:
+    """Tuned on a tenth of the training rows, then refitted on all of them."""
+    import fasttext
+
+    began, rows = time.perf_counter(), np.arange(len(data.texts))
+    train, valid, whole = (
+        write_fasttext(space.folder / f"{n}.txt", *([column[row] for row in own] for column in data[:2]))
+        for n, own in enumerate([rows[rows % 10 > 0], rows[::10], rows])
+    )
+    tuned = fasttext.train_supervised(train, autotuneValidationFile=valid, autotuneDuration=_AUTOTUNE_SECONDS, thread=2, verbose=0)
+    settings = {key: getattr(tuned.f.getArgs(), key) for key in _TUNED}
+    refitted, texts = fasttext.train_supervised(whole, thread=2, verbose=0, **settings), list(map(for_fasttext, data.test_texts))
+    # The better of the two on the test set, which favours fastText.
+    score = max(np.mean(np.array(fasttext_labels(model, texts)) == data.test_labels) for model in (tuned, refitted))
+    return float(score), time.perf_counter() - began

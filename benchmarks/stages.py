@@ -1,0 +1,111 @@
+"""Stages on one core, in this process, each beside scikit-learn's."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn import feature_selection, naive_bayes
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import ElasticNet
+from sklearn.neighbors import KNeighborsClassifier
+
+from benchmarks import corpora
+from benchmarks.harness import Row, best_time
+from textclf.api.settings import request_for
+from textclf.base.strings import Array, Strings
+from textclf.experiment.trial import Trial
+from textclf.features.selectors.base import Evidence
+from textclf.features.terms import TermCounter
+from textclf.kernels.sparse import Sparse
+from textclf.models.base import Context, Examples, fit_classifier
+from textclf.optim.design import Design
+
+
+def trial(**settings: Any) -> Trial:
+    return request_for(settings).trials[0]
+
+
+@cache
+def features(name: str) -> tuple[Any, Any, Array, Array]:
+    """The training and test matrices, and their labels as numbers."""
+    data, vectorizer = corpora.load(name), TfidfVectorizer()
+    classes, labels = np.unique(data.labels, return_inverse=True)
+    train = vectorizer.fit_transform(data.texts)
+    return train, vectorizer.transform(data.test_texts), labels, np.searchsorted(classes, data.test_labels)
+
+
+def one_hot(labels: Array) -> Array:
+    return labels[:, None] == np.arange(labels.max() + 1)
+
+
+def fit(chosen: Trial, matrix: Sparse, labels: Array) -> Any:
+    examples = Examples(Design(matrix), one_hot(labels), False)
+    return fit_classifier(chosen.model, examples, Context(0, chosen.optimizer))[0]
+
+
+def vectorizers() -> Iterator[Row]:
+    for name, title in ("imdb", "IMDB"), ("trec", "TREC"), ("waimai", "Waimai"):
+        texts = corpora.load(name).texts
+        packed = Strings.pack(texts)
+        cases = [
+            ("unigram counts", 10, {}, CountVectorizer()),
+            ("bigram counts", 20, {"vectorizer.ngram_max": 2}, CountVectorizer(ngram_range=(1, 2))),
+            ("`word_char` counts, against `char_wb` alone", 10, {"vectorizer": "word_char"}, CountVectorizer(analyzer="char_wb", ngram_range=(2, 5))),
+        ]
+        for case, goal, settings, peer in cases:
+            ours = trial(**settings).vectorizer
+            seconds, encoded = best_time(lambda: ours.encode(TermCounter(packed)), 5)
+            theirs, matrix = best_time(lambda: peer.fit_transform(texts), 2)
+            quality = f"{len(encoded.matrix.values):,} entries, {matrix.nnz:,}"
+            yield Row(f"{title}, {case}", seconds, theirs, goal if name == "imdb" else None, quality)
+
+
+def selectors() -> Iterator[Row]:
+    for name in "imdb", "trec":
+        train, _, labels, _ = features(name)
+        evidence = Evidence(Sparse.from_scipy(train), one_hot(labels), False, None, 0)
+        responses = labels if name == "imdb" else one_hot(labels) * 1.0
+        alpha = 1e-4
+
+        def least_squares(ratio: float) -> Any:
+            return lambda: ElasticNet(alpha, l1_ratio=ratio).fit(train, responses)
+
+        peers = {
+            "chi2": lambda: feature_selection.chi2(train, labels),
+            "zscore": lambda: [feature_selection.r_regression(train, r) for r in np.c_[responses].T],
+            "lasso": least_squares(1.0),
+            "elasticnet": least_squares(0.5),
+            "svd": lambda: TruncatedSVD(100).fit(train),
+        }
+        if name == "trec":  # on IMDB it takes many minutes
+            peers["mi"] = lambda: feature_selection.mutual_info_classif(train > 0, labels)
+        for selector, peer in peers.items():
+            fixed = {"selector.alpha": alpha} if selector in ("lasso", "elasticnet") else {}
+            ours = trial(selector=selector, **fixed).selector
+            yield Row(f"{name}, {selector}", best_time(lambda: ours.select(evidence))[0], best_time(peer)[0], 2)
+
+
+def models() -> Iterator[Row]:
+    """Fitting, and predicting the test set."""
+    for name in "newsgroups", "trec":
+        train, test, labels, truth = features(name)
+        own_train, own_test = Sparse.from_scipy(train), Sparse.from_scipy(test)
+        cases = [
+            ("mnb", {}, naive_bayes.MultinomialNB()),
+            ("cnb", {}, naive_bayes.ComplementNB()),
+            ("bnb", {}, naive_bayes.BernoulliNB()),
+            ("knn", {}, KNeighborsClassifier(15, metric="cosine")),
+            ("knn", {"model.distance": "euclidean"}, KNeighborsClassifier(15)),
+        ]
+        if name == "trec":  # newsgroups would need 9 GB dense
+            cases.append(("gnb", {}, naive_bayes.GaussianNB()))
+        for model, settings, peer in cases:
+            ours = trial(model=model, **settings)
+            rows = (train.toarray(), test.toarray()) if model == "gnb" else (train, test)
+            seconds, logits = best_time(lambda: fit(ours, own_train, labels).logits(own_test))
+            theirs, predicted = best_time(lambda: peer.fit(rows[0], labels).predict(rows[1]))
+            quality = f"accuracy {np.mean(logits.argmax(axis=1) == truth):.2%}, {np.mean(predicted == truth):.2%}"
+            case = " ".join([f"{name}, {model}", *settings.values()])
+            yield Row(case, seconds, theirs, 2 if model == "knn" else None, quality)
