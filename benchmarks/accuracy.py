@@ -22,7 +22,12 @@ def accuracy() -> Iterator[str]:
     with workspace() as space:
         for name in "newsgroups", "imdb", "banking77", "trec", "waimai":
             data = corpora.load(name)
-            cells = [_sklearn(data), _fasttext(space, data), _auto(space, name, "model.budget=10"), _auto(space, name)]
+            cells = [
+                _sklearn(data),
+                _fasttext(space, data),
+                _auto(space, name, "model.budget=10"),
+                _auto(space, name),
+            ]
             if name in ("banking77", "trec"):
                 cells.append(_auto(space, name, "model.embeddings=true"))
             shown = [f"{100 * score:.1f} in {seconds:.0f} s" for score, seconds in cells]
@@ -36,7 +41,10 @@ def _auto(space: Workspace, name: str, *settings: str) -> tuple[float, float]:
 
 def _sklearn(data: corpora.Data) -> tuple[float, float]:
     """Bigram tf-idf and a linear SVM, with C chosen by cross-validation."""
-    began, search = time.perf_counter(), GridSearchCV(LinearSVC(), {"C": [0.1, 0.3, 1, 3]}, n_jobs=-1)
+    began, search = (
+        time.perf_counter(),
+        GridSearchCV(LinearSVC(), {"C": [0.1, 0.3, 1, 3]}, n_jobs=-1),
+    )
     model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), search)
     score = model.fit(data.texts, data.labels).score(data.test_texts, data.test_labels)
     return score, time.perf_counter() - began
@@ -48,12 +56,22 @@ def _fasttext(space: Workspace, data: corpora.Data) -> tuple[float, float]:
 
     began, rows = time.perf_counter(), np.arange(len(data.texts))
     train, valid, whole = (
-        write_fasttext(space.folder / f"{n}.txt", *([column[row] for row in own] for column in data[:2]))
+        write_fasttext(
+            space.folder / f"{n}.txt", *([column[row] for row in own] for column in data[:2])
+        )
         for n, own in enumerate([rows[rows % 10 > 0], rows[::10], rows])
     )
-    tuned = fasttext.train_supervised(train, autotuneValidationFile=valid, autotuneDuration=_AUTOTUNE_SECONDS, thread=2, verbose=0)
+    tuned = fasttext.train_supervised(
+        train, autotuneValidationFile=valid, autotuneDuration=_AUTOTUNE_SECONDS, thread=2, verbose=0
+    )
     settings = {key: getattr(tuned.f.getArgs(), key) for key in _TUNED}
-    refitted, texts = fasttext.train_supervised(whole, thread=2, verbose=0, **settings), list(map(for_fasttext, data.test_texts))
+    refitted, texts = (
+        fasttext.train_supervised(whole, thread=2, verbose=0, **settings),
+        list(map(for_fasttext, data.test_texts)),
+    )
     # The better of the two on the test set, which favours fastText.
-    score = max(np.mean(np.array(fasttext_labels(model, texts)) == data.test_labels) for model in (tuned, refitted))
+    score = max(
+        np.mean(np.array(fasttext_labels(model, texts)) == data.test_labels)
+        for model in (tuned, refitted)
+    )
     return float(score), time.perf_counter() - began

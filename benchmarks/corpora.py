@@ -35,18 +35,25 @@ def load(name: str) -> Data:
             files = [io.StringIO(archive.read(n).decode("latin-1"), newline="") for n in names]
         return _data(*([(r[5], r[0]) for r in csv.reader(f) if r[0] != "2"] for f in files))
     if name in FILES:
-        return _data(*(_csv(DATA / name / f"{part}.csv", FILES[name]) for part in ("train", "test")))
+        return _data(
+            *(_csv(DATA / name / f"{part}.csv", FILES[name]) for part in ("train", "test"))
+        )
     return _data(_csv(Path(name), "label"), [])
 
 
 def overrides(name: str) -> list[str]:
     """The same data, for textclf's command line."""
     if name in FILES:
-        paths = f"dataset.path={DATA / name / 'train.csv'}", f"dataset.test_path={DATA / name / 'test.csv'}"
+        paths = (
+            f"dataset.path={DATA / name / 'train.csv'}",
+            f"dataset.test_path={DATA / name / 'test.csv'}",
+        )
         return ["dataset=file", *paths, f"dataset.label={FILES[name]}"]
     if name == "tweets":
         return ["dataset=sentiment140", "dataset.limit=null"]
-    return ["dataset=file", f"dataset.path={name}"] if name.endswith(".csv") else [f"dataset={name}"]
+    return (
+        ["dataset=file", f"dataset.path={name}"] if name.endswith(".csv") else [f"dataset={name}"]
+    )
 
 
 def write_csv(path: Path, texts: list[str], labels: list[str]) -> None:
@@ -63,7 +70,9 @@ def _from_tar(name: str) -> Data:
     from sklearn.datasets import _twenty_newsgroups as news
 
     parts: dict[bool, list[tuple[str, str]]] = {True: [], False: []}
-    with tarfile.open(DATA / ("aclImdb_v1.tar.gz" if name == "imdb" else "20news-bydate.tar.gz")) as tar:
+    with tarfile.open(
+        DATA / ("aclImdb_v1.tar.gz" if name == "imdb" else "20news-bydate.tar.gz")
+    ) as tar:
         for member in tar:
             path = member.name.split("/")
             if (file := tar.extractfile(member)) is None:

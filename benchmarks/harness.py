@@ -65,14 +65,24 @@ class Workspace:
             environment = os.environ | settings | ({} if cache else {"TEXTCLF_CACHE": empty})
             environment.pop("PYTHONDONTWRITEBYTECODE", None)
             began, peak = time.perf_counter(), 0
-            process = psutil.Popen([sys.executable, *arguments], cwd=self.folder, env=environment, stdout=log, stderr=log, stdin=subprocess.DEVNULL)
+            process = psutil.Popen(
+                [sys.executable, *arguments],
+                cwd=self.folder,
+                env=environment,
+                stdout=log,
+                stderr=log,
+                stdin=subprocess.DEVNULL,
+            )
             looked = began
             while process.poll() is None:
                 time.sleep(0.005)
                 if time.perf_counter() > looked + 0.2:
                     looked = time.perf_counter()
                     with suppress(psutil.Error):
-                        peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
+                        peak = max(
+                            peak,
+                            sum(p.memory_info().rss for p in [process, *process.children(True)]),
+                        )
             if process.returncode:
                 log.seek(0)
                 raise RuntimeError(f"{arguments} failed:\n{log.read()}")

@@ -8,7 +8,9 @@ from benchmarks.harness import Row, Workspace, workspace
 _CS = "0.01", "0.1", "1", "10", "100"
 
 
-def compare(space: Workspace, case: str, goal: float | None, data: str, ours: str, peer: list[str]) -> Row:
+def compare(
+    space: Workspace, case: str, goal: float | None, data: str, ours: str, peer: list[str]
+) -> Row:
     trials = len(peer) - 1
     own = space.fastest("-m", "textclf", "train", *corpora.overrides(data), *ours.split())
     own_score = max(space.latest("cv/accuracy", trials))
@@ -19,12 +21,32 @@ def compare(space: Workspace, case: str, goal: float | None, data: str, ours: st
 
 def single_runs() -> Iterator[Row]:
     with workspace() as space:
-        yield compare(space, "Newsgroups, tf-idf, multinomial NB", 2, "newsgroups", "model=mnb", ["1", "mnb"])
+        yield compare(
+            space, "Newsgroups, tf-idf, multinomial NB", 2, "newsgroups", "model=mnb", ["1", "mnb"]
+        )
         yield compare(space, "IMDB, the same", 3, "imdb", "model=mnb", ["1", "mnb"])
-        yield compare(space, "Newsgroups, softmax, C=10", 4, "newsgroups", "model.C=10", ["1", "newton-cg:10"])
-        yield compare(space, "IMDB, bigrams, logistic, C=10", 8, "imdb", "model.C=10 vectorizer.ngram_max=2", ["2", "dual:10"])
-        yield compare(space, "Banking77 from CSV, softmax, C=10", None, "banking77", "model.C=10", ["1", "newton-cg:10"])
-        yield compare(space, "TREC from CSV, multinomial NB", None, "trec", "model=mnb", ["1", "mnb"])
+        yield compare(
+            space, "Newsgroups, softmax, C=10", 4, "newsgroups", "model.C=10", ["1", "newton-cg:10"]
+        )
+        yield compare(
+            space,
+            "IMDB, bigrams, logistic, C=10",
+            8,
+            "imdb",
+            "model.C=10 vectorizer.ngram_max=2",
+            ["2", "dual:10"],
+        )
+        yield compare(
+            space,
+            "Banking77 from CSV, softmax, C=10",
+            None,
+            "banking77",
+            "model.C=10",
+            ["1", "newton-cg:10"],
+        )
+        yield compare(
+            space, "TREC from CSV, multinomial NB", None, "trec", "model=mnb", ["1", "mnb"]
+        )
 
 
 def sweeps() -> Iterator[Row]:
@@ -36,11 +58,23 @@ def sweeps() -> Iterator[Row]:
         solvers = f"{grid} optimizer=newton_cg,lbfgs,liblinear"
         yield compare(space, "The same by three solvers", 5, "newsgroups", solvers, peer)
         few, many = (
-            space.fastest("-m", "textclf", "sweep", "tracking.resume=false", f"model.C=range(1,{n + 1})", repeats=2)
+            space.fastest(
+                "-m",
+                "textclf",
+                "sweep",
+                "tracking.resume=false",
+                f"model.C=range(1,{n + 1})",
+                repeats=2,
+            )
             for n in (20, 220)
         )
         memory = f"{few.peak_mb:.0f} MB for 20 trials, {many.peak_mb:.0f} MB for 220"
-        yield Row("Each further trial on the sample (goal: 50 ms)", 5 * (many.seconds - few.seconds), quality=memory, unit="ms")
+        yield Row(
+            "Each further trial on the sample (goal: 50 ms)",
+            5 * (many.seconds - few.seconds),
+            quality=memory,
+            unit="ms",
+        )
 
 
 def commands() -> Iterator[Row]:
@@ -49,10 +83,16 @@ def commands() -> Iterator[Row]:
             data = corpora.load(name)
             corpora.write_csv(space.folder / "data.csv", data.texts, data.labels)
             space.textclf("train", *corpora.overrides("data.csv"), "output=model")
-            for command in "predict model data.csv -o out.csv", "evaluate model data.csv", "audit data.csv":
+            for command in (
+                "predict model data.csv -o out.csv",
+                "evaluate model data.csv",
+                "audit data.csv",
+            ):
                 seconds = space.fastest("-m", "textclf", *command.split()).seconds
                 yield Row(f"`{command.split()[0]}`, {len(data.texts):,} rows", seconds)
         for command in "explain model sad", "compare", "train --help":
             yield Row(f"`{command}`", space.fastest("-m", "textclf", *command.split()).seconds)
         for study in "naive-bayes", "gradient-descent":
-            yield Row(f"`reproduce {study}` (goal: 180 s)", space.textclf("reproduce", study).seconds)
+            yield Row(
+                f"`reproduce {study}` (goal: 180 s)", space.textclf("reproduce", study).seconds
+            )

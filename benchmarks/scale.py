@@ -18,7 +18,9 @@ def generate_tweets(rows: int) -> tuple[list[str], list[str]]:
     for text, label in zip(data.texts, data.labels, strict=True):
         by_label.setdefault(label, []).append(text.split())
     labels, texts = random.choice(sorted(by_label), rows).tolist(), []
-    for label, (a, b, change, place), suffix in zip(labels, random.random((rows, 4)).tolist(), random.zipf(1.1, rows).tolist(), strict=True):
+    for label, (a, b, change, place), suffix in zip(
+        labels, random.random((rows, 4)).tolist(), random.zipf(1.1, rows).tolist(), strict=True
+    ):
         first, second = (by_label[label][int(draw * len(by_label[label]))] for draw in (a, b))
         words = first[: len(first) // 2 + 1] + second[len(second) // 2 + 1 :]
         if change < _NEW_WORD_SHARE * len(words):
@@ -33,28 +35,60 @@ def scale() -> Iterator[Row]:
         runs = []
         for rows in 160_000, 1_600_000:
             corpora.write_csv(space.folder / "tweets.csv", texts[:rows], labels[:rows])
-            runs.append(space.fastest("-m", "textclf", "train", *corpora.overrides("tweets.csv"), _BIGRAMS, repeats=2))
-        (small, large), (ours,), (features,) = runs, space.latest("cv/accuracy"), space.latest("n_features")
+            runs.append(
+                space.fastest(
+                    "-m", "textclf", "train", *corpora.overrides("tweets.csv"), _BIGRAMS, repeats=2
+                )
+            )
+        (small, large), (ours,), (features,) = (
+            runs,
+            space.latest("cv/accuracy"),
+            space.latest("n_features"),
+        )
         peer = space.python("-m", "benchmarks.peer_job", "tweets.csv", "2", "dual:1")
         quality = f"CV accuracy {ours:.2%}, {space.latest('cv/accuracy')[0]:.2%}; {features:,.0f} features"
         yield Row("1.6 million tweets, bigrams, logistic", large.seconds, peer.seconds, 8, quality)
-        yield Row("Its peak memory (goal: also under 4 GB)", large.peak_mb / 1000, peer.peak_mb / 1000, 2, unit="GB")
+        yield Row(
+            "Its peak memory (goal: also under 4 GB)",
+            large.peak_mb / 1000,
+            peer.peak_mb / 1000,
+            2,
+            unit="GB",
+        )
         growth = f"then {large.seconds / small.seconds:.1f}x the time and {large.peak_mb / small.peak_mb:.1f}x the memory"
         yield Row("A tenth of it (goal: 12x at most)", small.seconds, quality=growth)
         corpora.write_csv(space.folder / "tweets.csv", texts[:1_000_000], labels[:1_000_000])
         for budget in 10, 60:
-            run = space.textclf("train", *corpora.overrides("tweets.csv"), "model=auto", f"model.budget={budget}")
-            yield Row(f"A million tweets, `model=auto`, budget {budget} s", run.seconds, quality=f"{run.peak_mb / 1000:.1f} GB")
+            run = space.textclf(
+                "train", *corpora.overrides("tweets.csv"), "model=auto", f"model.budget={budget}"
+            )
+            yield Row(
+                f"A million tweets, `model=auto`, budget {budget} s",
+                run.seconds,
+                quality=f"{run.peak_mb / 1000:.1f} GB",
+            )
 
 
 def breadth() -> Iterator[Row]:
     with workspace() as space:
         tweets, reviews = corpora.load("tweets").texts[::3][:30_000], corpora.load("imdb")
         topics = [f"{text} topic{row % 1000} area{row % 50}" for row, text in enumerate(tweets)]
-        corpora.write_csv(space.folder / "classes.csv", topics, [f"c{row % 1000}" for row in range(len(topics))])
-        by_label = {label: [t for t, own in zip(*reviews[:2], strict=True) if own == label] for label in ("neg", "pos")}
-        books = [(" ".join(by_label[label][250 * n :][:800]), label) for n in range(40) for label in by_label]
+        corpora.write_csv(
+            space.folder / "classes.csv", topics, [f"c{row % 1000}" for row in range(len(topics))]
+        )
+        by_label = {
+            label: [t for t, own in zip(*reviews[:2], strict=True) if own == label]
+            for label in ("neg", "pos")
+        }
+        books = [
+            (" ".join(by_label[label][250 * n :][:800]), label)
+            for n in range(40)
+            for label in by_label
+        ]
         corpora.write_csv(space.folder / "long.csv", *map(list, zip(*books, strict=True)))
-        for case, name in ("1,000 classes, 30,000 rows, softmax", "classes.csv"), ("80 documents of 1 MB", "long.csv"):
+        for case, name in (
+            ("1,000 classes, 30,000 rows, softmax", "classes.csv"),
+            ("80 documents of 1 MB", "long.csv"),
+        ):
             run = space.textclf("train", *corpora.overrides(name))
             yield Row(case, run.seconds, quality=f"{run.peak_mb / 1000:.1f} GB")

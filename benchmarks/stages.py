@@ -33,7 +33,12 @@ def features(name: str) -> tuple[Any, Any, Array, Array]:
     data, vectorizer = corpora.load(name), TfidfVectorizer()
     classes, labels = np.unique(data.labels, return_inverse=True)
     train = vectorizer.fit_transform(data.texts)
-    return train, vectorizer.transform(data.test_texts), labels, np.searchsorted(classes, data.test_labels)
+    return (
+        train,
+        vectorizer.transform(data.test_texts),
+        labels,
+        np.searchsorted(classes, data.test_labels),
+    )
 
 
 def one_hot(labels: Array) -> Array:
@@ -52,14 +57,21 @@ def vectorizers() -> Iterator[Row]:
         cases = [
             ("unigram counts", 10, {}, CountVectorizer()),
             ("bigram counts", 20, {"vectorizer.ngram_max": 2}, CountVectorizer(ngram_range=(1, 2))),
-            ("`word_char` counts, against `char_wb` alone", 10, {"vectorizer": "word_char"}, CountVectorizer(analyzer="char_wb", ngram_range=(2, 5))),
+            (
+                "`word_char` counts, against `char_wb` alone",
+                10,
+                {"vectorizer": "word_char"},
+                CountVectorizer(analyzer="char_wb", ngram_range=(2, 5)),
+            ),
         ]
         for case, goal, settings, peer in cases:
             ours = trial(**settings).vectorizer
             seconds, encoded = best_time(lambda: ours.encode(TermCounter(packed)), 5)
             theirs, matrix = best_time(lambda: peer.fit_transform(texts), 2)
             quality = f"{len(encoded.matrix.values):,} entries, {matrix.nnz:,}"
-            yield Row(f"{title}, {case}", seconds, theirs, goal if name == "imdb" else None, quality)
+            yield Row(
+                f"{title}, {case}", seconds, theirs, goal if name == "imdb" else None, quality
+            )
 
 
 def selectors() -> Iterator[Row]:
@@ -74,7 +86,9 @@ def selectors() -> Iterator[Row]:
 
         peers = {
             "chi2": lambda: feature_selection.chi2(train, labels),
-            "zscore": lambda: [feature_selection.r_regression(train, r) for r in np.c_[responses].T],
+            "zscore": lambda: [
+                feature_selection.r_regression(train, r) for r in np.c_[responses].T
+            ],
             "lasso": least_squares(1.0),
             "elasticnet": least_squares(0.5),
             "svd": lambda: TruncatedSVD(100).fit(train),
@@ -84,7 +98,12 @@ def selectors() -> Iterator[Row]:
         for selector, peer in peers.items():
             fixed = {"selector.alpha": alpha} if selector in ("lasso", "elasticnet") else {}
             ours = trial(selector=selector, **fixed).selector
-            yield Row(f"{name}, {selector}", best_time(lambda: ours.select(evidence))[0], best_time(peer)[0], 2)
+            yield Row(
+                f"{name}, {selector}",
+                best_time(lambda: ours.select(evidence))[0],
+                best_time(peer)[0],
+                2,
+            )
 
 
 def models() -> Iterator[Row]:

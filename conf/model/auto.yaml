@@ -36,4 +36,3 @@ portfolio:
   nbsvm_plain: {vectorizer: binary_bigrams, model: nbsvm, model.C: 1.0, tune: model.C}
   nbsvm_chars:
     {vectorizer: word_char, vectorizer.weighting: binary, model: nbsvm, model.C: 1.0, model.normalize: true, model.beta: 1.0, tune: model.C}
-  knn_words: {<<: *words, model: knn}

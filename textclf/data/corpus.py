@@ -129,9 +129,11 @@ class Corpus:
 
     def with_sorted_labels(self) -> Corpus:
         """Trained labels by name, then those of the test rows only; unused ones are dropped."""
-        trained, used = self.targets[: self.n_train].any(axis=0), self.targets.any(axis=0)
+        trained, used = (
+            np.einsum("ij->j", rows) for rows in (self.targets[: self.n_train], self.targets)
+        )
         order = sorted(np.flatnonzero(used), key=lambda k: (not trained[k], self.labels[k]))
-        targets = np.ascontiguousarray(self.targets[:, order])
+        targets = self.targets if order == [*range(len(used))] else self.targets.take(order, axis=1)
         labels, unseen = tuple(self.labels[k] for k in order), int((used & ~trained).sum())
         return replace(self, targets=targets, labels=labels, n_unseen=unseen)
 

@@ -101,8 +101,8 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)
     return Corpus(
         " and ".join(part.source for part in parts),
-        Strings.concatenate([part.texts for part in parts]) if len(parts) > 1 else train.texts,
-        by_cell[cells.codes],
+        Strings.concatenate([part.texts for part in parts]),
+        by_cell.take(cells.codes, axis=0),
         tuple(labels),
         len(train.texts),
         np.concatenate([part.numbers for part in parts]),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,12 +22,10 @@ from textclf.base.strings import Array, Strings
 from textclf.features.terms import TermCounter
 from textclf.features.vectorizers import Encoded, FeatureTrait, Vectorizer
 from textclf.kernels.sparse import Cut, Sparse
-from textclf.optim.loop import check_cancelled
 
 _CHARACTERS_A_TOKEN = 12  # more than any tokenizer needs, so the rest of a long text is not read
-_BATCH_TOKENS = 1024
 _SHARDS = 16
-_TIMED = 16
+_TIMED = 64
 _LONG_WORK = 200  # texts
 
 
@@ -102,9 +101,8 @@ class Encoder:
         rows = np.array([*new.values()])
         self.embed(["The first call loads the model."])
         sample, began = texts.tolist(rows[:: len(rows) // _TIMED + 1]), time.perf_counter()
-        # Each is taken four times, since the whole has many texts of each length to batch.
-        self.embed(4 * sample)
-        return (time.perf_counter() - began) * len(rows) / (4 * len(sample))
+        self.embed(sample)
+        return (time.perf_counter() - began) * len(rows) / len(sample)
 
     @property
     def _cache_keys(self) -> list[str]:
@@ -134,31 +132,29 @@ class Encoder:
         return np.stack([known[digest] for digest in digests])
 
     def embed(self, texts: list[str]) -> Array:
-        """Mean-pooled and of unit length."""
-        tokenizer, session = self._runtime
-        cut = [text[: _CHARACTERS_A_TOKEN * self.max_tokens] for text in texts]
-        ids = [encoding.ids for encoding in tokenizer.encode_batch(cut)]
-        ids = [
-            row[: self.max_tokens - 1] + row[-1:] if len(row) > self.max_tokens else row
-            for row in ids
-        ]
-        vectors: list[Any] = [None] * len(texts)
-        with progress("Embedding", len(texts), shown=len(texts) > _LONG_WORK) as advance:
-            for rows in _equal_length_batches(ids):
-                check_cancelled()
-                batch = np.array([ids[row] for row in rows], np.int64)
-                inputs = {
-                    "input_ids": batch,
-                    "attention_mask": 0 * batch + 1,
-                    "token_type_ids": 0 * batch,
-                }
-                states = session.run(None, {i.name: inputs[i.name] for i in session.get_inputs()})[
-                    0
-                ]
-                for row, vector in zip(rows, states.mean(axis=1), strict=True):
-                    vectors[row] = vector / np.linalg.norm(vector)
-                advance(len(rows))
+        """One text at a time: a quantised model scales each batch by all of its texts."""
+        _, vectors = self._runtime, []
+        pool = ThreadPoolExecutor(core_count())
+        try:
+            with progress("Embedding", len(texts), shown=len(texts) > _LONG_WORK) as advance:
+                for first in range(0, len(texts), _LONG_WORK):
+                    vectors += pool.map(self._embed_one, batch := texts[first : first + _LONG_WORK])
+                    advance(len(batch))
+        finally:
+            pool.shutdown(cancel_futures=True)
         return np.stack(vectors).astype(np.float32)
+
+    def _embed_one(self, text: str) -> Array:
+        """Mean-pooled, and of unit length."""
+        tokenizer, session = self._runtime
+        start = text[: _CHARACTERS_A_TOKEN * self.max_tokens].encode("utf-8", "replace").decode()
+        ids = list(tokenizer.encode(start).ids)
+        del ids[self.max_tokens - 1 : -1]  # the closing token stays
+        row = np.array([ids], np.int64)
+        inputs = {"input_ids": row, "attention_mask": 0 * row + 1, "token_type_ids": 0 * row}
+        states = session.run(None, {own.name: inputs[own.name] for own in session.get_inputs()})
+        vector = states[0][0].mean(axis=0)
+        return vector / np.linalg.norm(vector)
 
     @cached_property
     def _files(self) -> tuple[Path, Path]:
@@ -196,23 +192,10 @@ class Encoder:
         weights, tokenizer_file = self._files
         settings = json.loads(tokenizer_file.read_bytes()) | {"padding": None, "truncation": None}
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = core_count()
+        options.intra_op_num_threads = 1
         session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         return Tokenizer.from_str(json.dumps(settings)), session
 
 
 def _digest_of(*files: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:40]
-
-
-def _equal_length_batches(ids: list[list[int]]) -> list[list[int]]:
-    """Rows of one length need no padding."""
-    by_length: dict[int, list[int]] = {}
-    for row, tokens in enumerate(ids):
-        by_length.setdefault(len(tokens), []).append(row)
-    return [
-        rows[first : first + size]
-        for length, rows in by_length.items()
-        for size in [max(_BATCH_TOKENS // length, 1)]
-        for first in range(0, len(rows), size)
-    ]

@@ -1,10 +1,13 @@
-"""The saved model: model.json and arrays.npz in a folder. docs/model-format.md describes it."""
+"""The saved model: model.json and its arrays, in a folder. See docs/model-format.md."""
 
 import hashlib
 import io
 import json
+import re
 import shutil
 import zipfile
+from collections.abc import Callable
+from functools import partial
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from textclf.base.errors import TextclfError
-from textclf.base.files import published
+from textclf.base.files import published, remove
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Layout
 from textclf.features.embedding import Encoder
@@ -28,7 +31,9 @@ from textclf.inference.soundness import check_sound
 from textclf.kernels.sparse import Cut, Sparse
 
 FORMAT, VERSION = "textclf-model", 1
-DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
+DESCRIPTION = "model.json"
+# The arrays, and what an interrupted save can leave.
+_OURS = re.compile(r"arrays-[0-9a-f]{12}\.npz|\.(arrays-|model\.json\.).*\.partial")
 # The only things that a file can ask for. Their fields are the format: a change needs a new VERSION.
 _KINDS: dict[str, type] = {
     "model": Predictor,
@@ -63,9 +68,10 @@ def check_destination(folder: Path) -> None:
         if blocker := next((parent for parent in folder.parents if parent.is_file()), None):
             raise ModelError(f"{folder} cannot be made: {blocker} is a file.")
         return
-    if folder.is_dir() and folder.resolve() != Path.cwd().resolve():
+    if folder.is_dir():
         names = {path.name for path in folder.iterdir()} - {".DS_Store"}
-        if not names or (names == {DESCRIPTION, ARRAYS} and _claims_to_be_model(folder)):
+        others = {name for name in names if not _OURS.fullmatch(name)}
+        if not others or (others == {DESCRIPTION} and _claims_to_be_model(folder)):
             return
     raise ModelError(f"{folder} exists and is not just a textclf model. Choose another folder.")
 
@@ -75,26 +81,49 @@ def _claims_to_be_model(folder: Path) -> bool:
         return FORMAT.encode() in file.read(200)
 
 
+def arrays_name(sha256: str) -> str:
+    return f"arrays-{int(sha256[:12], 16):012x}.npz"
+
+
 def save(predictor: Predictor, folder: Path) -> None:
-    folder = folder.expanduser()
-    check_destination(folder)
+    check_destination(folder := folder.expanduser())
     writer, predictor = _Writer(), replace(predictor, members=compacted(predictor.members))
     document = {"format": FORMAT, "version": VERSION, "model": writer.encode(predictor)}
-    with published(folder.resolve()) as scratch:
-        scratch.mkdir()
-        with (scratch / ARRAYS).open("w+b") as file:
-            np.savez(file, allow_pickle=False, **writer.arrays)
-            file.seek(0)
-            document["arrays_sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
-        document["sha256"] = checksum(document)
-        (scratch / DESCRIPTION).write_text(json.dumps(document, indent=1), "utf-8")
+    np.savez(packed := io.BytesIO(), allow_pickle=False, **writer.arrays)
+    document["arrays_sha256"] = sha256 = hashlib.sha256(packed.getbuffer()).hexdigest()
+    document["sha256"] = checksum(document)
+    description = json.dumps(document, indent=1).encode()
+    _write(
+        folder, arrays_name(sha256), lambda path: path.write_bytes(packed.getbuffer()), description
+    )
 
 
 def publish_copy(saved: Path, folder: Path) -> None:
-    folder = folder.expanduser()
-    check_destination(folder)
-    with published(folder.resolve()) as scratch:
-        shutil.copytree(saved, scratch)
+    check_destination(folder := folder.expanduser())
+    (arrays,) = saved.glob("arrays-*.npz")
+    _write(
+        folder, arrays.name, partial(shutil.copyfile, arrays), (saved / DESCRIPTION).read_bytes()
+    )
+
+
+def _write(
+    folder: Path, name: str, write_arrays: Callable[[Path], Any], description: bytes
+) -> None:
+    """The arrays' name follows their content, so one rename of the description swaps the model."""
+    if not folder.exists():
+        with published(folder) as scratch:
+            scratch.mkdir()
+            _write(scratch, name, write_arrays, description)
+        return
+    earlier = [
+        path for path in folder.iterdir() if _OURS.fullmatch(path.name) and path.name != name
+    ]
+    with published(folder / name) as scratch:
+        write_arrays(scratch)
+    with published(folder / DESCRIPTION) as scratch:
+        scratch.write_bytes(description)
+    for path in earlier:
+        remove(path)
 
 
 def load(folder: Path) -> Predictor:
@@ -109,10 +138,11 @@ def load(folder: Path) -> Predictor:
                 f"{folder} is in model format {document['version']}, and this textclf reads up "
                 f"to {VERSION}. Upgrade textclf."
             )
-        packed = (folder / ARRAYS).read_bytes()
-        intact = document["sha256"] == checksum(document)
-        if not intact or document["arrays_sha256"] != hashlib.sha256(packed).hexdigest():
-            raise ValueError(f"{ARRAYS if intact else DESCRIPTION} does not match its checksum")
+        if document["sha256"] != checksum(document):
+            raise ValueError(f"{DESCRIPTION} does not match its checksum")
+        packed = (folder / arrays_name(document["arrays_sha256"])).read_bytes()
+        if document["arrays_sha256"] != hashlib.sha256(packed).hexdigest():
+            raise ValueError("the arrays do not match their checksum")
         with np.load(io.BytesIO(packed)) as arrays:
             predictor: Predictor = _Reader(arrays).decode(document["model"])
         check_sound(predictor)

@@ -11,9 +11,11 @@ from textclf.base.errors import DataError
 from textclf.base.strings import Array
 from textclf.kernels.neighbors import nearest
 from textclf.kernels.sparse import Sparse
+from textclf.optim.loop import check_cancelled
 
 _LEAST_PROBABILITY = 1e-12
 _SPARE_VOTE = 0.1  # shared among all classes, so that none is ruled out
+_ENTRIES_A_STEP = 3 * 10**7  # a few hundredths of a second, and bounded memory
 _DENSE_LIMIT = 2 * 10**9  # bytes
 
 
@@ -100,8 +102,12 @@ class Neighbors(Scorer):
             offsets, scales = lengths, np.full(len(lengths), 2)
         stored = *self.rows.arrays, offsets.astype(np.float32), scales.astype(np.float32)
         classes, k = int(self.labels.max()) + 1, min(self.k, len(self.rows))
-        shares, step = np.empty((len(features), classes)), max(32, 2**22 // k)
+        shares, step = (
+            np.empty((len(features), classes)),
+            32 * (1 + _ENTRIES_A_STEP // (len(self.rows.values) + 256 * k + features.width)),
+        )
         for first in range(0, len(features), step):
+            check_cancelled()
             queries = features.slice(first, first + step)
             found = np.empty((len(queries), k), np.int32)
             nearest(*stored, *queries.arrays, features.width, found)

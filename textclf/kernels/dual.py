@@ -9,6 +9,7 @@ residuals, in all classes at once. With q = cost * |x|^2, `duals` holds per row 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,105 +21,153 @@ SOFTMAX, SIGMOID, SQUARED_HINGE, HINGE = range(4)
 # A first pass starts each row from the model's own prediction; a measuring pass changes nothing.
 FIRST, LATER, MEASURE = range(3)
 _NEWTON_STEPS = 40
-_NEWTON_TOLERANCE = 0.02  # of the distance moved: later passes finish the job
+
+# The loops over classes are in single precision and free of calls, so that they vectorise.
+F = np.float32
+_ZERO, _HALF, _ONE = F(0), F(0.5), F(1)
+
+
+@helper
+def _exp(x: Any) -> Any:
+    """To within a few units of the last place; `x` is clipped to keep the result normal."""
+    x = min(max(x, F(-60)), F(60))
+    whole = np.int32(x * F(1.442695041) + F(127.5))
+    rest = x - (F(whole) - F(127)) * F(0.6931471806)
+    tail = F(1 / 24) + rest * (F(1 / 120) + rest * F(1 / 720))
+    series = _ONE + rest * (_ONE + rest * (_HALF + rest * (F(1 / 6) + rest * tail)))
+    return series * np.int32(whole << 23).view(F)
+
+
+@helper
+def _rough_log1p(x: Any) -> Any:
+    """For `x` from 0 to 1, to 4 digits: the loss here only sets the scale of the gap."""
+    ratio = x / (F(2) + x)
+    square = ratio * ratio
+    return ratio * (F(2) + square * (F(2 / 3) + square * F(0.43)))
 
 
 @helper
 def _softmax_step(
-    scores: Array, target: Array, q: float, duals: Array, logs: Array, work: Array, mode: int
+    scores: Array, target: Array, q: Any, duals: Array, logs: Array, work: Array, mode: int
 ) -> tuple[float, float]:
     """Solve log p + q (p - p_old) = score - shift with sum(p) = 1. Returns the loss and gap."""
-    classes = len(scores)
-    top = -np.inf
+    classes, goals, chances, steps = len(scores), work[0], work[1], work[2]
+    top = F(scores[0])
     for k in range(classes):
-        top = max(top, scores[k])
-    total = 0.0
+        top = max(top, F(scores[k]))
+    total = loss = gap = _ZERO
     for k in range(classes):
-        work[k] = math.exp(np.float32(scores[k] - top))
-        total += work[k]
-    normaliser = top + math.log(total)
-    loss = gap = 0.0
+        goals[k] = F(scores[k]) - top
+        chances[k] = _exp(goals[k])
+        total += chances[k]
+    normaliser, inverse = math.log(total), _ONE / total
     for k in range(classes):
-        model = work[k] / total
-        loss += target[k] * (normaliser - scores[k])
+        model, log_model, old = chances[k] * inverse, goals[k] - normaliser, F(duals[k])
+        loss -= F(target[k]) * log_model
         # Half the symmetric divergence stands in for the divergence that is the row's gap.
-        gap += 0.5 * (duals[k] - model) * (logs[k] - scores[k] + normaliser)
-        work[k] = model if mode == FIRST else duals[k]
-        if mode == FIRST:
-            logs[k] = scores[k] - normaliser
+        gap += _HALF * (old - model) * (logs[k] - log_model)
+        chances[k] = model if mode == FIRST else old
+        logs[k] = log_model if mode == FIRST else logs[k]
+        goals[k] = log_model + q * old
     if mode == MEASURE:
         return loss, gap
     for _ in range(_NEWTON_STEPS):
-        weighted = total = 0.0
+        weighted = total = _ZERO
         for k in range(classes):
-            slope = work[k] / (1 + q * work[k])
-            weighted += slope * (scores[k] - logs[k] - q * (work[k] - duals[k]))
-            total += slope
-        shift = weighted / total
-        total = error = 0.0
+            steps[k] = _ONE / (_ONE + q * chances[k])
+            weighted += chances[k] * steps[k] * (goals[k] - logs[k] - q * chances[k])
+            total += chances[k] * steps[k]
+        shift, leaps = weighted / total, np.int32(0)
         for k in range(classes):
-            excess = scores[k] - logs[k] - q * (work[k] - duals[k]) - shift
-            step = excess / (1 + q * work[k])
-            if step > 1:
+            steps[k] *= goals[k] - logs[k] - q * chances[k] - shift
+            leaps = np.int32(leaps + (steps[k] > _ONE))
+        for k in range(classes if leaps else 0):
+            if steps[k] > _ONE:
                 # Newton's step in the logarithm overshoots upwards; the root is below this bound.
-                step = min(step, math.log(work[k] + excess / q) - logs[k])
-            logs[k] += step
-            work[k] = math.exp(np.float32(min(logs[k], 60)))
-            total += work[k]
-            error += work[k] * min(step * step, 1.0)
-        normaliser = math.log(total)
-        moved = 0.0
+                bound = chances[k] + steps[k] * (_ONE / q + chances[k])
+                steps[k] = min(steps[k], math.log(bound) - logs[k])
+        total = error = moved = _ZERO
         for k in range(classes):
-            work[k] /= total
+            logs[k] += steps[k]
+            chances[k] = _exp(logs[k])
+            total += chances[k]
+            error += chances[k] * min(steps[k] * steps[k], _ONE)
+        normaliser, inverse = math.log(total), _ONE / total
+        for k in range(classes):
+            chances[k] *= inverse
             logs[k] -= normaliser
-            moved += abs(work[k] - duals[k])
-        if error < _NEWTON_TOLERANCE * moved + 1e-12:
+            moved += abs(chances[k] - F(duals[k]))
+        if error < F(0.02) * moved + F(1e-12):  # later passes finish the job
             break
     for k in range(classes):
-        scores[k] = duals[k] - np.float32(work[k])
-        duals[k] = work[k]
+        scores[k] = duals[k] - chances[k]
+        duals[k] = chances[k]
     return loss, gap
 
 
 @helper
 def _sigmoid_step(
-    margin: float, q: float, old: float, logit: float, fresh: bool
-) -> tuple[float, float, float, float]:
-    """Solve logit(a) + q (a - a_old) + margin = 0. Returns a, its logit, the loss and gap."""
-    odds = math.exp(np.float32(-abs(margin)))
-    model = (odds if margin > 0 else 1.0) / (1 + odds)
-    loss = max(-margin, 0.0) + math.log(np.float32(1 + odds))
-    gap = 0.5 * (old - model) * (logit + margin)
-    goal, value = q * old - margin, old
-    if fresh:
-        logit, value = -margin, model
-    # By symmetry the root has a logit below 0, where the equation is convex.
-    mirrored = goal > q / 2
-    if mirrored:
-        goal, logit, value = q - goal, -logit, 1 - value
-    if logit > 0:
-        logit, value = 0.0, 0.5
+    scores: Array, target: Array, q: Any, duals: Array, logs: Array, work: Array, mode: int
+) -> tuple[float, float]:
+    """Solve logit(a) + q (a - a_old) + margin = 0 for each class. Returns the loss and gap."""
+    classes, goals, values, logits, mirrors = len(scores), work[0], work[1], work[2], work[3]
+    loss = gap = _ZERO
+    for k in range(classes):
+        margin, old = F(scores[k]) if target[k] else -F(scores[k]), F(duals[k])
+        odds = _exp(-abs(margin))
+        model = (odds if margin > _ZERO else _ONE) / (_ONE + odds)
+        loss += max(-margin, _ZERO) + _rough_log1p(odds)
+        gap += _HALF * (old - model) * (logs[k] + margin)
+        goals[k] = q * old - margin
+        values[k], logits[k] = (model, -margin) if mode == FIRST else (old, logs[k])
+    if mode == MEASURE:
+        return loss, gap
+    for k in range(classes):
+        # By symmetry the root has a logit below 0, where the equation is convex.
+        mirrored = goals[k] > _HALF * q
+        mirrors[k] = -_ONE if mirrored else _ONE
+        goals[k] = q - goals[k] if mirrored else goals[k]
+        values[k] = min(_ONE - values[k] if mirrored else values[k], _HALF)
+        logits[k] = min(mirrors[k] * logits[k], _ZERO)
     for _ in range(_NEWTON_STEPS):
-        step = (goal - logit - q * value) / (1 + q * value * (1 - value))
-        logit = min(logit + step, 0.0)
-        odds = math.exp(np.float32(logit))
-        value = odds / (1 + odds)
-        if abs(step) < 0.3 or logit + q * value - goal < 0.03:
+        unsettled = np.int32(0)
+        for k in range(classes):
+            step = (goals[k] - logits[k] - q * values[k]) / (
+                _ONE + q * values[k] * (_ONE - values[k])
+            )
+            logit = min(logits[k] + step, _ZERO)
+            odds = _exp(logit)
+            logits[k], values[k] = logit, odds / (_ONE + odds)
+            far = (abs(step) > F(0.3)) & (logit + q * values[k] - goals[k] > F(0.03))
+            unsettled = np.int32(unsettled + far)
+        if not unsettled:
             break
-    if mirrored:
-        logit, value = -logit, 1 - value
-    return value, logit, loss, gap
+    for k in range(classes):
+        new = values[k] if mirrors[k] > _ZERO else _ONE - values[k]
+        scores[k] = new - duals[k] if target[k] else duals[k] - new
+        duals[k], logs[k] = new, mirrors[k] * logits[k]
+    return loss, gap
 
 
 @helper
-def _hinge_step(margin: float, q: float, old: float, squared: bool) -> tuple[float, float, float]:
-    """Returns the new multiplier, the loss and the gap."""
-    slack = 1 - margin
-    loss = max(slack, 0.0)
-    if squared:
-        value = max(old + (slack - old / 2) / (q + 0.5), 0.0)
-        return value, loss * loss, loss * loss + old * old / 4 - old * slack
-    return min(max(old + slack / q, 0.0), 1.0), loss, loss - old * slack
+def _hinge_step(
+    scores: Array, target: Array, q: Any, duals: Array, squared: bool, mode: int
+) -> tuple[float, float]:
+    """A clipped step to the optimum of each class. Returns the loss and gap."""
+    damping, ceiling = (_HALF, F(np.inf)) if squared else (_ZERO, _ONE)
+    rate = _ZERO if mode == MEASURE else _ONE / (q + damping)
+    loss = gap = _ZERO
+    for k in range(len(scores)):
+        slack, old = _ONE - scores[k] if target[k] else _ONE + scores[k], duals[k]
+        excess = max(slack, _ZERO)
+        loss += F(excess * excess if squared else excess)
+        # The terms of the gap, grouped so that none is lost in cancelling.
+        shortfall = (excess - _HALF * old) ** 2 if squared else excess * (_ONE - old)
+        gap += F(shortfall + old * (excess - slack))
+        new = min(max(old + (slack - damping * old) * rate, _ZERO), ceiling)
+        scores[k] = new - old if target[k] else old - new
+        duals[k] = new
+    return loss, gap
 
 
 @kernel
@@ -146,7 +195,7 @@ def dual_pass(
     classes = weights.shape[1]
     intercept = weights[-1]
     scores = np.empty(classes, weights.dtype)
-    work = np.empty(classes, np.float64)
+    work = np.empty((4, classes), F)
     total_loss = 0.0
     for place in range(len(order)):
         # Rows come in random order, so each would otherwise start with cache misses.
@@ -165,41 +214,27 @@ def dual_pass(
 
         row = order[place]
         cost = costs[row]
-        q = cost * (lengths[row] + constant)
+        q = F(cost * (lengths[row] + constant))
         gather(indices, values, indptr[row], indptr[row + 1], weights, scores)
         for k in range(classes):
             scores[k] += intercept[k]
         # Each step leaves the change in the row's residuals in `scores`.
         if loss_kind == SOFTMAX:
             loss, gap = _softmax_step(scores, targets[row], q, duals[row], logs[row], work, mode)
+        elif loss_kind == SIGMOID:
+            loss, gap = _sigmoid_step(scores, targets[row], q, duals[row], logs[row], work, mode)
         else:
-            loss = gap = 0.0
-            for k in range(classes):
-                sign, old = 2.0 * targets[row, k] - 1, np.float64(duals[row, k])
-                if loss_kind == SIGMOID:
-                    new, logit, own_loss, own_gap = _sigmoid_step(
-                        sign * scores[k], q, old, np.float64(logs[row, k]), mode == FIRST
-                    )
-                    if mode != MEASURE:
-                        logs[row, k] = logit
-                else:
-                    new, own_loss, own_gap = _hinge_step(
-                        sign * scores[k], q, old, loss_kind == SQUARED_HINGE
-                    )
-                if mode != MEASURE:
-                    duals[row, k] = new
-                scores[k] = sign * (duals[row, k] - old)
-                loss += own_loss
-                gap += own_gap
+            squared = loss_kind == SQUARED_HINGE
+            loss, gap = _hinge_step(scores, targets[row], q, duals[row], squared, mode)
         total_loss += cost * loss
         gaps[row] = cost * gap
         if mode == MEASURE:
             continue
-        moved = False
+        moved = np.int32(0)
         for k in range(classes):
-            scores[k] *= cost
-            intercept[k] += constant * scores[k]
-            moved |= scores[k] != 0
+            scores[k] *= F(cost)
+            intercept[k] += F(constant) * scores[k]
+            moved = np.int32(moved + (scores[k] != _ZERO))
         if moved:
             scatter(indices, values, indptr[row], indptr[row + 1], weights, scores)
     return total_loss

@@ -29,7 +29,7 @@ class DualCd(Optimizer):
         # Gaps are noted as rows are met. Where one row can undo the others, they are rechecked.
         stiff = np.max(costs * lengths) > _STIFF
         duals = (targets * (kind == dual.SOFTMAX)).astype(weights.dtype)
-        logs = np.zeros_like(duals)
+        logs = np.zeros(duals.shape, np.float32)
         center = np.zeros_like(weights[-1])
         random, gaps = np.random.default_rng(seed), np.zeros(len(matrix))
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -63,7 +63,7 @@ def _split(text: str, separator: str, quote: str) -> Rows:
     quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, quotechar=quote or None, quoting=quoting)
-    return list(islice(reader, 5 * SEARCHED_ROWS))
+    return list(reader)
 
 
 def _choose_parser(
@@ -71,7 +71,8 @@ def _choose_parser(
 ) -> tuple["_Parser", Top]:
     """The separator under which the wanted names appear and the most rows have their width."""
     quote = '"' if options.quote is None else _one_character("quote", options.quote, options)
-    text, candidates = head[:_HEAD_BYTES].decode(errors="ignore"), _SEPARATORS
+    sample = b"".join(head[:_HEAD_BYTES].splitlines(keepends=True)[: 2 * SEARCHED_ROWS])
+    text, candidates = sample.decode(errors="ignore"), _SEPARATORS
     if options.separator is not None:
         candidates = _one_character("separator", options.separator, options)
     elif hint := _EXCEL_HINT.match(head):
@@ -108,6 +109,7 @@ class _Parser:
     rows_done: int = 0
     lines_done: int = 0
     notes: list[str] = field(default_factory=list)
+    _spans_lines: bool = False  # in the latest parse, some cell did
 
     def parse(self, data: bytes, last: bool) -> tuple[Table, bytes]:
         """The whole rows of `data` from the top row on, and the bytes that are left."""
@@ -133,7 +135,7 @@ class _Parser:
             self.quote = ""
             self.notes.append("Quotation marks were read as text, since they do not pair up.")
             return plain
-        if undecided and _spans_lines(result[0]) and self._parse_or_none(data, last):
+        if undecided and self._spans_lines and self._parse_or_none(data, last):
             raise _MalformedError(
                 self._first_multiline(data),
                 "a quotation mark either opens a cell of several lines or is text, and the file "
@@ -156,7 +158,11 @@ class _Parser:
             self._check_quotes(data[:end], quote)
             raise
         # Arrow lets an unclosed quote swallow the rows after it, which leaves a cell of many lines.
-        if last and quote and _spans_lines(columns):
+        ended = np.count_nonzero(np.frombuffer(data, np.uint8, end) == _line_end(data)[0])
+        self._spans_lines = (
+            bool(quote) and ended + (not data[:end].endswith(_line_end(data))) > len(numbers) > 0
+        )
+        if last and self._spans_lines:
             self._check_quotes(data, quote)
         return columns, numbers, end
 
@@ -256,17 +262,16 @@ class _Parser:
         return next(cell.start() for cell in cells if _count_lines(cell[0]))
 
 
+def _line_end(data: bytes) -> bytes:
+    return b"\n" if b"\n" in data else b"\r"
+
+
 def _count_lines(data: bytes) -> int:
-    return data.count(b"\n") or data.count(b"\r")
+    return data.count(_line_end(data))
 
 
 def _single(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else text_array(Strings.from_arrow(column))
-
-
-def _spans_lines(columns: Columns) -> bool:
-    cells = (Strings.from_arrow(column).data for column in columns)
-    return any((data == ord("\n")).any() or (data == ord("\r")).any() for data in cells)
 
 
 def _with_rows(columns: Columns, rows: dict[int, list[str]]) -> Columns:

@@ -135,5 +135,6 @@ def _from_records(
         if not isinstance(record, Mapping):
             raise DataError(f"{source}, row {number}: a row must be an object with named fields.")
         names.update(record)
-    columns = tuple(to_column([record.get(name) for record in records]) for name in names)
-    return Table(source, tuple(map(str, names)), columns, numbers, dropped)
+    exact = tuple([record.get(name) for record in records] for name in names)
+    columns = tuple(map(to_column, exact))
+    return Table(source, tuple(map(str, names)), columns, numbers, dropped, exact=exact)

@@ -71,17 +71,20 @@ class Table:
     dropped: tuple[Dropped, ...] = ()
     notes: tuple[str, ...] = ()
     has_header: bool = True
+    exact: tuple[list[Any], ...] = ()  # JSON's own values, which need not fit one type a column
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def slice(self, start: int, stop: int | None = None) -> Table:
         columns = tuple(column[start:stop] for column in self.columns)
-        return replace(self, columns=columns, numbers=self.numbers[start:stop])
+        exact = tuple(values[start:stop] for values in self.exact)
+        return replace(self, columns=columns, numbers=self.numbers[start:stop], exact=exact)
 
     def take(self, rows: Array) -> Table:
         columns = tuple(column.take(number_array(rows)) for column in self.columns)
-        return replace(self, columns=columns, numbers=self.numbers[rows])
+        exact = tuple([values[row] for row in rows.tolist()] for values in self.exact)
+        return replace(self, columns=columns, numbers=self.numbers[rows], exact=exact)
 
     def find(self, option: str, column: Column, options: ReadOptions) -> int:
         """The position of a column. A number is a position, or else a name."""

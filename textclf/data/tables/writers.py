@@ -93,10 +93,10 @@ def _delimited(separator: str) -> Writer:
 def _json_lines(tables: Iterator[Table], out: IO[bytes]) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for table in tables:
-        # JSON has no NaN.
-        columns = ([None if v != v else v for v in column.to_pylist()] for column in table.columns)
+        values = [*table.exact, *(c.to_pylist() for c in table.columns[len(table.exact) :])]
+        columns = ([None if v != v else v for v in own] for own in values)  # JSON has no NaN
         rows = (dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True))
-        out.write("".join(f"{encode(row)}\n" for row in rows).encode())
+        out.write("".join(f"{encode(row)}\n" for row in rows).encode("utf-8", "backslashreplace"))
 
 
 def _parquet(tables: Iterator[Table], out: IO[bytes]) -> None:

@@ -1,0 +1,79 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.helpers import ROOT
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+DATA = Path(os.environ["TEXTCLF_DATA"]).resolve() if os.environ.get("TEXTCLF_DATA") else None
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the slow tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        for item in items:
+            if "slow" in item.keywords:
+                item.add_marker(pytest.mark.skip(reason="slow: run with --slow"))
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TEXTCLF_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.delenv("TEXTCLF_DATA", raising=False)
+
+
+@pytest.fixture
+def data(monkeypatch):
+    if DATA is None or not DATA.is_dir():
+        pytest.skip("needs the public data sets: set TEXTCLF_DATA")
+    monkeypatch.setenv("TEXTCLF_DATA", str(DATA))
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def _trained_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
+    command = [sys.executable, str(ROOT / "train.py"), "output=model"]
+    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture
+def trained(_trained_folder, tmp_path):
+    """The current folder, with one default run in ./mlruns and its model in ./model."""
+    shutil.copytree(_trained_folder, tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs a textclf command in this process; returns its exit code, output and errors."""
+    from textclf.cli.main import run
+
+    def call(*arguments):
+        capsys.readouterr()
+        code = run([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return call

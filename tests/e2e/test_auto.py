@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+import textclf
+from tests.helpers import artifacts, finish, outcome, runs, tickets
+from textclf.driver import auto
+from textclf.experiment import jobs, lab
+
+
+def test_auto_logs_its_candidates_and_its_config_rebuilds_it(trained):
+    result = textclf.train(model="auto")
+    parent, candidates = runs("trial")[-1], runs("candidate")
+    assert len(candidates) > 10 and {run.data.tags["mlflow.parentRunId"] for run in candidates} == {
+        result.run_id
+    }
+    assert 1 < len(result.model.members) < len(candidates)
+    assert result.metrics["cv/log_loss"] < min(
+        run.data.metrics["cv/log_loss"] for run in candidates
+    )
+    finish("train", "--config-path", artifacts(parent), "model.budget=0.001", "output=rebuilt")
+    assert runs("trial")[-1].data.metrics["cv/accuracy"] == result.metrics["cv/accuracy"]
+    assert np.array_equal(
+        textclf.load("rebuilt").predict_proba(tickets()[0]),
+        result.model.predict_proba(tickets()[0]),
+    )
+
+
+def test_shuffled_labels_report_chance():
+    texts, _ = tickets()
+    labels = [np.random.default_rng(seed).permutation(600) % 2 for seed in range(4)]
+    accuracies = [
+        outcome(dataset=(texts, own), model="auto").cv.values["accuracy"] for own in labels
+    ]
+    assert np.mean(accuracies) == pytest.approx(0.5, abs=0.03)  # three standard errors
+
+
+def test_the_test_rows_are_scored_once_for_the_members_only(monkeypatch):
+    texts, labels = tickets()
+    sizes, original = [], jobs._logits
+    monkeypatch.setattr(
+        jobs,
+        "_logits",
+        lambda classifier, rows: sizes.append(len(rows)) or original(classifier, rows),
+    )
+    result = outcome(
+        dataset=(texts[37:], labels[37:]), test=(texts[:37], labels[:37]), model="auto"
+    )
+    assert sizes.count(37) == len(result.members) and set(sizes[-len(result.members) :]) == {37}
+
+
+def test_the_budget_ends_the_search(monkeypatch):
+    clock, original = [0.0], lab.Lab.fit
+
+    def ten_seconds_a_fit(self, *arguments, **options):
+        clock[0] += 10
+        return original(self, *arguments, **options)
+
+    monkeypatch.setattr(lab.Lab, "fit", ten_seconds_a_fit)
+    monkeypatch.setattr(auto.time, "time", lambda: clock[0])
+    result = outcome(model="auto", model__budget=40)
+    assert len(result.trial.model.candidates) == 4 and "larger model.budget" in result.remarks[-1]
+
+
+def test_ctrl_c_keeps_the_best_so_far(trained, monkeypatch):
+    original = auto.AutoSearch._try
+
+    def interrupted_after_two(self, name):
+        if len(self.tried) == 2:
+            raise KeyboardInterrupt
+        original(self, name)
+
+    monkeypatch.setattr(auto.AutoSearch, "_try", interrupted_after_two)
+    result = textclf.train(model="auto")
+    assert "best so far" in result.summary and textclf.load(result.run_id).predict(
+        ["where is my parcel"]
+    ) == ["shipping"]
+
+
+def test_macro_f1_is_optimised_when_asked():
+    texts, labels = tickets()
+    rows = [
+        row for row, label in enumerate(labels) if label in ("billing", "technical") or row % 8 == 0
+    ]
+    data = [texts[row] for row in rows], [labels[row] for row in rows]
+    for_f1, for_loss = (
+        outcome(dataset=data, model="auto", metric=metric) for metric in ("f1_macro", "log_loss")
+    )
+    assert for_f1.calibration.offsets.argmin() in (1, 5) and for_loss.calibration.offsets is None
+
+
+@pytest.mark.slow
+def test_any_budget_gives_a_model(trained):
+    assert "Blended 1 of 1 candidates" in finish("train", "model=auto", "model.budget=0.01")

@@ -1,0 +1,101 @@
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import textclf
+from tests.helpers import artifacts, finish, runs, start, tickets
+
+playwright = pytest.importorskip("playwright.sync_api")
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH"),
+]
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@pytest.fixture
+def page():
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        page = browser.new_page(viewport={"width": 2200, "height": 1200})
+        page.route(re.compile(r"https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
+        page.set_default_timeout(60_000)
+        playwright.expect.set_options(timeout=60_000)
+        yield page
+        browser.close()
+
+
+def column(page, name):
+    """Its numbers, from top to bottom."""
+    cells = page.locator(f'.ag-row [col-id$="{name}"]').all()
+    return [
+        float(text) for _, text in sorted((c.bounding_box()["y"], c.inner_text()) for c in cells)
+    ]
+
+
+def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(trained, page):
+    finish("sweep", "model.C=0.01,100,3")
+    process = start("ui")
+    try:
+        link = next(line.split()[1] for line in process.stdout if line.startswith("Open"))
+        assert link.startswith("http://127.0.0.1:")
+        page.goto(link)
+        for name in "logreg on sample", "C=0.01", "C=100", "C=3":
+            playwright.expect(page.get_by_role("link", name=name, exact=True)).to_be_visible()
+        accuracies = column(page, "cv/accuracy")
+        assert accuracies[0] == max(accuracies) and accuracies[1:4] == sorted(
+            accuracies[1:4], reverse=True
+        )
+        page.locator(".ag-header-cell").get_by_text("cv/accuracy").click()
+        page.wait_for_url(re.compile("orderByAsc=true"))
+        page.wait_for_timeout(2000)
+        assert column(page, "cv/accuracy")[2:] == sorted(accuracies[1:4])
+
+        for name in "C=0.01", "C=100":
+            row = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
+            row.locator("input[type=checkbox]").check()
+        page.get_by_role("button", name="Compare").click()
+        playwright.expect(page.get_by_text("Comparing 2 Runs").first).to_be_visible()
+
+        run = runs()[0].info
+        base = f"{link.partition('/#')[0]}/#/experiments/{run.experiment_id}/runs/{run.run_id}"
+        page.goto(f"{base}/model-metrics")
+        chart = page.locator(
+            '[data-testid="experiment-view-compare-runs-card"]', has_text="train/loss"
+        )
+        chart.scroll_into_view_if_needed()
+        assert chart.locator("path.js-line").first.get_attribute("d").count("L") >= 2
+        page.goto(f"{base}/artifacts/report.html")
+        playwright.expect(
+            page.frame_locator("iframe").get_by_role("heading", name="Worst errors")
+        ).to_be_visible()
+    finally:
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(30) == 0
+
+
+@pytest.mark.parametrize("classes", [2, 20, 77])
+def test_the_report_is_self_contained_and_escapes_users_text(trained, page, classes):
+    markup = "<script>document.title='ran'</script><b>"
+    labels = [f"{markup}{n} हिन्दी 中文" for n in np.arange(600) % classes]
+    textclf.train(dataset=([f"{markup} {text}" for text in tickets()[0]], labels))
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(
+        Path(shutil.copy(artifacts(runs()[-1]) / "report.html", "mailed.html")).resolve().as_uri()
+    )
+    assert page.locator("script, b").count() == 0 and markup in page.inner_text("body")
+    assert (
+        page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 4
+    )
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]

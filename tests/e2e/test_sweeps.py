@@ -1,0 +1,197 @@
+import json
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+import textclf
+from tests.helpers import artifacts, finish, outcome, read_csv, runs, start, wait_until
+from textclf.config.building import Builder
+from textclf.config.planning import plan
+from textclf.driver.main import execute
+from textclf.experiment import lab
+from textclf.features import terms
+from textclf.tracking.server import free_port
+from textclf.tracking.tracker import InProcess
+
+
+def children(parent):
+    return [run for run in runs() if run.data.tags.get("mlflow.parentRunId") == parent.info.run_id]
+
+
+def scores(parent):
+    return {run.info.run_name: run.data.metrics.get("cv/log_loss") for run in children(parent)}
+
+
+def sweep(grid):
+    return execute(plan(Builder(), grid, True, "textclf train"), InProcess(), lambda blocks: None)
+
+
+def count(condition):
+    with closing(sqlite3.connect("mlruns/mlflow.db", timeout=30)) as store:
+        return store.execute(f"SELECT count(*) FROM runs WHERE {condition}").fetchone()[0]
+
+
+def test_a_sweep_logs_each_trial_and_goes_on_past_a_failure(trained, command):
+    output = finish(
+        "train",
+        "model=logreg,mnb",
+        "-m",
+        "optimizer=gd",
+        "optimizer.lr=1,1e6",
+        "model.penalty=l2,l1",
+        "output=best",
+        code=1,
+    )
+    assert "FAILED" in output and "lr=1e+06 is too large" in output and output.count("Skipped") == 2
+    (parent,) = runs("sweep")
+    trials = children(parent)
+    assert (parent.info.status, [run.info.status for run in trials]) == (
+        "FAILED",
+        ["FINISHED", "FAILED", "FINISHED"],
+    )
+    board = read_csv(artifacts(parent) / "leaderboard.csv")
+    with_model = [run.info.run_id for run in trials if (artifacts(run) / "report.html").exists()]
+    assert with_model == [board[0]["run_id"]] and len(board) == 2
+    assert {"convergence.svg", "score_by_setting.svg", "score_against_time.svg"} == {
+        p.name for p in (artifacts(parent) / "figures").iterdir()
+    }
+    assert (
+        textclf.load(parent.info.run_id).predict_proba(["refund"])
+        == textclf.load("best").predict_proba(["refund"])
+    ).all()
+
+    rows = json.loads(command("compare", "--format", "json")[1])
+    assert [row["cv_score"] for row in rows] == sorted(
+        (row["cv_score"] for row in rows), reverse=True
+    ) and len(rows) == 3
+    assert command("compare", parent.info.run_id[:8], "--format", "markdown")[1].count("\n") == 4
+    assert command("compare", "textclf", "--metric", "log_loss", "-o", "board.csv")[0] == 0
+    losses = [float(row["cv_score"]) for row in read_csv("board.csv")]
+    assert losses == sorted(losses)
+    textclf.train(seed=1)
+    assert "2 different sets of data or folds" in command("compare")[1]
+
+
+def test_trials_share_their_work_and_score_as_they_do_alone(trained, monkeypatch):
+    calls = []
+    for module, name in (terms, "_fresh_tokens"), (lab, "prepare"):
+        original = getattr(module, name)
+        monkeypatch.setattr(
+            module, name, lambda *a, name=name, call=original: calls.append(name) or call(*a)
+        )
+    grid = {
+        "model": ["logreg", "mnb"],
+        "model.C": [10, 0.1, 1],
+        "optimizer": ["auto", "newton_cg", "lbfgs"],
+    }
+    (board,) = sweep(grid | {"executor.workers": [3]}).boards
+    assert sorted(calls) == ["_fresh_tokens"] + ["prepare"] * 6 and len(board.standings) == 10
+    for standing in board.standings:
+        params, logged = standing.entry.params, standing.entry.metrics
+        settings = {
+            key: json.loads(params[key]) if "." in key else params[key]
+            for key in grid
+            if key in params
+        }
+        alone = outcome(**settings, executor__workers=1).metrics
+        assert (logged["cv/accuracy"], logged["cv/log_loss"]) == (
+            alone["cv/accuracy"],
+            alone["cv/log_loss"],
+        )
+
+
+def test_save_all_and_a_finished_sweep_is_not_run_again(trained):
+    grid = {"model": ["mnb", "cnb"], "tracking.save_all": [True]}
+    first, again = sweep(grid), sweep(grid)
+    assert first.run.id == again.run.id and len(runs("trial")) == 3
+    assert all(textclf.load(run.info.run_id).classes for run in runs("trial"))
+    assert sweep(grid | {"tracking.resume": [False]}).run.id != first.run.id
+
+
+def test_a_search_is_seeded_prunes_and_goes_on_under_a_larger_budget(trained):
+    search = {"sweep": ["search"], "sweep.trials": [24]}
+    sweep(search | {"executor.workers": [1]})
+    sweep(search | {"sweep.trials": [12], "tracking.resume": [False]})
+    sweep(search)
+    whole, resumed = runs("sweep")
+    assert scores(whole) == scores(resumed) and 20 < len(children(resumed)) <= 24
+    assert runs("pruned") and not any("cv/accuracy" in run.data.metrics for run in runs("pruned"))
+    assert whole.data.metrics["cv/accuracy"] > outcome().metrics["cv/accuracy"]
+
+
+LONG = "sweep", "model.C=range(1,41)"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL", "SIGKILL to both processes"])
+def test_an_interrupted_sweep_resumes(trained, name):
+    process = start(*LONG)
+    wait_until(lambda: count("status = 'FINISHED'") > 2)
+    helpers = psutil.Process(process.pid).children()
+    process.send_signal(getattr(signal, name.split()[0]))
+    for helper in helpers if "both" in name else ():
+        helper.kill()
+    assert "Traceback" not in process.communicate()[0] and process.returncode
+    psutil.wait_procs(helpers, 30)
+    assert count("status = 'RUNNING'") == 0 or "both" in name
+    before = {run.info.run_id for run in runs("trial") if run.info.status == "FINISHED"}
+    assert "Resuming" in finish(*LONG)
+    (parent,) = runs("sweep")
+    assert len(children(parent)) == 40 and before < {run.info.run_id for run in runs()}
+    assert {run.info.status for run in runs()} == {"FINISHED"}
+    assert textclf.load(parent.info.run_id).classes
+
+
+@pytest.mark.slow
+def test_hydras_joblib_launcher(trained):
+    pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
+    finish("train", "-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "model.C=1,10,100")
+    finish("train", "-m", "model.C=1,10,100", "tracking.resume=false")
+    launched, local = runs("sweep")
+    assert scores(launched) == scores(local) and len(scores(local)) == 3
+    assert launched.data.tags["textclf.owner"] not in {
+        run.data.tags["textclf.owner"] for run in children(launched)
+    }
+
+
+@pytest.mark.slow
+def test_dask_gives_the_local_results_though_a_worker_is_killed(trained):
+    distributed = pytest.importorskip("distributed", reason="needs the dask extra")
+    port, common = (
+        free_port(0),
+        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
+    address = f"tcp://127.0.0.1:{port}"
+    with ExitStack() as stack:
+
+        def launch(module, *arguments):
+            (folder := Path(f"node-{len(list(Path().iterdir()))}")).mkdir()
+            command = [sys.executable, "-m", f"distributed.cli.{module}", *arguments, *common]
+            process = stack.enter_context(
+                subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+            )
+            stack.callback(process.kill)
+            return process
+
+        launch("dask_scheduler", "--port", str(port))
+        workers = [
+            launch("dask_worker", address, "--no-nanny", "--nthreads", "1") for _ in range(2)
+        ]
+        with distributed.Client(address, timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+        process = start(*LONG, "executor=dask", f"executor.address={address}")
+        wait_until(lambda: count("status = 'FINISHED'") > 2)
+        workers[0].kill()
+        assert count("status = 'FINISHED'") < 20
+        output = process.communicate(timeout=120)[0]
+        assert process.returncode == 0, output
+    finish(*LONG, "tracking.resume=false")
+    finish(*LONG, "tracking.resume=false", "executor=dask")
+    remote, local, own_cluster = runs("sweep")
+    assert scores(remote) == scores(local) == scores(own_cluster) and len(scores(local)) == 40

@@ -1,0 +1,141 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn import metrics as reference
+
+from tests.helpers import one_hot, outcome, tickets
+from textclf.experiment import metrics
+from textclf.experiment.comparison import Entry, rank, varying
+from textclf.inference.coverage import Coverage
+
+
+def scored(classes, random, rows=400):
+    labels = random.integers(0, classes, rows)
+    logits = np.round(
+        random.normal(size=(rows, classes)) + 1.5 * np.eye(classes)[labels]
+    )  # with ties
+    probabilities = softmax(logits, axis=1)
+    chosen = np.eye(classes, dtype=bool)[probabilities.argmax(axis=1)]
+    return (
+        labels,
+        probabilities,
+        metrics.score(one_hot(labels), probabilities, chosen, probabilities.max(axis=1), False),
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_scores_equal_sklearns(classes):
+    labels, probabilities, ours = scored(classes, np.random.default_rng(0))
+    predicted, ranked = (
+        probabilities.argmax(axis=1),
+        probabilities[:, 1] if classes == 2 else probabilities,
+    )
+    expected = {
+        "accuracy": reference.accuracy_score(labels, predicted),
+        "f1_macro": reference.f1_score(labels, predicted, average="macro"),
+        "auroc": reference.roc_auc_score(labels, ranked, multi_class="ovr"),
+        "log_loss": reference.log_loss(labels, probabilities),
+    }
+    assert {name: ours.values[name] for name in expected} == pytest.approx(expected)
+    by_class = [ours.by_class[key] for key in ("precision", "recall", "f1", "support")]
+    np.testing.assert_allclose(
+        by_class, reference.precision_recall_fscore_support(labels, predicted)
+    )
+
+
+def test_multilabel_scores_equal_sklearns():
+    random = np.random.default_rng(0)
+    truth = random.random((300, 6)) < 0.3
+    probabilities = 0.3 * truth + 0.7 * random.random(truth.shape)
+    chosen = probabilities > 0.5
+    ours = metrics.score(truth, probabilities, chosen, np.full(300, 0.5), True)
+    expected = {
+        "accuracy": reference.accuracy_score(truth, chosen),
+        "f1_macro": reference.f1_score(truth, chosen, average="macro"),
+        "f1_micro": reference.f1_score(truth, chosen, average="micro"),
+        "precision_at_1": truth[np.arange(300), probabilities.argmax(axis=1)].mean(),
+    }
+    assert {name: ours.values[name] for name in expected} == pytest.approx(expected)
+    np.testing.assert_allclose(
+        ours.by_class["auroc"], reference.roc_auc_score(truth, probabilities, average=None)
+    )
+
+
+def test_standard_errors_match_the_spread_over_fresh_samples():
+    random = np.random.default_rng(0)
+    samples = [scored(4, random)[2] for _ in range(400)]
+    for name in samples[0].influences:
+        claimed = np.mean([metrics.standard_error(sample.influences[name]) for sample in samples])
+        assert claimed == pytest.approx(
+            np.std([sample.values[name] for sample in samples]), rel=0.12
+        )
+
+
+def simulated_board(random, accuracies, rows=500, copies=1):
+    difficulty, entries, evidence = random.random(rows), [], {}
+    for number, accuracy in enumerate(accuracies):
+        draws = np.where(random.random(rows) < 0.7, difficulty, random.random(rows))
+        right = np.repeat(draws < accuracy, copies)
+        scores = {"cv/accuracy": right.mean(), "time/fit": number}
+        entries.append(Entry(str(number), "", {}, scores, {"folds_digest": "same"}))
+        evidence[str(number)] = right - right.mean(), np.repeat(np.arange(rows), copies)
+    return rank(entries, "accuracy", lambda entry, metric: evidence[entry.run_id])[0]
+
+
+@pytest.mark.parametrize(("runs", "copies"), [(2, 1), (10, 1), (5, 4)])
+def test_false_alarms_among_equal_runs_stay_under_five_percent(runs, copies):
+    random = np.random.default_rng(0)
+    boards = [simulated_board(random, [0.8] * runs, copies=copies) for _ in range(1000)]
+    rate = np.mean([not all(standing.tied for standing in board.standings) for board in boards])
+    assert 0.005 < rate < 0.06
+
+
+def test_a_clearly_worse_run_is_no_tie_and_the_cheapest_tie_is_named():
+    board = simulated_board(np.random.default_rng(0), [0.6, 0.8, 0.8, 0.8])
+    assert [s.entry.run_id for s in board.standings if not s.tied] == ["0"]
+    assert board.cheapest.run_id == "1"
+
+
+def test_nan_never_wins_test_scores_never_rank_and_other_folds_stay_apart():
+    rows = [
+        ("nan", np.nan, 1.0, "a"),
+        ("low", 0.5, 0.99, "a"),
+        ("high", 0.6, 0.1, "a"),
+        ("other", 0.9, 0.9, "b"),
+    ]
+    entries = [
+        Entry(n, n, {}, {"cv/accuracy": cv, "test/accuracy": t}, {"folds_digest": f})
+        for n, cv, t, f in rows
+    ]
+    boards = rank(entries, "accuracy", lambda entry, metric: None)
+    assert [[s.entry.name for s in board.standings] for board in boards] == [
+        ["high", "low"],
+        ["other"],
+    ]
+
+
+def test_varying_leaves_out_what_a_choice_implies():
+    params = [{"model": "svm", "model.C": c, "model.loss": "hinge"} for c in "12"] + [
+        {"model": "x", "model.loss": "y"}
+    ]
+    assert varying(params) == ["model", "model.C"]
+
+
+@pytest.mark.parametrize("model", ["logreg", "mnb", "svm", "gnb", "knn"])
+def test_calibration_keeps_the_winner_and_lowers_the_log_loss(model):
+    calibrated, raw = outcome(model=model), outcome(model=model, calibrate=False)
+    assert calibrated.predictor.predict(tickets()[0]) == raw.predictor.predict(tickets()[0])
+    probabilities = calibrated.cv.decisions.probabilities
+    assert np.array_equal(probabilities.argmax(axis=1), raw.cv.decisions.chosen.argmax(axis=1))
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-5)
+    assert calibrated.cv.values["log_loss"] < raw.cv.values["log_loss"]
+
+
+def test_the_precision_promise_holds_on_fresh_rows():
+    random, kept = np.random.default_rng(0), []
+    for _ in range(200):
+        confidence = random.uniform(0.5, 1, 3000)
+        threshold = Coverage.of(confidence, random.random(3000) < confidence).threshold_for(0.9)
+        kept.append((threshold + 1) / 2 >= 0.9)  # the true precision above it
+    assert np.mean(kept) >= 0.95
+    assert Coverage.of(np.ones(5), np.ones(5, bool)).threshold_for(0.9) == np.inf

@@ -1,0 +1,119 @@
+import csv
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+SAMPLE = ROOT / "textclf" / "data" / "sample_tickets.csv"
+
+
+@cache
+def tickets():
+    with SAMPLE.open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return [f"{r['subject']}\n{r['body']}".strip() for r in rows], [r["queue"] for r in rows]
+
+
+def tagged_tickets():
+    """Multi-label: the queue, and whether the ticket asks a question."""
+    texts, queues = tickets()
+    return texts, [
+        [queue, *["question"] * ("?" in text)] for text, queue in zip(texts, queues, strict=True)
+    ]
+
+
+def request(**settings):
+    from textclf.api.settings import request_for
+
+    return request_for(settings)
+
+
+def trial(**settings):
+    return request(**settings).trials[0]
+
+
+def corpus(**settings):
+    return trial(**settings).dataset.load()
+
+
+def outcome(**settings):
+    """A whole run, with nothing logged."""
+    from textclf.driver.main import fit_unlogged
+
+    asked = request(**settings)
+    return fit_unlogged(asked, asked.trials[0].dataset.load())
+
+
+def one_hot(labels):
+    return np.asarray(labels)[:, None] == np.unique(labels)
+
+
+def fit_matrix(matrix, targets, multilabel=False, **settings):
+    """A model's classifier and report, from a SciPy matrix."""
+    from textclf.kernels.sparse import Sparse
+    from textclf.models.base import Context, Examples, fit_classifier
+    from textclf.optim.design import Design
+
+    chosen = trial(**settings)
+    examples = Examples(Design(Sparse.from_scipy(matrix)), targets, multilabel)
+    classifier, fitted = fit_classifier(
+        chosen.model, examples, Context(0, chosen.optimizer, trace=True)
+    )
+    return classifier, fitted.report
+
+
+def write_csv(path, rows, **options):
+    with Path(path).open("w", newline="", encoding=options.pop("encoding", "utf-8")) as file:
+        csv.writer(file, **options).writerows(rows)
+    return str(path)
+
+
+def read_csv(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def start(*arguments, **options):
+    """textclf in a process of its own."""
+    command = [sys.executable, "-m", "textclf", *map(str, arguments)]
+    return subprocess.Popen(
+        command, **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
+    )
+
+
+def finish(*arguments, code=0, **options):
+    process = start(*arguments, **options)
+    output = process.communicate(timeout=300)[0]
+    assert process.returncode == code, output
+    assert "Traceback" not in output, output
+    return output
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+def history():
+    from textclf.tracking.history import open_history
+
+    return open_history()
+
+
+def runs(kind=None):
+    """Every run in the store, oldest first."""
+    store = history()
+    found = store.search(list(store.experiments().values()))
+    return [run for run in found if kind in (None, run.data.tags.get("textclf.kind"))]
+
+
+def artifacts(run):
+    from mlflow.utils.file_utils import local_file_uri_to_path
+
+    return Path(local_file_uri_to_path(run.info.artifact_uri))

@@ -1,0 +1,187 @@
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import textclf
+from tests.helpers import ROOT, outcome, tickets
+from textclf.base.errors import TextclfError
+from textclf.inference import saved
+
+FIXTURES = ROOT / "tests" / "fixtures" / "format-1"
+KINDS = sorted(path.name for path in FIXTURES.iterdir() if path.is_dir())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_models_of_every_released_format_still_give_their_scores(kind):
+    expected = json.loads((FIXTURES / "expected.json").read_text("utf-8"))
+    probabilities = textclf.load(FIXTURES / kind).predict_proba(expected["texts"])
+    np.testing.assert_allclose(probabilities, expected["probabilities"][kind], atol=1e-5)
+
+
+def test_a_model_holds_only_the_terms_in_use_and_names_no_code():
+    texts, labels = tickets()
+    outcome(
+        dataset=(texts, labels),
+        test=(["onlyintest"], labels[:1]),
+        vectorizer="count",
+        selector="chi2",
+        selector__k=7,
+    ).predictor.save("model")
+    assert len(textclf.load("model").members[0].reader) == 7
+    assert "textclf." not in Path("model/model.json").read_text()
+
+
+@pytest.fixture
+def copy():
+    return Path(shutil.copytree(FIXTURES / "blend", "model"))
+
+
+@pytest.mark.parametrize("name", ["*.json", "*.npz"])
+def test_truncation_and_alteration_are_refused(copy, name):
+    name = next(copy.glob(name)).name
+    whole = (copy / name).read_bytes()
+    for damaged in (
+        whole[: len(whole) // 2],
+        whole.replace(b"billing", b"bulling").replace(b"refund", b"rewind"),
+        b"",
+    ):
+        (copy / name).write_bytes(damaged)
+        with pytest.raises(saved.ModelError, match="truncated or altered"):
+            textclf.load(copy)
+
+
+def test_a_newer_version_and_other_folders_are_named(copy):
+    path = copy / saved.DESCRIPTION
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": saved.VERSION + 1}))
+    for folder, message in (
+        (copy, "Upgrade"),
+        (".", "not a textclf model"),
+        ("missing", "no folder"),
+    ):
+        with pytest.raises(saved.ModelError, match=message):
+            textclf.load(folder)
+
+
+def test_saving_replaces_a_model_and_nothing_else(copy):
+    model = textclf.load(FIXTURES / "linear")
+    model.save(copy)
+    assert len(textclf.load(copy).members) == 1 and [path.name for path in Path().iterdir()] == [
+        "model"
+    ]
+    (copy / "notes.txt").write_text("mine")
+    for target in copy, copy / "notes.txt", copy / "notes.txt" / "below", ".":
+        with pytest.raises(saved.ModelError):
+            model.save(target)
+    assert (copy / "notes.txt").read_text() == "mine"
+
+
+def leaves(node):
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(value, dict | list):
+            yield from leaves(value)
+
+
+def mutate(folder, random):
+    """One change, with both checksums made right again, so that the checks behind them are reached."""
+    document, arrays = json.loads((folder / saved.DESCRIPTION).read_text()), {}
+    with np.load(folder / saved.arrays_name(document["arrays_sha256"])) as stored:
+        arrays.update(stored)
+    if random.random() < 0.5:
+        places = list(leaves(document["model"]))
+        node, key = places[random.integers(len(places))]
+        node[key] = [None, -1, 0, 7, 2**70, 0.5, "cut", "a3", [], {}, True][random.integers(11)]
+    else:
+        name = random.choice(list(arrays))
+        array = arrays[name]
+        changed = array.copy()
+        if array.size:
+            changed.flat[random.integers(array.size)] = np.array(
+                random.choice([-5, 2**30, 3])
+            ).astype(array.dtype)
+        arrays[name] = [changed, changed, array[:-1], array[::-1], array.astype("f2"), array[None]][
+            random.integers(6)
+        ]
+    np.savez(folder / "new.npz", **arrays)
+    document["arrays_sha256"] = hashlib.sha256((folder / "new.npz").read_bytes()).hexdigest()
+    (folder / "new.npz").replace(folder / saved.arrays_name(document["arrays_sha256"]))
+    (folder / saved.DESCRIPTION).write_text(
+        json.dumps(document | {"sha256": saved.checksum(document)})
+    )
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "sklearn"])
+def test_a_fuzzed_model_is_refused_or_predicts(kind):
+    random, refused = np.random.default_rng(0), 0
+    for _ in range(120):
+        mutate(Path(shutil.copytree(FIXTURES / kind, "model", dirs_exist_ok=True)), random)
+        try:
+            model = textclf.load("model")
+        except TextclfError:
+            refused += 1
+        else:
+            assert len(model.predict(tickets()[0][:20])) == 20
+    assert refused > 40
+
+
+@pytest.mark.slow
+def test_the_fuzzers_read_nothing_out_of_bounds(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_BOUNDSCHECK", "1")
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "checked"))
+    files = "inference/test_saved.py", "features/test_vectorizers.py", "kernels/test_kernels.py"
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-k",
+        "not out_of_bounds",
+        *(f"tests/{name}" for name in files),
+    ]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+
+
+def test_predicting_imports_none_of_the_training_stack():
+    Path("in.csv").write_text("id,text\n1,my card was charged twice\n,\n")
+    program = (
+        "import sys, textclf; from textclf.cli.main import run\n"
+        "textclf.load(sys.argv[1]).predict(['hello'])\n"
+        "assert run(['predict', sys.argv[1], 'in.csv']) == run(['explain', sys.argv[1], 'hi']) == 0\n"
+        "print('imported:', {'hydra', 'mlflow', 'matplotlib', 'pandas', 'sklearn'} & set(sys.modules))"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-c", program, FIXTURES / "linear"], text=True
+    )
+    assert output.endswith("imported: set()\n")
+
+
+@pytest.mark.parametrize("kind", ["linear", "blend", "gaussian", "nbsvm", "svd", "multilabel"])
+def test_contributions_sum_to_the_score_that_decides(kind):
+    model, text = (
+        textclf.load(FIXTURES / kind),
+        "I was charged twice, and want a refund of the invoice",
+    )
+    counts = [
+        member.feature_map(member.reader.count(model.read([text]))) for member in model.members
+    ]
+    scores = model.calibration.combine(
+        [m.classifier.logits(c) for m, c in zip(model.members, counts, strict=True)]
+    )[0]
+    explanations = [model.explain(text, label) for label in model.classes]
+    np.testing.assert_allclose(
+        [e.base + sum(v for _, v in e.terms) for e in explanations], scores, rtol=1e-4, atol=1e-4
+    )
+    assert model.explain(text).label == model.classes[scores.argmax()] and explanations[0].terms
+
+
+def test_a_model_without_term_weights_says_so():
+    with pytest.raises(TextclfError, match="no weight for each term"):
+        textclf.load(FIXTURES / "neighbors").explain("hello")
