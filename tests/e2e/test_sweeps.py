@@ -51,9 +51,9 @@ def test_a_sweep_logs_each_trial_and_goes_on_past_a_failure(trained, command):
     assert "FAILED" in output and "lr=1e+06 is too large" in output and output.count("Skipped") == 2
     (parent,) = runs("sweep")
     trials = children(parent)
-    assert (parent.info.status, [run.info.status for run in trials]) == (
+    assert (parent.info.status, sorted(run.info.status for run in trials)) == (
         "FAILED",
-        ["FINISHED", "FAILED", "FINISHED"],
+        ["FAILED", "FINISHED", "FINISHED"],
     )
     board = read_csv(artifacts(parent) / "leaderboard.csv")
     with_model = [run.info.run_id for run in trials if (artifacts(run) / "report.html").exists()]
@@ -104,6 +104,22 @@ def test_trials_share_their_work_and_score_as_they_do_alone(trained, monkeypatch
             alone["cv/accuracy"],
             alone["cv/log_loss"],
         )
+
+
+def test_c_is_a_warm_started_path_where_the_fit_converges_closely(trained):
+    def by_c(**settings):
+        grid = {"model.C": [30, 10], **{key: [value] for key, value in settings.items()}}
+        logged = {
+            s.entry.params["model.C"]: s.entry.metrics for s in sweep(grid).boards[0].standings
+        }
+        return logged["30.0"], outcome(model__C=30, **settings).metrics
+
+    walked, alone = by_c(optimizer="lbfgs", **{"optimizer.tol": 1e-10})
+    assert (
+        walked["iterations"] < alone["iterations"] and walked["cv/accuracy"] == alone["cv/accuracy"]
+    )
+    walked, alone = by_c(optimizer="lbfgs", **{"optimizer.tol": 1e-10, "optimizer.max_iter": 5})
+    assert walked["cv/log_loss"] == alone["cv/log_loss"]
 
 
 def test_save_all_and_a_finished_sweep_is_not_run_again(trained):

@@ -98,6 +98,8 @@ def _describe(hint: Any) -> str:
 
 
 def _complaint(key: str, value: Any, hint: Any) -> str:
-    if get_origin(hint) is Literal:
-        return f"{key}={value} is not known. {suggest(str(value), get_args(hint))}"
+    options = [hint, *get_args(hint)]
+    words = [w for o in options if get_origin(o) is Literal for w in get_args(o) if type(w) is str]
+    if words and isinstance(value, str) and not any(get_origin(o) is tuple for o in options):
+        return f"{key}={value} is not known. {suggest(value, words)}"
     return f"{key} must be {_describe(hint)}, not {value!r}."

@@ -11,6 +11,7 @@ from typing import Any
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -116,7 +117,9 @@ class Composer:
         setup_globals()
         search_path = create_config_search_path(str(first))
         for folder in others:
-            search_path.append("command-line", f"file://{folder}")
+            search_path.prepend(
+                "command-line", f"file://{folder}", SearchPathQuery(provider="schema")
+            )
         return ConfigLoaderImpl(search_path)
 
 

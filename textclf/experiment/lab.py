@@ -22,6 +22,8 @@ from textclf.features.terms import TermCounter
 from textclf.features.vectorizers import Reader
 
 Item = TypeVar("Item")
+# At a looser tolerance, where a fit starts changes a few predictions, and so a trial's score.
+_SAME_END_TOL = 1e-8
 
 
 @dataclass(eq=False)
@@ -231,9 +233,10 @@ def _features_key(trial: Trial) -> Hashable:
 
 def _path_key(trial: Trial) -> Hashable:
     path = trial.model.path()
-    if path is None or trial.optimizer is None or not trial.optimizer.warm_starts:
+    optimizer = trial.optimizer
+    if path is None or not (optimizer and optimizer.warm_starts and optimizer.tol <= _SAME_END_TOL):
         return trial
-    return path[0], trial.optimizer
+    return path[0], optimizer
 
 
 def _grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:

@@ -15,12 +15,12 @@ class _Model:
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """MLflow has made a frame of the input, and kept only the signature's columns."""
-        if not len(rows.columns) and len(rows):
+        if not len(rows.columns):
             names = self._predictor.layout.text if self._predictor.layout else ("text",)
             raise DataError(
                 f"Give a list of texts, or name the text columns {', '.join(map(str, names))}."
             )
-        predictions = self._predictor.decide(self._predictor.read(rows if len(rows) else []))
+        predictions = self._predictor.decide(self._predictor.read(rows))
         labels = self._predictor.labels_of(predictions)
         return pd.DataFrame({"prediction": labels, "confidence": predictions.confidence})
 

@@ -43,4 +43,4 @@ class Gaussian(Model):
         weights = mean * precision
         at_zero = np.einsum("jk->k", np.log(precision)) - np.einsum("jk,jk->k", weights, mean)
         precision *= -0.5
-        return [weights, precision, np.log(rows) + at_zero / 2]
+        return [weights, precision, np.log(rows / len(targets)) + at_zero / 2]

@@ -1,7 +1,10 @@
 """A saved model as an MLflow model. It carries textclf's code, and needs no textclf installed."""
 
+import os
 import shutil
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from mlflow.types.schema import Array
 from textclf.base.errors import TextclfError
 from textclf.base.provenance import PACKAGE
 from textclf.tracking.history import History
+from textclf.tracking.location import chosen_uri
 from textclf.tracking.records import MODEL_NAME, WINNER, ModelCard
 
 _REQUIREMENTS = "mlflow", "numpy", "scipy", "numba", "pandas", "pyarrow", "chardet"
@@ -59,13 +63,24 @@ def download_model(history: History, reference: str, folder: str) -> Path:
                 "tracking.save_all=true; the run's command.txt trains it again."
             )
         reference = f"models:/{run.outputs.model_outputs[-1].model_id}"
-    uri = history.connection.uri
     try:
-        path = mlflow.artifacts.download_artifacts(
-            reference, dst_path=folder, tracking_uri=uri, registry_uri=uri
-        )
+        with _as_default_store(history.connection.uri):
+            return Path(mlflow.artifacts.download_artifacts(reference, dst_path=folder))
     except (mlflow.MlflowException, OSError) as error:
         raise TextclfError(
             f"MLflow has no model at {reference}: {error} (A run's is runs:/ID/{MODEL_NAME}.)"
         ) from error
-    return Path(path)
+
+
+@contextmanager
+def _as_default_store(uri: str) -> Iterator[None]:
+    """MLflow resolves a logged model in its global store, whichever store it is told to use."""
+    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    variable = chosen_uri()
+    mlflow.set_tracking_uri(uri)  # which also sets the variable
+    try:
+        yield
+    finally:
+        mlflow.set_tracking_uri(None if before == variable else before)  # type: ignore[arg-type]
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+        os.environ.update({"MLFLOW_TRACKING_URI": variable} if variable else {})

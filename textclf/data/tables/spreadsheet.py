@@ -26,7 +26,8 @@ def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOpti
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         candidates = []
         for name in _sheets(workbook.sheet_names, source, options):
-            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=False)
             head = [list(map(cell_text, cells)) for cells in rows[:SEARCHED_ROWS]]
             if rows:
                 candidates.append((name, rows, top := find_top(head, wanted, options)))
