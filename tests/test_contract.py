@@ -111,7 +111,7 @@ PIPELINES = [
     {"selector": "svd", "vectorizer.standardize": True, "optimizer": "lbfgs"},
     {"selector": "svd", "model": "knn"},
     {"selector": "chi2", "vectorizer": "word_char", "vectorizer.standardize": True},
-    {"model": "nbsvm", "model.normalize": True},
+    {"model": "nbsvm", "model.normalize": False},
     {"optimizer": "liblinear"},
 ]
 

@@ -18,7 +18,7 @@ portfolio:
   logreg_words: {<<: *words, model: logreg, model.C: 10.0, tune: model.C}
   mnb_words: {<<: *words, model: mnb, model.alpha: 0.02, tune: model.alpha}
   nbsvm_bigrams:
-    {vectorizer: binary_bigrams, model: nbsvm, model.C: 1.0, model.normalize: true, model.beta: 1.0, tune: model.C}
+    {vectorizer: binary_bigrams, model: nbsvm, model.C: 1.0, tune: model.C}
   svm_bigrams:
     <<: &bigrams {vectorizer: tfidf, vectorizer.sublinear_tf: true, vectorizer.ngram_max: 2}
     model: svm
@@ -32,7 +32,8 @@ portfolio:
   cnb_chars: {vectorizer: word_char, model: cnb, model.alpha: 0.1, tune: model.alpha}
   svm_chars: {vectorizer: word_char, model: svm, model.C: 0.5, tune: model.C}
   nbsvm_trigrams:
-    {vectorizer: binary, vectorizer.ngram_max: 3, model: nbsvm, model.C: 1.0, model.normalize: true, model.beta: 1.0, tune: model.C}
-  nbsvm_plain: {vectorizer: binary_bigrams, model: nbsvm, model.C: 1.0, tune: model.C}
+    {vectorizer: binary, vectorizer.ngram_max: 3, model: nbsvm, model.C: 1.0, tune: model.C}
+  nbsvm_plain:
+    {vectorizer: binary_bigrams, model: nbsvm, model.C: 1.0, model.normalize: false, model.beta: 0.25, tune: model.C}
   nbsvm_chars:
-    {vectorizer: word_char, vectorizer.weighting: binary, model: nbsvm, model.C: 1.0, model.normalize: true, model.beta: 1.0, tune: model.C}
+    {vectorizer: word_char, vectorizer.weighting: binary, model: nbsvm, model.C: 1.0, tune: model.C}

@@ -1,3 +1,2 @@
 defaults: [sgd, _self_]
 _target_: textclf.optim.adam.Adam
-lr: 0.05

@@ -1,6 +1,6 @@
 defaults: [auto, _self_]
 _target_: textclf.optim.gd.GradientDescent
-lr: 1.0
+lr: auto                   # or a number
 reduction: mean            # the rate applies to the mean loss, or to the sum
 grad_change: 0.0           # stop when the gradient's norm changes by less than this percentage
 loss_change: 0.001         # likewise for the loss; 0 turns a rule off

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import artifacts, finish, runs, start, tickets
+from tests.helpers import artifacts, finish, runs, start, tickets, wait_until
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -37,10 +37,9 @@ def page():
 
 def column(page, name):
     """Its numbers, from top to bottom."""
-    cells = page.locator(f'.ag-row [col-id$="{name}"]').all()
-    return [
-        float(text) for _, text in sorted((c.bounding_box()["y"], c.inner_text()) for c in cells)
-    ]
+    read = "cells => cells.map(cell => [cell.getBoundingClientRect().y, cell.innerText])"
+    cells = page.locator(f'.ag-row [col-id$="{name}`"]').evaluate_all(read)
+    return [float(text) for _, text in sorted(cells) if text]
 
 
 def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(trained, page):
@@ -53,17 +52,14 @@ def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(tr
         for name in "logreg on sample", "C=0.01", "C=100", "C=3":
             playwright.expect(page.get_by_role("link", name=name, exact=True)).to_be_visible()
         accuracies = column(page, "cv/accuracy")
-        assert accuracies[0] == max(accuracies) and accuracies[1:4] == sorted(
-            accuracies[1:4], reverse=True
-        )
+        assert len(accuracies) == 5 and accuracies == sorted(accuracies, reverse=True)
+        assert page.locator('.ag-header-cell[col-id$="model.C`"]').count() == 1
         page.locator(".ag-header-cell").get_by_text("cv/accuracy").click()
-        page.wait_for_url(re.compile("orderByAsc=true"))
-        page.wait_for_timeout(2000)
-        assert column(page, "cv/accuracy")[2:] == sorted(accuracies[1:4])
+        wait_until(lambda: column(page, "cv/accuracy") == sorted(accuracies), 30)
 
         for name in "C=0.01", "C=100":
             row = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
-            row.locator("input[type=checkbox]").check()
+            row.locator("input.ag-checkbox-input").check()
         page.get_by_role("button", name="Compare").click()
         playwright.expect(page.get_by_text("Comparing 2 Runs").first).to_be_visible()
 

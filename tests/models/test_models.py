@@ -112,7 +112,14 @@ def test_nbsvm_follows_the_paper():
     ratio = np.log(inside / inside.sum() / (outside / outside.sum()))
     svm = LinearSVC(tol=1e-8, max_iter=99999).fit(presence[100:] * ratio, wanted[100:])
     weights = 0.75 * np.abs(svm.coef_).mean() + 0.25 * svm.coef_[0]
-    logits = held_logits(COUNTS, one_hot(wanted), model="nbsvm", optimizer__tol=1e-10)
+    logits = held_logits(
+        COUNTS,
+        one_hot(wanted),
+        model="nbsvm",
+        model__beta=0.25,
+        model__normalize=False,
+        optimizer__tol=1e-10,
+    )
     np.testing.assert_allclose(
         np.diff(logits)[:, 0], presence[:100] * ratio @ weights + 0.25 * svm.intercept_, atol=1e-3
     )

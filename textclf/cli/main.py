@@ -37,11 +37,10 @@ def main(command: str | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     code = run([command, *sys.argv[1:]] if command else sys.argv[1:])
-    try:
-        sys.stdout.flush()
-    finally:
-        # Everything is written and closed. Unloading numba and MLflow would take a while longer.
-        os._exit(code)
+    if code == _INTERRUPTED:
+        os._exit(code)  # without waiting for a worker that is inside a long call
+    gc.freeze()  # spares the last collection
+    sys.exit(code)
 
 
 def run(arguments: list[str]) -> int:
@@ -57,7 +56,9 @@ def run(arguments: list[str]) -> int:
         print("Interrupted.", file=sys.stderr)
         return _INTERRUPTED
     except BrokenPipeError:
-        return 0  # such as `| head`
+        # Such as `| head`. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except TextclfError as error:
         message = str(error)
     except OSError as error:

@@ -130,6 +130,8 @@ class Outcome:
             )
         if self.decisive:
             costs["iterations"] = self.decisive.iterations
+            if self.decisive.rate is not None:
+                costs["learning_rate"] = self.decisive.rate
         if self.traced and self.traced.gradient_error is not None:
             costs["gradient_check"] = self.traced.gradient_error
         return costs

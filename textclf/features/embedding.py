@@ -194,7 +194,7 @@ class Encoder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
-        return Tokenizer.from_str(json.dumps(settings)), session
+        return Tokenizer.from_str(json.dumps(settings)).compile(), session
 
 
 def _digest_of(*files: Path) -> str:

@@ -5,12 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from textclf.base.strings import Array
+from textclf.optim.problem import Problem
 from textclf.optim.sgd import Sgd
 
 
 @dataclass(frozen=True)
 class Adam(Sgd):
     name = "adam"
+
+    def stable_rate(self, problem: Problem) -> float:
+        """Each weight moves by about the rate, so longer rows need a smaller one."""
+        return 0.05 / max(float(np.sqrt(problem.design.squared_lengths.mean())), 1.0)
 
     def moments(self, weights: Array) -> Array:
         return np.zeros((len(weights), 2, weights.shape[1]), weights.dtype)

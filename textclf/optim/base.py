@@ -74,6 +74,11 @@ class Optimizer(Settings):
     def early_stops(self) -> EarlyStops:
         return EarlyStops()
 
+    @property
+    def rate(self) -> float | None:
+        """The learning rate, if it has one."""
+        return None
+
     def pose(self, problem: Problem) -> Problem:
         """The problem that this optimizer solves when a model asks for `problem`."""
         return problem

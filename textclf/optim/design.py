@@ -10,6 +10,8 @@ import numpy as np
 from textclf.base.strings import Array, offsets_of
 from textclf.kernels.sparse import Cut, Sparse
 
+_POWER_STEPS = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -39,6 +41,16 @@ class Design:
         if self.center is None:
             return np.asarray(weights[-1])
         return np.asarray(weights[-1] - np.einsum("j,jk->k", self.center, weights[:-1]))
+
+    def stretch(self, intercept: float = 1.0) -> float:
+        """The largest eigenvalue of X'X / rows, with an intercept of this square; by power steps."""
+        vector, size = np.ones((self.matrix.width + 1, 1), np.float32), 1.0
+        for _ in range(_POWER_STEPS):
+            vector /= (size := float(np.linalg.norm(vector)))
+            scores, vector = self.scores(vector), np.zeros_like(vector)
+            self.add_gradient(scores / len(self.matrix), vector)
+            vector[-1] *= intercept
+        return max(size, intercept)
 
     @cached_property
     def squared_lengths(self) -> Array:

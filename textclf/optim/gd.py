@@ -1,7 +1,7 @@
 """Full-batch gradient descent at a fixed rate."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from textclf.base.settings import Count, NonNegative, Positive, Range
@@ -17,7 +17,7 @@ class RateOptimizer(Optimizer):
 
     handles = frozenset({Trait.UNPENALIZED})
 
-    lr: Positive
+    lr: Positive | Literal["auto"]
     grad_change: NonNegative
     loss_change: NonNegative
     patience: Count | None
@@ -28,8 +28,23 @@ class RateOptimizer(Optimizer):
         fraction = self.validation_fraction if self.patience else 0.0
         return EarlyStops(self.grad_change, self.loss_change, self.patience, fraction)
 
+    @property
+    def rate(self) -> float:
+        assert self.lr != "auto"
+        return self.lr
+
+    def solver(self, problem: Problem) -> Optimizer:
+        return (
+            replace(self, lr=float(f"{self.stable_rate(problem):.3g}"))
+            if self.lr == "auto"
+            else self
+        )
+
+    def stable_rate(self, problem: Problem) -> float:
+        raise NotImplementedError
+
     def advice_on_divergence(self) -> str:
-        return f"The rate optimizer.lr={self.lr:g} is too large; try optimizer.lr={self.lr / 10:g}."
+        return f"The rate optimizer.lr={self.rate:g} is too large; try optimizer.lr={self.rate / 10:g}."
 
 
 @dataclass(frozen=True)
@@ -39,8 +54,14 @@ class GradientDescent(RateOptimizer):
 
     reduction: Literal["mean", "sum"]
 
+    def stable_rate(self, problem: Problem) -> float:
+        """Descent diverges from 2 over the objective's greatest curvature."""
+        rows = len(problem.targets) * float(problem.row_weights.max())
+        curvature = problem.loss.most_curvature * problem.design.stretch() * rows + problem.l2
+        return 1.5 / curvature * (problem.total_weight if self.reduction == "mean" else 1)
+
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
-        rate = self.lr / problem.total_weight if self.reduction == "mean" else self.lr
+        rate = self.rate / (problem.total_weight if self.reduction == "mean" else 1)
         while True:
             point = problem.at(weights)
             gradient = problem.gradient(weights, point.slopes)

@@ -45,6 +45,7 @@ class Report:
     kept_iteration: int = 0
     gradient_error: float | None = None
     tracing_seconds: float = 0.0  # spent on curves and checks, and so not part of the fit's time
+    rate: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +104,7 @@ def minimize(
         monitor.best_iteration if reason == VALIDATION_ROSE else monitor.iteration,
         error,
         monitor.seconds + time.perf_counter() - began,
+        solver.rate,
     )
     reusable = solver.warm_starts and reason == CONVERGED
     return Solution(posed, frame.restore(kept), report, kept if reusable else None)

@@ -11,6 +11,7 @@ from textclf.kernels import dual
 
 class Loss(ABC):
     dual_kind: ClassVar[int]
+    most_curvature: ClassVar[float]
 
     @abstractmethod
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
@@ -30,6 +31,7 @@ class Softmax(Loss):
     """log(sum(exp(scores))) - the true class's score."""
 
     dual_kind = dual.SOFTMAX
+    most_curvature = 0.5
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         shifted = scores - row_max(scores)[:, None]
@@ -49,6 +51,7 @@ class Sigmoid(Loss):
     """log(1 + exp(-margin)) for each column: binary, one-vs-rest and multi-label."""
 
     dual_kind = dual.SIGMOID
+    most_curvature = 0.25
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         signs = _signs(targets, scores)
@@ -59,6 +62,7 @@ class Sigmoid(Loss):
 
 class SquaredHinge(Loss):
     dual_kind = dual.SQUARED_HINGE
+    most_curvature = 2.0
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         signs = _signs(targets, scores)

@@ -41,6 +41,7 @@ _LINES: dict[str, dict[str, Any]] = {
 }
 # Sizes are in inches, and are worked out here because a layout engine draws everything twice.
 _PLOT_WIDTH, _PLOT_HEIGHT, _CHARACTER = 3.9, 2.7, 0.068
+_NEEDS_GUIDES = 25  # columns of a square heat map
 _LABEL_LIMIT, _LEGEND_INSIDE, _PANELS_A_ROW = 44, 4, 2
 
 
@@ -150,9 +151,10 @@ def _draw_bars(axes: Axes, panel: Panel) -> list[Any]:
 
 def _heatmap(heatmap: Heatmap) -> Drawing:
     (columns, below), (rows, beside) = _labels(heatmap.columns), _labels(heatmap.rows)
-    tall = float(np.clip(5.6 / len(rows), 0.19, 0.9))
+    tall = float(np.clip(5.6 / len(rows), 0.135, 0.9))
     wide = max(tall, min(3.0 / len(columns), 0.9))
     size = 7.0 if tall < 0.25 else 8.0
+    below, beside = below * size / 8.5, beside * size / 8.5
     upright = below > wide
     left, bottom = beside + 0.5, (below if upright else 0.15) + 0.5
     width, height = wide * len(columns), tall * len(rows)
@@ -164,6 +166,10 @@ def _heatmap(heatmap: Heatmap) -> Drawing:
         heatmap.values, colours[0], vmin=colours[1], vmax=top, aspect="auto", interpolation="none"
     )
     axes.set_axis_off()
+    if len(columns) > _NEEDS_GUIDES:
+        guides = np.arange(5, len(columns), 5) - 0.5
+        for draw in axes.hlines, axes.vlines:
+            draw(guides, -0.5, len(columns) - 0.5, "#c9d3df", linewidth=0.4)
     # Plain text costs a fifth of what a tick does.
     for place, name in enumerate(rows):
         axes.text(-0.5 - 0.05 / wide, place, name, ha="right", va="center", size=size)
@@ -180,7 +186,7 @@ def _heatmap(heatmap: Heatmap) -> Drawing:
         colour = "white" if abs(heatmap.values[row, column]) > 0.55 * top else "#222"
         note = f"{heatmap.notes[row, column]:g}"
         axes.text(
-            column, row, note, ha="center", va="center", size=size - (wide < 0.3), color=colour
+            column, row, note, ha="center", va="center", size=min(size, 3 + 17 * wide), color=colour
         )
     across, up = drawing.get_size_inches()
     drawing.text(0.5, 1 - 0.28 / up, heatmap.title, ha="center", size=10)

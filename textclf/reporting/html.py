@@ -8,10 +8,8 @@ import jinja2
 
 from textclf.base.files import published
 from textclf.reporting.figures import to_svg
-from textclf.reporting.page import Figure, Heatmap, Page, Table, show
+from textclf.reporting.page import Figure, Page, Table, show
 from textclf.reporting.tables import numeric_columns, to_csv
-
-_LARGE_HEATMAP = 45  # columns; shrunk to the page, its labels could not be read
 
 
 def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str = "") -> None:
@@ -33,11 +31,7 @@ def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str 
 @cache
 def template() -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
-    helpers = {"show": show, "numeric_columns": numeric_columns, "is_large": _is_large}
+    helpers = {"show": show, "numeric_columns": numeric_columns}
     return environment.from_string(
         Path(__file__).with_name("page.html").read_text("utf-8"), helpers
     )
-
-
-def _is_large(figure: Figure) -> bool:
-    return isinstance(figure.content, Heatmap) and len(figure.content.columns) > _LARGE_HEATMAP

@@ -111,7 +111,7 @@ def sweep_page(
             if panels:
                 figure = Figure(f"{name}{suffix}".lower().replace(" ", "_"), panels)
                 sections.append(Section(name + suffix, [figure]))
-    return Page(title, sections + [Section("Not ranked", notes)] * bool(notes))
+    return Page(title, sections + [Section("Notes", notes)] * bool(notes))
 
 
 def curves_wanted(boards: Sequence[Board]) -> list[str]:

@@ -85,7 +85,9 @@ def score_table(parts: dict[str, Judged | None]) -> Table:
     """A column for each part that has scores, and one for its 95% interval."""
     judged = {title: own for title, own in parts.items() if own is not None}
     names = list(next(iter(judged.values())).values)
-    names.sort(key=lambda name: MAIN_METRICS.index(name) if name in MAIN_METRICS else len(names))
+    names.sort(
+        key=lambda name: MAIN_METRICS.index(name) if name in MAIN_METRICS else len(MAIN_METRICS)
+    )
     rows = []
     for name in names:
         row: list[object] = [name]

@@ -8,11 +8,11 @@ from textclf.experiment.comparison import varying
 from textclf.experiment.metrics import LOWER_IS_BETTER
 from textclf.tracking.history import History
 from textclf.tracking.location import is_server, without_secrets
-from textclf.tracking.records import KIND, PARENT, TRIAL
+from textclf.tracking.records import KIND, TRIAL
 
 _VIEW = "textclf"
 _MODE = "workflowType=machine_learning"  # without it, the UI opens on its page for traces
-_RUNS_READ, _SETTINGS_SHOWN, _SWEEPS_OPENED = 300, 6, 20
+_RUNS_READ, _SETTINGS_SHOWN = 300, 6
 _ALWAYS = "dataset", "model", "vectorizer", "optimizer"
 
 
@@ -41,12 +41,10 @@ def publish_view(history: History, experiment: str) -> str:
             [f"cv/{metric}", "cv/accuracy", "cv/f1_macro", f"test/{metric}", "time/total"]
         )
     )
-    parents = [run.data.tags[PARENT] for run in runs if PARENT in run.data.tags]
     state: dict[str, Any] = {
         "selectedColumns": [*_columns("metrics", scores), *_columns("params", params)],
         "orderByKey": _columns("metrics", scores)[0],
         "orderByAsc": metric in LOWER_IS_BETTER,
-        "runsExpanded": dict.fromkeys(list(dict.fromkeys(parents))[:_SWEEPS_OPENED], True),
     }
     history.client.set_experiment_tag(
         experiment, f"mlflow.sharedViewState.{_VIEW}", json.dumps(state)
