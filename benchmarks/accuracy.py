@@ -1,4 +1,4 @@
-"""model=auto beside tuned scikit-learn and fastText's autotune: test accuracy, and the time taken."""
+"""model=auto beside tuned scikit-learn and fastText's autotune: test accuracy and time."""
 
 import time
 from collections.abc import Iterator
@@ -13,7 +13,10 @@ from benchmarks import corpora
 from benchmarks.harness import Workspace, workspace
 from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
 
-HEADER = "| Set | scikit-learn | fastText | `auto`, 10 s | `auto`, 60 s | With embeddings |\n|---|---:|---:|---:|---:|---:|"
+HEADER = (
+    "| Set | scikit-learn | fastText | `auto`, 10 s | `auto`, 60 s | With embeddings "
+    "|\n|---|---:|---:|---:|---:|---:|"
+)
 _AUTOTUNE_SECONDS = 60
 _TUNED = "lr", "dim", "ws", "epoch", "minCount", "minn", "maxn", "wordNgrams", "bucket"
 

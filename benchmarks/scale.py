@@ -46,7 +46,10 @@ def scale() -> Iterator[Row]:
             space.latest("n_features"),
         )
         peer = space.python("-m", "benchmarks.peer_job", "tweets.csv", "2", "dual:1")
-        quality = f"CV accuracy {ours:.2%}, {space.latest('cv/accuracy')[0]:.2%}; {features:,.0f} features"
+        quality = (
+            f"CV accuracy {ours:.2%}, {space.latest('cv/accuracy')[0]:.2%}; {features:,.0f} "
+            "features"
+        )
         yield Row("1.6 million tweets, bigrams, logistic", large.seconds, peer.seconds, 8, quality)
         yield Row(
             "Its peak memory (goal: also under 4 GB)",
@@ -55,7 +58,10 @@ def scale() -> Iterator[Row]:
             2,
             unit="GB",
         )
-        growth = f"then {large.seconds / small.seconds:.1f}x the time and {large.peak_mb / small.peak_mb:.1f}x the memory"
+        growth = (
+            f"then {large.seconds / small.seconds:.1f}x the time and "
+            f"{large.peak_mb / small.peak_mb:.1f}x the memory"
+        )
         yield Row("A tenth of it (goal: 12x at most)", small.seconds, quality=growth)
         corpora.write_csv(space.folder / "tweets.csv", texts[:1_000_000], labels[:1_000_000])
         for budget in 10, 60:

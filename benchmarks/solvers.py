@@ -1,4 +1,4 @@
-"""Linear fits on one matrix. Quality is our objective's excess over the peer's: below 0 is better."""
+"""Linear fits on one matrix. Quality is our objective's excess over the peer's."""
 
 import warnings
 from collections.abc import Iterator
@@ -94,7 +94,7 @@ def stochastic() -> Iterator[Row]:
 
 
 def against_liblinear() -> Iterator[Row]:
-    """Ours has one core. LIBLINEAR takes its fastest solver and thread count that reach our objective."""
+    """Ours has one core; LIBLINEAR has its fastest solver and threads that reach our objective."""
     cases = [
         ("logistic", 1, (0, 7)),
         ("logistic", 100, (0, 7)),

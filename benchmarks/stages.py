@@ -125,6 +125,9 @@ def models() -> Iterator[Row]:
             rows = (train.toarray(), test.toarray()) if model == "gnb" else (train, test)
             seconds, logits = best_time(lambda: fit(ours, own_train, labels).logits(own_test))
             theirs, predicted = best_time(lambda: peer.fit(rows[0], labels).predict(rows[1]))
-            quality = f"accuracy {np.mean(logits.argmax(axis=1) == truth):.2%}, {np.mean(predicted == truth):.2%}"
+            quality = (
+                f"accuracy {np.mean(logits.argmax(axis=1) == truth):.2%}, "
+                f"{np.mean(predicted == truth):.2%}"
+            )
             case = " ".join([f"{name}, {model}", *settings.values()])
             yield Row(case, seconds, theirs, 2 if model == "knn" else None, quality)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, SAMPLE
-from textclf.config.composer import GROUPS, PARTS, Composer
+from textclf.config.composer import GROUPS, Composer
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -1,9 +1,7 @@
 import errno
 import json
-import os
 import shutil
 import signal
-import stat
 import subprocess
 import sys
 import time

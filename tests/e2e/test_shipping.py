@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import mlflow
-import numpy as np
 import openpyxl
 import pandas as pd
 import psutil
@@ -16,7 +15,6 @@ import requests
 
 import textclf
 from tests.helpers import (
-    finish,
     history,
     outcome,
     read_csv,
@@ -267,7 +265,10 @@ def test_the_logged_model_loads_where_textclf_is_not_installed(trained):
         ],
         check=True,
     )
-    program = f"import mlflow; print(*mlflow.pyfunc.load_model({str(logged_model())!r}).predict({TEXTS})['prediction'])"
+    program = (
+        "import mlflow; "
+        f"print(*mlflow.pyfunc.load_model({str(logged_model())!r}).predict({TEXTS})['prediction'])"
+    )
     assert subprocess.check_output([python, "-I", "-c", program], text=True).split() == LABELS
 
 

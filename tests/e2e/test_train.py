@@ -129,7 +129,7 @@ def test_hydras_flags_answer_and_a_mistake_is_one_line():
 
 
 def test_a_diverged_run_is_marked_failed(trained):
-    with pytest.raises(textclf.TextclfError, match="optimizer.lr=1e\\+06"):
+    with pytest.raises(textclf.TextclfError, match=r"optimizer\.lr=1e\+06"):
         textclf.train(optimizer="gd", optimizer__lr=1e6)
     run = runs()[-1]
     assert (run.info.status, run.data.tags["stop_reason"], run.data.metrics) == (

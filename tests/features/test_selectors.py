@@ -41,7 +41,7 @@ def test_mutual_information_is_on_presence_and_unites_the_classes():
     expected = mutual_info_classif(COUNTS > 0, BILLING, discrete_features=True)
     np.testing.assert_allclose(select(BILLING, selector="mi").scores, expected, atol=1e-9)
     each = [
-        set(select(LABELS == label, selector="mi", selector__k=5).step.kept)
+        set(select(label == LABELS, selector="mi", selector__k=5).step.kept)
         for label in set(LABELS)
     ]
     assert set(select(LABELS, selector="mi", selector__k=5).step.kept) == set().union(*each)

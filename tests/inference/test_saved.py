@@ -89,7 +89,7 @@ def leaves(node):
 
 
 def mutate(folder, random):
-    """One change, with both checksums made right again, so that the checks behind them are reached."""
+    """One change, with the checksums made right, so that the checks behind them are reached."""
     document, arrays = json.loads((folder / saved.DESCRIPTION).read_text()), {}
     with np.load(folder / saved.arrays_name(document["arrays_sha256"])) as stored:
         arrays.update(stored)
@@ -154,8 +154,10 @@ def test_predicting_imports_none_of_the_training_stack():
     program = (
         "import sys, textclf; from textclf.cli.main import run\n"
         "textclf.load(sys.argv[1]).predict(['hello'])\n"
-        "assert run(['predict', sys.argv[1], 'in.csv']) == run(['explain', sys.argv[1], 'hi']) == 0\n"
-        "print('imported:', {'hydra', 'mlflow', 'matplotlib', 'pandas', 'sklearn'} & set(sys.modules))"
+        "assert run(['predict', sys.argv[1], 'in.csv']) == run(['explain', sys.argv[1], 'hi']) "
+        "== 0\n"
+        "print('imported:', {'hydra', 'mlflow', 'matplotlib', 'pandas', 'sklearn'} & "
+        "set(sys.modules))"
     )
     output = subprocess.check_output(
         [sys.executable, "-c", program, FIXTURES / "linear"], text=True

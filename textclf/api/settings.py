@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,12 @@ def request_for(settings: dict[str, Any]) -> Request:
         key = f"dataset.{key}" if key in _DATASET_KEYS else key.replace("__", ".")
         overrides["dataset.test_path" if key == "test" else key] = value
     dataset = overrides.get("dataset", "sample")
-    if not isinstance(dataset, str) or (
-        dataset not in _composer().options("dataset") and os.path.exists(dataset)
-    ):  # noqa: PTH110
+    named = isinstance(dataset, str) and (
+        dataset in _composer().options("dataset")
+        or (not Path(dataset).suffix
+        and not Path(dataset).exists())
+    )
+    if not named:
         overrides |= {"dataset": "file", "dataset.path": dataset}
     objects = {}
     for key, name in ("dataset.path", "the training data"), ("dataset.test_path", "the test data"):

@@ -2,9 +2,20 @@
 
 import math
 import types
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from textclf.base.errors import SettingError, suggest
 
@@ -39,7 +50,7 @@ class Settings:
     section: ClassVar[str] = ""
 
     def __post_init__(self) -> None:
-        for name, hint in _hints(type(self)).items():
+        for name, hint in _hints(cast(Hashable, type(self))).items():
             value = getattr(self, name)
             try:
                 object.__setattr__(self, name, _conform(value, hint))
@@ -53,7 +64,7 @@ class _MismatchError(Exception):
 
 
 @cache
-def _hints(kind: type[Settings]) -> dict[str, Any]:
+def _hints(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind, include_extras=True)
     return {field.name: hints[field.name] for field in fields(kind)}
 

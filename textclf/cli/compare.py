@@ -30,11 +30,11 @@ def main(arguments: list[str]) -> int:
     if kind is None or (kind == "text" and options.output):
         raise TextclfError(f"Name a .csv, .json or .md file, not {options.output}.")
 
-    from textclf.experiment.comparison import rank
+    from textclf.experiment.comparison import Entry, rank
     from textclf.reporting import leaderboard, tables
     from textclf.tracking.history import open_history
 
-    history, entries = open_history(), {}
+    history, entries = open_history(), dict[str, Entry]()
     for name in options.runs or [None]:
         is_id = name and re.fullmatch("[0-9a-f]{6,32}", name) and name not in history.experiments()
         entries |= {
@@ -51,7 +51,8 @@ def main(arguments: list[str]) -> int:
         if len(boards) > 1:
             say(
                 [
-                    f"These runs use {len(boards)} different sets of data or folds, so each is ranked apart.",
+                    f"These runs use {len(boards)} different sets of data or folds, so each is "
+                    "ranked apart.",
                     "",
                 ]
             )

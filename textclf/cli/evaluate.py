@@ -37,7 +37,8 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--fail-if",
         choices=["worse", "not-better"],
-        help=f"exit with {GATE_FAILED} if the model is significantly worse than the baseline, or unless it is significantly better",
+        help=f"exit with {GATE_FAILED} if the model is significantly worse than the baseline, or "
+        "unless it is significantly better",
     )
     add_file_options(parser, labelled=True)
     options = parser.parse_intermixed_args(arguments)
@@ -61,7 +62,8 @@ def main(arguments: list[str]) -> int:
         if unknown:
             say(
                 [
-                    f"The {title} lacks these labels, so their rows count as errors: {', '.join(unknown)}."
+                    f"The {title} lacks these labels, so their rows count as errors: "
+                    f"{', '.join(unknown)}."
                 ]
             )
     say(["", score_table(dict(zip(titles, result.judged, strict=True))), ""])
@@ -75,7 +77,10 @@ def main(arguments: list[str]) -> int:
     wording = {"tie": "ties with", "better": "is better than", "worse": "is worse than"}[
         difference.verdict
     ]
-    change = f"{metric} {difference.value:+.4f} ± {Z_95 * difference.error:.4f}, p = {difference.p_value:.2g}"
+    change = (
+        f"{metric} {difference.value:+.4f} ± {Z_95 * difference.error:.4f}, p = "
+        f"{difference.p_value:.2g}"
+    )
     say([f"The model {wording} the baseline: {change}.", *_worse_classes(result)])
     failing = {None: (), "worse": ("worse",), "not-better": ("worse", "tie")}[options.fail_if]
     return GATE_FAILED if difference.verdict in failing else 0

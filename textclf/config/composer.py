@@ -97,7 +97,8 @@ class Composer:
             )
         except (HydraException, OmegaConfBaseException, YAMLError) as error:
             raise SettingError(
-                f"The config cannot be composed: {str(error).partition('Config search path')[0].strip()}"
+                "The config cannot be composed: "
+                f"{str(error).partition('Config search path')[0].strip()}"
             ) from error
         chosen = {g: str(c) for g in GROUPS if (c := composed.hydra.runtime.choices.get(g))}
         own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
@@ -149,7 +150,7 @@ def set_key(config: Config, key: str, value: Any) -> None:
 
 
 def flatten(config: Config, prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in config.items():
         nested = isinstance(value, dict) and value
         flat |= flatten(value, f"{prefix}{name}.") if nested else {f"{prefix}{name}": value}

@@ -1,4 +1,4 @@
-"""Command-line overrides, read with Hydra's grammar, except that paths and names need no quoting."""
+"""Overrides in Hydra's grammar, except that paths and names need no quoting."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, QuotedString, RangeSweep
+from hydra.core.override_parser.types import ChoiceSweep, Glob, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
 from textclf.base.errors import SettingError
@@ -60,7 +60,7 @@ def _values(key: str, text: str, sweeping: bool, options: Callable[[str], list[s
         raise SettingError(
             f"{key}={text}: an interval needs a search. Put the range in a sweep's space."
         )
-    return [_plain(item) for item in (value.list if override.is_sweep_override() else [value])]
+    return [_plain(item) for item in (value.list if isinstance(value, ChoiceSweep) else [value])]
 
 
 @cache

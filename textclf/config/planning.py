@@ -117,7 +117,7 @@ def _expand(
     builder: Builder, grids: list[Grid], optional: frozenset[str] = frozenset()
 ) -> tuple[list[Trial], list[Skipped]]:
     """A setting that a choice of groups lacks does not multiply its trials."""
-    points, used, configs = [], dict[str, Any](), []
+    points, used, configs = list[dict[str, Any]](), dict[str, Any](), []
     for grid in grids:
         for choices in _points({key: values for key, values in grid.items() if key in GROUPS}):
             others = {key: values for key, values in grid.items() if key not in GROUPS}

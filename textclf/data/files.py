@@ -130,7 +130,8 @@ def _check_not_an_id(train: Labelled, options: ReadOptions) -> None:
     once = sum(count == 1 for count in spellings.values())
     if once > 0.5 * spellings.total() and (rows >= _FEWEST_ROWS_FOR_AN_ID or once == rows > 4):
         raise DataError(
-            f"{train.source}: column {train.layout.label!r} has {len(spellings):,} different values "
+            f"{train.source}: column {train.layout.label!r} has {len(spellings):,} different "
+            "values "
             f"in {rows:,} rows, so it looks like an id or a text, not a label. Name the label "
             f"column ({options.spell('label', 'NAME')}), or split cells that hold several labels "
             f"({options.spell('label_separator', ',')})."

@@ -38,7 +38,7 @@ def read_labelled(
     given: str | Table, part: str, layout: Layout, extras: dict[str, Column], options: ReadOptions
 ) -> Labelled:
     columns = *(("text", column) for column in layout.text), ("label", layout.label)
-    pieces, dropped, notes = [], defaultdict(list), []
+    pieces, dropped, notes = list[_Piece](), defaultdict(list), []
     for table in read_tables(given, Wanted((*columns, *extras.items())), options):
         if not len(table) and not pieces:
             continue

@@ -26,7 +26,7 @@ def _read_with_arrow(data: Any, columns: Sequence[str | int]) -> Strings:
     if hasattr(data, "columns") or isinstance(data, Mapping):
         table = from_object(data)
     else:
-        values = data if hasattr(data, "dtype") or hasattr(data, "type") else list(data)
+        values: Any = data if hasattr(data, "dtype") or hasattr(data, "type") else list(data)
         if getattr(values, "ndim", 1) > 1:
             if values.shape[1:] != (1,):
                 raise DataError(f"Expected one text a row, not an array of shape {values.shape}.")

@@ -38,7 +38,8 @@ def parse_times(
         if first not in ("numbers", "ISO8601") and (order != other_order).any():
             raise DataError(
                 f"{source}: dates such as {cells[0]!r} can be read day first or month first. Say "
-                f"which: {options.spell('time_format', first)} or {options.spell('time_format', other)}."
+                f"which: {options.spell('time_format', first)} or "
+                f"{options.spell('time_format', other)}."
             )
     return np.asarray(order)
 

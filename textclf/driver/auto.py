@@ -207,7 +207,7 @@ class AutoSearch:
         return calibrator.loss(rows, calibration), {name: s for name, s in shares.items() if s}
 
     def _finish(self, remarks: list[str]) -> Outcome:
-        """Each fold is scored by a blend that was chosen on the other folds, among all candidates."""
+        """Each fold is scored by a blend chosen on the other folds, among all candidates."""
         names, folds = list(self.tried), self.material.folds(self.trial)
         logits = [self.tried[name].fits.held_out for name in names]
         cv, calibration = scoring.judge_folds(folds, logits, partial(blending.blend, self.metric))

@@ -54,6 +54,7 @@ def execute(
             raise SettingError(
                 "output takes one winner, and this sweep has one for each data set and seed."
             )
+        outcome: Outcome | None
         if request.sweep is None:
             run, outcome, boards, failures = *_run_single(session), list[Board](), 0
         else:

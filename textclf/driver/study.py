@@ -34,7 +34,7 @@ def run_study(study: Study, host: Host, say: Say) -> tuple[Page, int]:
         if (request := experiment.request) is not None:
             say([f"{experiment.title}: {len(request.trials)} runs"])
             failures += execute(request, host, lambda blocks: None, watch=ended.append).failures
-            ended.sort(key=lambda one: request.trials.index(one.trial))  # noqa: B023
+            ended.sort(key=lambda one: request.trials.index(one.trial))
         results = [Result(one.run.entry, one.outcome) for one in ended if one.outcome]
         earlier[experiment.title] = [Result(result.entry, None) for result in results]
         failed = [f"FAILED {one.run.name}: {one.run.tags['error']}" for one in ended if one.error]

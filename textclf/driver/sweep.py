@@ -102,7 +102,8 @@ class Sweep:
             self._adopt(earlier[1])
             session.say(
                 [
-                    f"Resuming: {len(self.finished)} trials are already finished (tracking.resume=false starts afresh)."
+                    f"Resuming: {len(self.finished)} trials are already finished "
+                    "(tracking.resume=false starts afresh)."
                 ]
             )
             return
@@ -187,7 +188,9 @@ class Sweep:
             outcome = None if published and not self.request.output else self._fit_again(trial, run)
         self.winner = self.winner or outcome
         session.say(["", f"Winner: {best.name}", *(summary.scores(outcome) if outcome else [])])
-        return outcome and (session.save(outcome) if published else session.publish(run, outcome))
+        if outcome is None:
+            return None
+        return session.save(outcome) if published else session.publish(run, outcome)
 
     def _fit_again(self, trial: Trial, run: Run) -> Outcome:
         """The winner was finished by another process, which kept no model."""

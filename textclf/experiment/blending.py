@@ -24,7 +24,7 @@ def blend(
 
 
 def weigh(calibrator: Calibrator, flags: Array) -> Calibration:
-    """All members' weights; then the weakest is dropped for as long as that costs next to nothing."""
+    """All members' weights; then the weakest is dropped while that costs next to nothing."""
     calibration = calibrator.fit(flags)
     allowed = (1 + NEGLIGIBLE) * calibrator.loss(flags, calibration)
     while len(used := np.flatnonzero(calibration.weights)) > 1:

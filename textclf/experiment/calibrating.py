@@ -95,7 +95,7 @@ class Calibrator:
         """For a sample of the flagged rows, with their targets."""
         rows, used = np.flatnonzero(flags), np.flatnonzero(calibration.weights)
         rows = rows[_spread(len(rows), min(_CURVE_ROWS, self._rows_wanted))]
-        logits = [self.logits[member][rows] for member in used]
+        logits = [self.logits[member][rows] for member in used.tolist()]
         return calibration.of_members(used).decide(logits), self.targets[rows]
 
     def with_thresholds(self, flags: Array, calibration: Calibration) -> Calibration:

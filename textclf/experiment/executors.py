@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from threadpoolctl import threadpool_limits
@@ -66,7 +67,7 @@ class _Lazy:
     """Computed by the first job that needs it, and freed with the last."""
 
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self._compute, self._lock = lambda: function(*arguments), threading.Lock()
+        self._compute, self._lock = partial(function, *arguments), threading.Lock()
         self._value: Any = None
 
     def get(self) -> Any:

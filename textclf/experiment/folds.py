@@ -43,7 +43,8 @@ class Folds:
             what = "texts" if self.corpus.groups is None else "groups that share no text"
             remedy = f"cv.folds={distinct}" if distinct > 1 else "other data"
             raise DataError(
-                f"{self.count} folds need as many different {what}, and there are {distinct}. Use {remedy}."
+                f"{self.count} folds need as many different {what}, and there are {distinct}. "
+                f"Use {remedy}."
             )
         return _deal(self._strata, self.units, self.count, np.random.default_rng(self.seed))
 
@@ -110,7 +111,8 @@ class Folds:
         _, moment, rows = np.unique(times, return_inverse=True, return_counts=True)
         if len(rows) <= self.count:
             raise DataError(
-                f"{self.count} folds in time need {self.count + 1} different times, and dataset.time "
+                f"{self.count} folds in time need {self.count + 1} different times, and "
+                "dataset.time "
                 f"has {len(rows)}. Use fewer cv.folds, or a finer time."
             )
         steps = np.arange(1, self.count + 1)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import psutil
@@ -32,7 +33,10 @@ class Forecaster:
         self._ratio, self._small = corpus.n_train / rows, Lab(lab.pool)
         if self._ratio > _WORTH_SAMPLING:
             kept = np.sort(np.random.default_rng(0).choice(corpus.n_train, rows, replace=False))
-            parts = {"texts": corpus.texts.take(kept), "targets": corpus.targets[kept]}
+            parts: dict[str, Any] = {
+                "texts": corpus.texts.take(kept),
+                "targets": corpus.targets[kept],
+            }
             self._small.adopt(
                 trial, replace(corpus, **parts, n_train=rows, groups=None, times=None)
             )

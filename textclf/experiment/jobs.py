@@ -17,8 +17,8 @@ from textclf.kernels.sparse import Cut, Sparse
 from textclf.models.base import Context, Examples, Model, fit_classifier
 from textclf.optim.base import Optimizer
 from textclf.optim.design import Design
-from textclf.optim.losses import row_max
 from textclf.optim.loop import CONVERGED, CancelledError, Report, check_cancelled
+from textclf.optim.losses import row_max
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,7 +59,8 @@ class Material:
     @cached_property
     def seen_in_training(self) -> Array:
         """Flags for the test rows."""
-        return np.isin(*np.split(self.identities, [self.corpus.n_train])[::-1])
+        train, test = np.split(self.identities, [self.corpus.n_train])
+        return np.isin(test, train)
 
     def folds(self, trial: Trial) -> Folds:
         key = trial.cv.folds, trial.evaluation.seed
@@ -75,7 +76,7 @@ class _Encoding:
 
 
 class Lab:
-    """A loop that calls `fit` many times sets how many encodings and feature sets outlive a call."""
+    """A loop around `fit` can raise how many encodings and feature sets outlive a call."""
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool

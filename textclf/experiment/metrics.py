@@ -163,8 +163,8 @@ def _auroc(truth: Array, probabilities: Array, multilabel: bool) -> tuple[Array,
         in_slot = np.zeros(2 * len(levels) + 1)
         in_slot[1::2] = counts
         outranked = 1 - (np.cumsum(in_slot) - in_slot / 2) / positives
-        in_slot = np.bincount(slots, minlength=len(in_slot))
-        outranks = ((np.cumsum(in_slot) - in_slot / 2) / len(others))[1::2][level_of]
+        negatives = np.bincount(slots, minlength=len(in_slot))
+        outranks = ((np.cumsum(negatives) - negatives / 2) / len(others))[1::2][level_of]
         areas[k] = outranks.mean()
         influence[flags] += (outranks - areas[k]) * rows / positives
         influence[~flags] += ((outranked - areas[k]) * rows / len(others))[slots]

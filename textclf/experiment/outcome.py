@@ -74,7 +74,7 @@ class Outcome:
 
     @cached_property
     def coverage(self) -> Coverage | None:
-        return self.cv and Coverage.of(self.cv.decisions.confidence, self.cv.right)
+        return Coverage.of(self.cv.decisions.confidence, self.cv.right) if self.cv else None
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -104,7 +104,7 @@ class Outcome:
 
     @cached_property
     def metrics(self) -> dict[str, float]:
-        values = {}
+        values: dict[str, float] = {}
         for part, judged in ("cv", self.cv), ("test", self.test):
             if judged is not None:
                 values |= {f"{part}/{name}": value for name, value in judged.values.items()}

@@ -75,7 +75,9 @@ def judge_folds(
         inside = part == index
         calibration = calibrator.with_thresholds(~inside, choose(calibrator, ~inside, final))
         used = np.flatnonzero(calibration.weights)
-        own = calibration.of_members(used).decide([logits[member][inside] for member in used])
+        own = calibration.of_members(used).decide(
+            [logits[member][inside] for member in used.tolist()]
+        )
         scores.append(_score(truth[inside], own, corpus.multilabel))
         for name, values in vars(own).items():
             getattr(decisions, name)[inside] = values

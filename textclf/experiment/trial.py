@@ -82,7 +82,8 @@ class Trial:
     def _check_features(self) -> None:
         if self.selector.needs_ratings and not self.dataset.has_ratings:
             raise IncompatibleError(
-                f"{self.choice('dataset')} has no ratings. Use selector.against=label, or dataset=imdb."
+                f"{self.choice('dataset')} has no ratings. Use selector.against=label, or "
+                "dataset=imdb."
             )
         if self.vectorizer.reads_word_order and not self.dataset.has_word_order:
             raise IncompatibleError(

@@ -133,7 +133,7 @@ class Encoder:
 
     def embed(self, texts: list[str]) -> Array:
         """One text at a time: a quantised model scales each batch by all of its texts."""
-        _, vectors = self._runtime, []
+        _, vectors = self._runtime, list[Array]()
         pool = ThreadPoolExecutor(core_count())
         try:
             with progress("Embedding", len(texts), shown=len(texts) > _LONG_WORK) as advance:

@@ -1,4 +1,4 @@
-"""Token ids to term counts. A row's counts depend on its own text alone, so all folds share them."""
+"""Token ids to term counts. A row's counts depend on its text alone, so folds share them."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ _BATCH_BYTES = 1 << 18  # a batch and its spans stay in the processor's cache
 
 @dataclass(frozen=True, eq=False)
 class Tokens:
-    """Row `i` is `ids[offsets[i]:offsets[i + 1]]`. It ends in -1, which also marks unknown words."""
+    """Row `i` is `ids[offsets[i]:offsets[i + 1]]`. It ends in -1, as an unknown word is."""
 
     ids: Array
     offsets: Array

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from textclf.base.errors import DataError, SettingError
+from textclf.base.errors import SettingError
 from textclf.base.machine import core_count
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Layout
@@ -124,12 +124,12 @@ class Predictor:
 
     def _decide_batch(self, texts: Strings) -> Predictions:
         counts: dict[Reader, Sparse] = {}
-        logits, known = [], False
+        logits, known = [], np.zeros(len(texts), np.bool_)
         for member in self.members:
             if member.reader not in counts:
                 counts[member.reader] = member.reader.count(texts)
             weighted = member.feature_map.weighting(counts[member.reader])
-            known = known | (weighted.indptr[1:] > weighted.indptr[:-1])
+            known |= weighted.indptr[1:] > weighted.indptr[:-1]
             logits.append(member.classifier.logits(member.feature_map.finish(weighted)))
         decided = self.calibration.decide(logits)
         return Predictions(decided.probabilities, decided.chosen, decided.confidence, known)

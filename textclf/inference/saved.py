@@ -7,8 +7,8 @@ import re
 import shutil
 import zipfile
 from collections.abc import Callable
-from functools import partial
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ FORMAT, VERSION = "textclf-model", 1
 DESCRIPTION = "model.json"
 # The arrays, and what an interrupted save can leave.
 _OURS = re.compile(r"arrays-[0-9a-f]{12}\.npz|\.(arrays-|model\.json\.).*\.partial")
-# The only things that a file can ask for. Their fields are the format: a change needs a new VERSION.
+# All that a file can ask for. Their fields are the format: a change needs a new VERSION.
 _KINDS: dict[str, type] = {
     "model": Predictor,
     "member": Member,
@@ -202,7 +202,7 @@ class _Reader:
             return value
         match value["kind"]:
             case "array":
-                return np.require(self._arrays[value["name"]], requirements="CWA")
+                return np.require(self._arrays[value["name"]], requirements=["C", "W", "A"])
             case "notes":
                 return value["values"]
             case "skops":

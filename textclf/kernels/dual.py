@@ -49,7 +49,7 @@ def _rough_log1p(x: Any) -> Any:
 @helper
 def _softmax_step(
     scores: Array, target: Array, q: Any, duals: Array, logs: Array, work: Array, mode: int
-) -> tuple[float, float]:
+) -> tuple[Any, Any]:
     """Solve log p + q (p - p_old) = score - shift with sum(p) = 1. Returns the loss and gap."""
     classes, goals, chances, steps = len(scores), work[0], work[1], work[2]
     top = F(scores[0])
@@ -108,7 +108,7 @@ def _softmax_step(
 @helper
 def _sigmoid_step(
     scores: Array, target: Array, q: Any, duals: Array, logs: Array, work: Array, mode: int
-) -> tuple[float, float]:
+) -> tuple[Any, Any]:
     """Solve logit(a) + q (a - a_old) + margin = 0 for each class. Returns the loss and gap."""
     classes, goals, values, logits, mirrors = len(scores), work[0], work[1], work[2], work[3]
     loss = gap = _ZERO
@@ -152,7 +152,7 @@ def _sigmoid_step(
 @helper
 def _hinge_step(
     scores: Array, target: Array, q: Any, duals: Array, squared: bool, mode: int
-) -> tuple[float, float]:
+) -> tuple[Any, Any]:
     """A clipped step to the optimum of each class. Returns the loss and gap."""
     damping, ceiling = (_HALF, F(np.inf)) if squared else (_ZERO, _ONE)
     rate = _ZERO if mode == MEASURE else _ONE / (q + damping)

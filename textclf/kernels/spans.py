@@ -27,7 +27,7 @@ def non_ascii_rows(data: Array, offsets: Array) -> Array:
 
 
 @helper
-def _put(out: Array, size: int, point: int) -> int:
+def _put(out: Array, size: int, point: int | np.int64) -> int:
     """Append one code point as UTF-8."""
     if point < 0x80:
         out[size] = point

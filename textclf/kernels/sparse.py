@@ -137,4 +137,5 @@ class Cut:
         assert matrix.width == len(self.columns)
         rows = np.arange(len(matrix)) if rows is None else rows
         rule = self.columns, self.weights, self.damping, self.unit_length, self.boundary
-        return Sparse(*counts.cut(*matrix.arrays, rows, *rule), len(self.weights))
+        arguments = *matrix.arrays, rows, *rule
+        return Sparse(*counts.cut(*arguments), len(self.weights))

@@ -37,7 +37,7 @@ class LinearModel(Model):
         solution = minimize(
             self.penalized(self._problem(train)),
             context.optimizer,
-            watched=context.watched and self._problem(context.watched),
+            watched=self._problem(context.watched) if context.watched else None,
             trace=context.trace,
             seed=context.seed,
             start=context.start,

@@ -61,8 +61,8 @@ class _Step:
         for k, flags in enumerate(np.ascontiguousarray(wanted.T)):
             active = random.permutation(np.flatnonzero(flags))
             moved = weights[active, k].astype(np.float64)
-            rule = slopes[k], curvatures[k], problem.l1, problem.l2, free
-            self.direction[-1, k] = descend(*columns.arrays, active, *rule, moved)
+            model = *columns.arrays, active, slopes[k], curvatures[k]
+            self.direction[-1, k] = descend(*model, problem.l1, problem.l2, free, moved)
             self.direction[active, k] = moved - weights[active, k]
         self.changed = np.flatnonzero(problem.penalized(self.direction))
         self.promised = -dot(gradient, self.direction) - self._penalty_rise(1.0, smooth=False)

@@ -43,7 +43,7 @@ class Design:
         return np.asarray(weights[-1] - np.einsum("j,jk->k", self.center, weights[:-1]))
 
     def stretch(self, intercept: float = 1.0) -> float:
-        """The largest eigenvalue of X'X / rows, with an intercept of this square; by power steps."""
+        """The largest eigenvalue of X'X / rows, with an intercept column of this square."""
         vector, size = np.ones((self.matrix.width + 1, 1), np.float32), 1.0
         for _ in range(_POWER_STEPS):
             vector /= (size := float(np.linalg.norm(vector)))

@@ -62,7 +62,7 @@ class DualCd(Optimizer):
 
 
 def _intercept_constant(problem: Problem, costs: Array, lengths: Array) -> float:
-    """Small beside the rows, so as not to slow them, but enough to move a strongly penalised fit."""
+    """Small enough not to slow the rows, and large enough to move a strongly penalised fit."""
     if problem.penalize_intercept:
         return 1.0
     return float(0.03 * np.median(lengths) + 20 * max(problem.targets.shape[1], 2) / costs.sum())

@@ -44,7 +44,10 @@ class RateOptimizer(Optimizer):
         raise NotImplementedError
 
     def advice_on_divergence(self) -> str:
-        return f"The rate optimizer.lr={self.rate:g} is too large; try optimizer.lr={self.rate / 10:g}."
+        return (
+            f"The rate optimizer.lr={self.rate:g} is too large; try "
+            f"optimizer.lr={self.rate / 10:g}."
+        )
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def gradient_error(problem: Problem, weights: Array, seed: int) -> float:
 
     analytic, numeric = np.empty((2, _DIRECTIONS))
     for trial in range(_DIRECTIONS):
-        step = _STEP * random.standard_normal(weights.shape)
+        step = _STEP * np.asarray(random.standard_normal(weights.shape))
         analytic[trial] = dot(gradient, step)
         numeric[trial] = (smooth_part(origin + step) - smooth_part(origin - step)) / 2
     return float(np.linalg.norm(analytic - numeric) / np.linalg.norm(analytic + numeric))

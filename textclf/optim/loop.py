@@ -175,7 +175,7 @@ class _Monitor:
             self.seconds += time.perf_counter() - began
 
     def _judge_validation(self, weights: Array) -> None:
-        """A rise counts only while the training loss reaches new lows: an overshoot is not over-fitting."""
+        """A rise counts only at a new low of the training loss: overshoot is not over-fitting."""
         validation, training = self.curves["val/loss"], self.curves["train/loss"]
         if not self.iteration or validation[-1] <= validation[self.best_iteration]:
             self.best_iteration, self.best_weights, self.rises = self.iteration, weights.copy(), 0

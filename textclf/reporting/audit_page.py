@@ -116,7 +116,10 @@ class Audit:
             ]
             for pair, share in zip(pairs.tolist(), similarity.tolist(), strict=True)
         ]
-        finding = f"Pairs of texts that share {audit.NEAR:.0%} or more of their words and word pairs: {len(rows):,}."
+        finding = (
+            f"Pairs of texts that share {audit.NEAR:.0%} or more of their words and word pairs: "
+            f"{len(rows):,}."
+        )
         if across := np.count_nonzero((pairs >= self.corpus.n_train).sum(axis=1) == 1):
             finding += f" Between training and test: {across:,}."
         header = ["similarity", "row", "other row", "label", "other label", "text", "other text"]
@@ -136,7 +139,7 @@ class Audit:
                 self._label(twin),
                 self._text(row),
             ]
-            for row in shared
+            for row in shared.tolist()
             for twin in [first[identities[row]]]
         ]
         header = ["test row", "training row", "test label", "training label", "text"]
@@ -182,7 +185,10 @@ class Audit:
             ]
             for place in wrong[np.argsort(likelihood[wrong], kind="stable")]
         ]
-        finding = f"Rows that a model trained on the others would label differently: {len(rows):,}, least likely first."
+        finding = (
+            f"Rows that a model trained on the others would label differently: {len(rows):,}, "
+            "least likely first."
+        )
         header = ["row", "label", "suggested", "probability of the label", "text"]
         return [finding, *_listed(header, rows, "suspects")]
 

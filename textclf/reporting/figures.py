@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure as Drawing
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from textclf.base.cells import one_line
@@ -28,7 +29,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": mpl.cycler(color=[*mpl.color_sequences["tab10"], "#393b79", "#637939"]),
+    "axes.prop_cycle": cycler(color=[*mpl.color_sequences["tab10"], "#393b79", "#637939"]),
     "legend.frameon": False,
     "legend.fontsize": 8,
 }

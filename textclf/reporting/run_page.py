@@ -124,7 +124,7 @@ def _confusions(judged: Judged, labels: Sequence[str], on: str) -> list[Block]:
     drawn = np.sort(
         np.argsort(-(errors.sum(axis=0) + errors.sum(axis=1)), kind="stable")[:_CLASSES_DRAWN]
     )
-    names, part = [labels[k] for k in drawn], np.ix_(drawn, drawn)
+    names, part = [labels[k] for k in drawn.tolist()], np.ix_(drawn, drawn)
     notes = counts * (shares >= _NOTED_SHARE * (size > 10))
     title = f"Confusion, {on}" + f": the {len(drawn)} most confused classes" * (len(drawn) < size)
     heatmap = Heatmap(title, "predicted", "true", names, names, np.sqrt(shares[part]), notes[part])

@@ -81,9 +81,9 @@ def _grouped(results: list[Result], keys: list[str]) -> dict[str, list[Result]]:
 
 
 def _table(spec: Spec, results: list[Result]) -> list[Block]:
-    """A `published` row holds its `match` settings, the score's name, the value, and any reason or note."""
+    """A `published` row holds its `match` settings, a score, its value, and any remarks."""
     keys, rows = spec["keys"], []
-    match = spec.get("match", keys)
+    match: list[str] = spec.get("match") or keys
     published = {
         (*map(_spelt, row[: len(match)]), row[len(match)]): row[len(match) + 1 :]
         for row in spec.get("published", [])

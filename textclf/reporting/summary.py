@@ -25,7 +25,8 @@ def describe_data(material: Material) -> list[Block]:
     tested = f", {corpus.n_test:,} test rows" if corpus.n_test else ""
     kind = "labels, several a row" if corpus.multilabel else "classes"
     lines: list[Block] = [
-        f"Data: {corpus.name}. {corpus.n_train:,} training rows{tested}, {corpus.n_classes:,} {kind}."
+        f"Data: {corpus.name}. {corpus.n_train:,} training rows{tested}, {corpus.n_classes:,} "
+        f"{kind}."
     ]
     lines += [*map(str, corpus.accounts), *corpus.notes]
     if repeats := corpus.n_train - np.count_nonzero(
@@ -36,7 +37,8 @@ def describe_data(material: Material) -> list[Block]:
         lines.append("Each fold trains on the past and is scored on the period after it.")
     if overlap := np.count_nonzero(material.seen_in_training):
         lines.append(
-            f"{overlap:,} test rows ({overlap / corpus.n_test:.1%}) have a text that is also in training."
+            f"{overlap:,} test rows ({overlap / corpus.n_test:.1%}) have a text that is also in "
+            "training."
         )
     if unseen := corpus.labels[corpus.n_classes :]:
         rows = np.count_nonzero(corpus.targets[:, corpus.n_classes :].any(axis=1))
@@ -65,7 +67,8 @@ def describe_fit(outcome: Outcome) -> list[Block]:
                 report.kept_iteration < report.iterations
             )
             lines.append(
-                f"{report.solver} {_STOPS[report.stop_reason]} after {report.iterations} iterations{kept}."
+                f"{report.solver} {_STOPS[report.stop_reason]} after {report.iterations} "
+                f"iterations{kept}."
             )
     if outcome.traced and outcome.traced.gradient_error is not None:
         lines.append(
@@ -120,7 +123,7 @@ def coverage(outcome: Outcome) -> list[Block]:
     rows, broken = [], False
     for precision in PRECISIONS:
         threshold = outcome.coverage.threshold_for(precision)
-        share = np.mean(outcome.cv.decisions.confidence >= threshold)
+        share = float(np.mean(outcome.cv.decisions.confidence >= threshold))
         row: list[object] = [f"{precision:.0%}", Shown(share, ".1%")]
         if outcome.test:
             right = outcome.test.right[outcome.test.decisions.confidence >= threshold]
@@ -135,6 +138,7 @@ def coverage(outcome: Outcome) -> list[Block]:
     blocks: list[Block] = [Table(header[: len(rows[0])], rows)]
     if broken:
         blocks.append(
-            "The test rows differ from the training rows: on rows like them, expect the test precision."
+            "The test rows differ from the training rows: on rows like them, expect the test "
+            "precision."
         )
     return blocks

@@ -82,6 +82,7 @@ def _check_server(uri: str) -> None:
         pass  # it answers; certificates are for MLflow's own settings to judge
     except requests.RequestException as error:
         raise TextclfError(
-            f"The MLflow server at {without_secrets(uri)} does not answer ({type(error).__name__}). "
+            f"The MLflow server at {without_secrets(uri)} does not answer "
+            f"({type(error).__name__}). "
             "Start it, or unset MLFLOW_TRACKING_URI to log to ./mlruns."
         ) from error

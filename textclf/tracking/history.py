@@ -14,7 +14,7 @@ from textclf.base.strings import Array
 from textclf.experiment.comparison import Entry
 from textclf.tracking.connection import Connection
 from textclf.tracking.location import chosen_uri, default_folder, without_secrets
-from textclf.tracking.records import CANDIDATE, KIND, OUT_OF_FOLD, PARENT, SWEEP, TRIAL
+from textclf.tracking.records import CANDIDATE, KIND, OUT_OF_FOLD, PARENT, TRIAL
 
 _FULL_ID, _SHORTEST_ID = 32, 6
 
@@ -31,7 +31,7 @@ class History:
 
     def search(self, experiments: Sequence[str], condition: str = "") -> list[Run]:
         """Oldest first."""
-        runs, token = [], None
+        runs, token = list[Run](), None
         while True:
             page = self.client.search_runs(list(experiments), condition, page_token=token)
             runs += page

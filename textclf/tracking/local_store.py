@@ -46,9 +46,12 @@ def _create(database: Path) -> None:
         built = Path(folder) / DATABASE
         MlflowClient(sqlite_uri(built)).search_experiments()
         # Copied, since MLflow keeps it open and Windows cannot rename an open file.
-        with published(database) as scratch:
-            with closing(sqlite3.connect(built)) as old, closing(sqlite3.connect(scratch)) as new:
-                old.backup(new)
+        with (
+            published(database) as scratch,
+            closing(sqlite3.connect(built)) as old,
+            closing(sqlite3.connect(scratch)) as new,
+        ):
+            old.backup(new)
 
 
 def _move_paths(database: Path, old: str, new: str) -> None:

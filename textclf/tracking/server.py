@@ -53,7 +53,8 @@ def serving(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
                 if server.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
                     raise TextclfError(
-                        f"The MLflow server did not start:\n{log.read().decode(errors='replace')[-1500:]}"
+                        "The MLflow server did not "
+                        f"start:\n{log.read().decode(errors='replace')[-1500:]}"
                     )
                 time.sleep(0.1)
             yield server

@@ -60,7 +60,7 @@ def serve() -> None:
         while True:
             method, arguments = pickle.load(requests)
             try:
-                reply = None, host.call(method, *arguments)
+                reply: tuple[Exception | None, Any] = None, host.call(method, *arguments)
             except Exception as error:
                 # Not every library's error can be unpickled.
                 reply = (

@@ -21,6 +21,14 @@ from textclf.data.corpus import Account, Corpus, Dropped, indicator
 Parsed = dict[str, Array]
 _PARSER_VERSION = 1
 _TIMEOUT_SECONDS = 30
+_DAMAGE: tuple[type[Exception], ...] = (
+    LookupError,
+    ValueError,
+    EOFError,
+    OSError,
+    zipfile.BadZipFile,
+    isal_zlib.error,
+)
 
 
 @dataclass(frozen=True)
@@ -37,9 +45,9 @@ class Archive:
             if not given.is_file():
                 raise DataError(f"dataset.path: there is no file {given}.")
             return given
-        if folder := os.environ.get("TEXTCLF_DATA"):
-            if (local := Path(folder).expanduser() / self.filename).is_file():
-                return local
+        folder = os.environ.get("TEXTCLF_DATA")
+        if folder and (local := Path(folder).expanduser() / self.filename).is_file():
+            return local
         return self._download()
 
     def parse(self, path: str | None, variant: str, parser: Callable[[Path], Parsed]) -> Parsed:
@@ -49,7 +57,7 @@ class Archive:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:24]
         try:
             return cached(f"{variant}-{_PARSER_VERSION}-{digest}", lambda: parser(archive))
-        except (LookupError, ValueError, EOFError, OSError, *_DAMAGE) as error:
+        except _DAMAGE as error:
             raise DataError(
                 f"{archive} is damaged or is not {self.filename}, which holds {self.contents} "
                 f"({error}). Delete it, or replace it with a copy from {self.urls[0]}."
@@ -77,9 +85,6 @@ class Archive:
             f"Could not download {self.urls[0]} ({reason}). Fetch it another way and save it as "
             f"{folder / self.filename}, or name its folder in TEXTCLF_DATA."
         )
-
-
-_DAMAGE = (zipfile.BadZipFile, isal_zlib.error)
 
 
 def packed(texts: Strings, labels: Sequence[str] | Array, n_train: int, **extra: Array) -> Parsed:

@@ -38,6 +38,6 @@ def _parse(archive: Path) -> Parsed:
     with zipfile.ZipFile(archive) as files:
         tables = [csv.read_csv(files.open(name), layout, convert_options=wanted) for name in _FILES]
     polarity = np.concatenate([np.from_dlpack(c) for t in tables for c in t["polarity"].chunks])
-    labels = np.array(["negative", "neutral", "positive"])[polarity // 2]
+    labels = np.array(["negative", "neutral", "positive"])[polarity.astype(np.int64) // 2]
     texts = Strings.concatenate([Strings.from_arrow(table["text"]) for table in tables])
     return packed(texts, labels, len(tables[0]))

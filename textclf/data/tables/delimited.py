@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -60,7 +61,7 @@ def _one_character(option: str, value: str, options: ReadOptions) -> str:
 
 
 def _split(text: str, separator: str, quote: str) -> Rows:
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, quotechar=quote or None, quoting=quoting)
     return list(reader)
@@ -83,7 +84,7 @@ def _choose_parser(
         top = find_top(rows, wanted, options)
         regular = [len(cells) == top.width for cells in rows[top.row :] if cells]
         plausible = top.width > 1 or top.named or (len(wanted.columns) == 1 and not wanted.names)
-        return top.named, float(np.mean(regular or [0])) * plausible, top.width
+        return top.named, float(np.mean(regular or [False])) * plausible, top.width
 
     separator = max(candidates, key=merit)
     rows = _split(text, separator, quote)
@@ -158,7 +159,7 @@ class _Parser:
             self._check_quotes(data[:end], quote)
             raise
         # Arrow lets an unclosed quote swallow the rows after it, which leaves a cell of many lines.
-        ended = np.count_nonzero(np.frombuffer(data, np.uint8, end) == _line_end(data)[0])
+        ended = int(np.count_nonzero(np.frombuffer(data, np.uint8, end) == _line_end(data)[0]))
         self._spans_lines = (
             bool(quote) and ended + (not data[:end].endswith(_line_end(data))) > len(numbers) > 0
         )
@@ -227,7 +228,8 @@ class _Parser:
 
     def _cell_pattern(self, quote: str) -> bytes:
         q, s = re.escape(quote), re.escape(self.separator)
-        return rf"(?:{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+{q}(?![^{s}\r\n])|[^{q}{s}\r\n][^{s}\r\n]*+)".encode()
+        quoted = rf"{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+{q}(?![^{s}\r\n])"
+        return rf"(?:{quoted}|[^{q}{s}\r\n][^{s}\r\n]*+)".encode()
 
     def _well_formed(self, data: bytes, quote: str) -> int:
         """How many bytes at the start are whole cells and separators."""
@@ -244,7 +246,8 @@ class _Parser:
         return _MalformedError(
             position,
             "a cell opens with a quotation mark and does not end with one. Mend the cell; or, "
-            f"if quotation marks are just text in this file, use {self.options.spell('quote', 'none')}.",
+            "if quotation marks are just text in this file, use "
+            f"{self.options.spell('quote', 'none')}.",
         )
 
     def _end_of_whole_rows(self, data: bytes, quote: str) -> int:

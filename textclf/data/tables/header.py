@@ -80,7 +80,8 @@ def _has_header(
     if header and recurs:
         raise DataError(
             f"{row} looks like data, not a header: its label {first[label]!r} recurs. Use "
-            f"{options.spell('header', False)}, or {options.spell('header', grid.numbers[0])} to insist."
+            f"{options.spell('header', False)}, or {options.spell('header', grid.numbers[0])} to "
+            "insist."
         )
     others_recur = sum(n == 1 for n in counts.values()) == 1 and len(counts) > 2
     if not header and not recurs and (others_recur or fold(first[label]) in _HEADER_WORDS):
@@ -88,7 +89,7 @@ def _has_header(
             f"{row} looks like a header: no other row has its label {first[label]!r}. Use "
             f"{options.spell('header', True)}, or {options.spell('header', 0)} to train on it."
         )
-    return header, ()
+    return bool(header), ()
 
 
 _HEADER_WORDS = {"label", "labels", "class", "category", "target", "tag", "tags"}

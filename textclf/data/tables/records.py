@@ -40,7 +40,7 @@ def read_json(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
 
 
 def read_json_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
-    done, names = 0, ()
+    done, names = 0, tuple[str, ...]()
     for lines in whole_lines(blocks):
         numbers = np.arange(len(lines)) + done + 1
         filled = np.array([bool(line.strip()) for line in lines], np.bool_)

@@ -85,7 +85,8 @@ def _detect(block: bytes, source: str, options: ReadOptions) -> str:
     if found["encoding"] is None:
         raise DataError(
             f"{source} is not a text file. If it is, name its encoding: "
-            f"{options.spell('encoding', 'utf-8')}; if not, its format: {options.spell('format', 'xlsx')}."
+            f"{options.spell('encoding', 'utf-8')}; if not, its format: "
+            f"{options.spell('format', 'xlsx')}."
         )
     return found["encoding"]
 

@@ -109,9 +109,9 @@ class Table:
             lines.append(f"  {place}  {name[:40] or '(no name)'}: {example[:50]!r}")
         if samples:
             best = _likeliest(option, samples)
-            name = self.names[best] if 0 < len(self.names[best]) <= 40 else best
+            choice = self.names[best] if 0 < len(self.names[best]) <= 40 else best
             lines.append(
-                f"Choose one, such as {options.spell(option, name)}. If the file has no header, "
+                f"Choose one, such as {options.spell(option, choice)}. If the file has no header, "
                 f"give positions: {options.spell(option, best)} {options.spell('header', False)}."
             )
         return "\n".join(lines)

@@ -39,7 +39,7 @@ class ElasticNet(Supervised):
             screened.solve(l1, l1 * (1 / self.l1_ratio - 1))
             if np.count_nonzero(screened.sizes) >= self.k:
                 break
-        if not (used := np.count_nonzero(screened.sizes)):
+        if not (used := int(np.count_nonzero(screened.sizes))):
             raise DataError("The selector kept no term. Lower selector.alpha, or set it to null.")
         kept = largest(screened.sizes, min(used, self.k) if self.alpha is None else used)
         return Selection(Cut.keeping(kept, matrix.width), screened.sizes)
