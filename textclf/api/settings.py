@@ -30,8 +30,7 @@ def request_for(settings: dict[str, Any]) -> Request:
     dataset = overrides.get("dataset", "sample")
     named = isinstance(dataset, str) and (
         dataset in _composer().options("dataset")
-        or (not Path(dataset).suffix
-        and not Path(dataset).exists())
+        or (not Path(dataset).suffix and not Path(dataset).exists())
     )
     if not named:
         overrides |= {"dataset": "file", "dataset.path": dataset}

@@ -83,7 +83,8 @@ def _cleaned(labels: list[str]) -> list[str] | None:
 
 def label_key(label: str, keep_case: bool) -> str:
     """Labels with the same key are one class."""
-    return unicodedata.normalize("NFC", (label if keep_case else label.casefold()).strip())
+    key = unicodedata.normalize("NFKC", label).replace("\u200b", "").strip()
+    return key if keep_case else key.casefold()
 
 
 def name_classes(
@@ -94,7 +95,7 @@ def name_classes(
     for spelling in sorted(train | test, key=lambda name: (-train[name], -test[name], name)):
         by_key[label_key(spelling, keep_case)].append(spelling)
     classes = {
-        spelling: label_key(spellings[0], keep_case=True)
+        spelling: unicodedata.normalize("NFC", spellings[0].strip())
         for spellings in by_key.values()
         for spelling in spellings
     }

@@ -3,6 +3,8 @@
 Every buffer made here ends in spare bytes, because the lexicon reads eight at a time.
 """
 
+from typing import Any
+
 import numpy as np
 
 from textclf.base.strings import Array
@@ -27,7 +29,7 @@ def non_ascii_rows(data: Array, offsets: Array) -> Array:
 
 
 @helper
-def _put(out: Array, size: int, point: int | np.int64) -> int:
+def _put(out: Array, size: int, point: Any) -> int:
     """Append one code point as UTF-8."""
     if point < 0x80:
         out[size] = point

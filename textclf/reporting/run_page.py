@@ -137,7 +137,7 @@ def _confusions(judged: Judged, labels: Sequence[str], on: str) -> list[Block]:
 
 
 def label_text(flags: Array, labels: Sequence[str]) -> str:
-    return ", ".join(labels[k] for k in np.flatnonzero(flags))
+    return ", ".join(labels[int(k)] for k in np.flatnonzero(flags))
 
 
 def _worst_errors(judged: Judged, corpus: Corpus, on: str) -> list[Block]:

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from isal import isal_zlib
@@ -21,7 +22,7 @@ from textclf.data.corpus import Account, Corpus, Dropped, indicator
 Parsed = dict[str, Array]
 _PARSER_VERSION = 1
 _TIMEOUT_SECONDS = 30
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     LookupError,
     ValueError,
     EOFError,

@@ -58,6 +58,8 @@ def _read(
     blocks = utf8_blocks(stream, source, options)
     head = next(blocks)
     blocks, kind = chain([head], blocks), kind or _recognize(head, wanted, options)
+    if kind == "jsonl" and head[:1000].lstrip().startswith(b"["):
+        kind = "json"
     if kind == "csv":
         return read_delimited(blocks, source, wanted, options)
     readers = {
