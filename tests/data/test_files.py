@@ -196,6 +196,15 @@ def test_refusals_name_the_cause(content, message):
         read(content)
 
 
+def test_a_matrix_of_flags_is_not_taken_for_label_lists():
+    with pytest.raises(DataError, match="rows of 0 and 1"):
+        corpus(dataset=([*"abc"], np.eye(3, dtype=int)))
+
+
+def test_a_space_after_the_separator():
+    assert read('text, label\n"a", "x"\n"b", y\n').classes == ("x", "y")
+
+
 def test_stray_quotes_swallow_no_row():
     loaded = read(
         'x\t"starts with a quote\ny\tplain\nx\t"so" does this\ny\tlast\n',
@@ -267,6 +276,7 @@ def test_a_test_label_never_seen_counts_as_an_error():
         ["02/03/2024", "31/12/2023", "01/11/2024"],
         ["3/2/24", "12/31/23", "11/1/24"],
         ["2 March 2024", "31 December 2023", "1 November 2024"],
+        ["Mar 02, 2024 12:00 AM", "Dec 31, 2023 12:00 AM", "Nov 01, 2024 12:00 AM"],
         ["10", "9.5", "100"],
     ],
 )

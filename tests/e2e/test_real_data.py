@@ -114,8 +114,8 @@ def test_the_gradient_descent_study(data):
     where = {
         "selector": "zscore",
         "vectorizer": "count",
-        "vectorizer.standardize": "false",
-        "dataset.train_fraction": "1",
+        "standardize": "false",
+        "train_fraction": "1",
     }
     cells = differences("gradient-descent", "imdb-variants", **where)
     assert len(cells) == 4 and max(cells) < 0.01

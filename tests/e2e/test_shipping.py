@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import mlflow
@@ -52,6 +53,34 @@ def test_predict_keeps_rows_and_columns_and_flags_unknown_texts(trained, command
         and row["top_1_probability"] == row["confidence"]
         for row in out
     )
+
+
+def test_a_cell_that_reads_text_is_no_header_and_a_sentence_is_no_table(command):
+    outcome(dataset=tickets()).predictor.save("model")
+    write_csv("in.csv", [("id", "message", "channel"), (1, "refund", "text"), (2, "late", "email")])
+    assert "has no column 'text'" in command("predict", "model", "in.csv")[2]
+    Path("in.txt").write_text("Text, call or email me\nparcel late\n")
+    assert command("predict", "model", "in.txt", "--to", "jsonl")[1].count("\n") == 2
+
+
+def test_a_model_of_a_headerless_file_reads_its_like_and_plain_lines(command):
+    write_csv("rows", zip(tickets()[1], tickets()[0], strict=True), delimiter="\t")
+    outcome(dataset="rows", text=1, label=0).predictor.save("model")
+    write_csv("new", zip(LABELS, TEXTS, strict=True), delimiter="\t")
+    Path("lines.txt").write_text("\n".join(TEXTS))
+    for name, column in ("new", "column_1"), ("lines.txt", "text"):
+        command("predict", "model", name, "-o", "out.csv")
+        assert [row[column] for row in read_csv("out.csv")] == TEXTS
+    assert "3 rows read" in command("evaluate", "model", "new")[1]
+
+
+def test_a_workbooks_dates_and_truth_values_keep_their_types(trained, command):
+    book, cells = openpyxl.Workbook(), ["refund", datetime(2024, 1, 2, 3, 4), True, 7, 0.25]
+    for row in [*"abcde"], cells:
+        book.active.append(row)
+    book.save("in.xlsx")
+    command("predict", "model", "in.xlsx", "--text", "a", "-o", "out.xlsx")
+    assert [cell.value for cell in openpyxl.load_workbook("out.xlsx").active[2]][:5] == cells
 
 
 def test_predict_from_standard_input_keeps_blank_lines(trained):
@@ -171,15 +200,24 @@ def test_multilabel_predictions_are_lists(command):
     ]
 
 
+def test_a_multilabel_abstention_is_null(command):
+    outcome(dataset=tagged_tickets()).predictor.save("model")
+    Path("in.txt").write_text("parcel")
+    _, output, errors = command("predict", "model", "in.txt", "--to", "jsonl", "--precision", 0.999)
+    assert json.loads(output)["prediction"] is None and "do not support" in errors
+
+
 def test_it_is_a_real_mlflow_model(trained, monkeypatch):
     run_id, uri = runs()[0].info.run_id, history().connection.uri
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     model = mlflow.pyfunc.load_model(f"runs:/{run_id}/model")
     frame = pd.DataFrame({"id": [1, 2, 3], "body": TEXTS, "subject": ["", None, ""]})
-    for given in TEXTS, pd.Series(TEXTS), frame["body"], pd.DataFrame({"text": TEXTS}), frame:
+    for given in TEXTS, pd.Series(TEXTS), pd.DataFrame({"text": TEXTS}), frame:
         assert model.predict(given)["prediction"].tolist() == LABELS
     with pytest.raises(textclf.TextclfError, match="subject, body"):
-        model.predict(pd.DataFrame({"other": TEXTS}))
+        model.predict(frame.rename(columns={"body": "Body"}))
+    assert model.predict(frame[::-1]).index.tolist() == [2, 1, 0]
+    assert model.predict(["zzzz", "refund"])["flag"].tolist() == ["no_known_terms", ""]
     mlflow.register_model(f"runs:/{run_id}/model", "router")
     for reference in run_id, run_id[:8], f"runs:/{run_id}/model", "models:/router/1":
         assert textclf.load(reference).predict(TEXTS) == LABELS

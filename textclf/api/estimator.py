@@ -89,6 +89,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y = y[:, 0] if y.shape[1:] == (1,) else y
         if y.shape[:1] != (len(texts),):
             raise DataError(f"There are {len(texts)} texts, and the labels' shape is {y.shape}.")
+        if y.dtype == object and any(label is None or label != label for label in y.flat):
+            raise DataError("Some labels are missing. Drop those rows first.")
         kind = type_of_target(y, "y")
         if multilabel := kind == "multilabel-indicator":
             self.classes_, targets, self._label_type = np.arange(y.shape[1]), y != 0, y.dtype

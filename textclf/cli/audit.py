@@ -1,13 +1,13 @@
 """Check a labelled file for what would mislead a model or its score."""
 
 import argparse
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from textclf.api.settings import request_for
 from textclf.base.errors import SettingError
 from textclf.base.progress import progress
-from textclf.cli.file_options import add_file_options, column, read_options, text_columns
+from textclf.cli.file_options import add_file_options, column, spelling_of, text_columns
 from textclf.cli.output import say
 from textclf.data.files import FileDataset
 from textclf.experiment.lab import Lab
@@ -48,11 +48,8 @@ def main(arguments: list[str]) -> int:
             )
         path /= "audit.html"
 
-    reading = {
-        key: value for key, value in asdict(read_options(options)).items() if key != "prefix"
-    }
     settings = {
-        **reading,
+        **spelling_of(options),
         "path": options.file,
         "test_path": options.test,
         "text": text_columns(options, ("text",)),

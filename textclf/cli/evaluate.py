@@ -53,7 +53,7 @@ def main(arguments: list[str]) -> int:
         options.label_separator or trained.label_separator,
         options.keep_label_case or any(m.layout and m.layout.keep_label_case for m in models),
     )
-    reading = read_options(options)
+    reading = read_options(options, known_labels=models[0].classes)
     corpus = to_corpus([read_labelled(options.file, options.file, layout, {}, reading)], reading)
     result = evaluate(models, corpus, layout.keep_label_case)
     titles = ["model", "baseline"][: len(models)]

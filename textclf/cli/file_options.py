@@ -51,7 +51,10 @@ def text_columns(options: argparse.Namespace, default: tuple[Column, ...]) -> tu
     return tuple(columns) or default
 
 
-def read_options(options: argparse.Namespace, **defaults: Any) -> ReadOptions:
+def read_options(options: argparse.Namespace, **known: Any) -> ReadOptions:
+    return ReadOptions(**spelling_of(options), **known, prefix="--")
+
+
+def spelling_of(options: argparse.Namespace) -> dict[str, Any]:
     names = "format", "encoding", "separator", "quote", "header", "sheet"
-    given = {name: value for name in names if (value := getattr(options, name)) is not None}
-    return ReadOptions(**(defaults | given), prefix="--")
+    return {name: getattr(options, name) for name in names}

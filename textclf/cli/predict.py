@@ -49,11 +49,7 @@ def main(arguments: list[str]) -> int:
     model = load(options.model)
     layout = model.layout or Layout(("text",), "label")
     columns = text_columns(options, layout.text)
-    # A file in the layout of the training file has a header only if that one did.
-    same_layout = (
-        not options.text and not layout.has_header and Path(options.file).suffix not in ("", ".txt")
-    )
-    reading = read_options(options, header=False if same_layout else None)
+    reading = read_options(options, trained_with_header=None if options.text else layout.has_header)
     labeller = Labeller(model, columns, reading, options.top_k, options.precision)
     tables = read_tables(options.file, Wanted(tuple(("text", c) for c in columns)), reading)
     write_tables(labeller.label(tables), options.output, kind)
@@ -61,7 +57,7 @@ def main(arguments: list[str]) -> int:
     remarks = [
         f"{count:,} {what.replace('_', ' ')}" for what, count in labeller.tally.items() if count
     ]
-    if options.output or remarks:
+    if options.output or remarks or labeller.notes:
         written = f"{rows:,} rows" + (f" written to {options.output}" if options.output else "")
         print(
             *map(one_line, labeller.notes),

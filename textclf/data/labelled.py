@@ -80,6 +80,11 @@ class _Piece:
                 "so a model would only read the answer off it."
             )
         labels = LabelCells.read(table.columns[label_place], layout.label_separator)
+        if labels.is_flag_matrix:
+            raise DataError(
+                f"{table.source}: the labels are rows of 0 and 1. Give each row its label, or "
+                "the list of its labels, by name."
+            )
         no_text, no_label = blank(texts), labels.missing
         repeats = _repeats_header(table, texts, text_places, labels, label_place)
         reasons = {

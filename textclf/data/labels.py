@@ -45,6 +45,13 @@ class LabelCells:
     def missing(self) -> Array:
         return np.array([labels is None for labels in self.distinct], np.bool_)[self.codes]
 
+    @property
+    def is_flag_matrix(self) -> bool:
+        """Every cell is a list of equal length of 0 and 1, and so names no label."""
+        lists = [labels for labels in self.distinct if labels is not None]
+        flags = all(label.strip() in ("0", "1", "True", "False") for own in lists for label in own)
+        return flags and len({len(own) for own in lists}) == 1 and len(lists[0]) > 1
+
     def take(self, rows: Array) -> "LabelCells":
         return LabelCells(self.codes[rows], self.distinct)
 
@@ -65,6 +72,8 @@ def factorize(cells: Strings) -> tuple[Array, list[str]]:
 
 
 def _split(cell: str, separator: str | None) -> list[str]:
+    if cell.startswith(' "') and cell.endswith('"'):
+        cell = cell[2:-1]  # a space after the separator hides the quotes from the parser
     if separator is None:
         return [cell]
     if cell.startswith("[") and cell.endswith("]"):

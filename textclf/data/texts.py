@@ -20,6 +20,8 @@ def read_texts(data: Any, columns: Sequence[str | int]) -> Strings:
 
 
 def _read_with_arrow(data: Any, columns: Sequence[str | int]) -> Strings:
+    import pyarrow as pa
+
     from textclf.data.tables.records import from_object, to_column
     from textclf.data.tables.table import ReadOptions, as_strings, texts_of
 
@@ -34,4 +36,6 @@ def _read_with_arrow(data: Any, columns: Sequence[str | int]) -> Strings:
         if not (isinstance(values, list) and values and isinstance(values[0], Mapping)):
             return as_strings(to_column(values))
         table = from_object(values)
-    return texts_of(table, [0] if len(table.names) == 1 else columns, ReadOptions(prefix=""))
+    # A lone column is the text whatever its name, unless it holds no text at all.
+    alone = len(table.names) == 1 and not pa.types.is_integer(table.columns[0].type)
+    return texts_of(table, [0] if alone else columns, ReadOptions(prefix=""))

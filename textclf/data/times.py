@@ -6,6 +6,7 @@ import numpy as np
 
 from textclf.base.errors import DataError
 from textclf.base.strings import Array
+from textclf.data.corpus import name_rows
 from textclf.data.tables.table import ReadOptions
 
 _SAMPLED = 20
@@ -18,17 +19,28 @@ def parse_times(
     import pandas as pd  # half a second that a run without dates does not spend
 
     values = pd.Series(cells, dtype=object).str.strip()
+    if (empty := (values == "").to_numpy()).any():
+        raise DataError(
+            f"{source} has no time in {name_rows(numbers[empty])}. Fill in or remove each."
+        )
     readings = {}
     if pattern is None:
         readings["numbers"] = pd.to_numeric(values, errors="coerce")
     for candidate in [pattern] if pattern else ["ISO8601", *_patterns(values.unique().tolist())]:
         readings[candidate] = pd.to_datetime(values, format=candidate, errors="coerce", utc=True)
     complete = {name: times for name, times in readings.items() if times.notna().all()}
+    if not complete and pattern is None and values.str.contains("[A-Za-z]{3}").all():
+        # With the month in letters, each can be read alone.
+        readings["mixed"] = times = pd.to_datetime(
+            values, format="mixed", errors="coerce", utc=True
+        )
+        complete = {"mixed": times} if times.notna().all() and times.dt.year.min() > 1 else {}
     if not complete:
         place = int(min(readings.values(), key=lambda times: times.isna().sum()).isna().argmax())
         raise DataError(
-            f"{source}, row {numbers[place]}: {cells[place]!r} is not a time spelt like the "
-            f"others. Mend it, or give the spelling: {options.spell('time_format', '%d.%m.%Y')}."
+            f"{source}, row {numbers[place]}: {cells[place]!r} cannot be read as a time in the "
+            "spelling of the others. Mend it, or give theirs, such as "
+            f"{options.spell('time_format', '%d.%m.%Y')}."
         )
     ranks = {
         name: times.rank(method="dense").to_numpy(np.int64) for name, times in complete.items()

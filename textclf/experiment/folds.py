@@ -67,6 +67,12 @@ class Folds:
         else:
             held = np.flatnonzero(assignment == fold)
             train = self._apart_from(np.flatnonzero(assignment < fold), held)
+            if not len(train):
+                raise DataError(
+                    "Every earlier row shares its group or its text with a row of the next "
+                    "period, so none is left to train on. Use dataset.time or dataset.group, "
+                    "not both."
+                )
         if train_fraction < 1:
             train = train[self._ranks[train] < train_fraction]
         validation = train[:0]

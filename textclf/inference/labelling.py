@@ -19,10 +19,9 @@ from textclf.data.tables.table import (
     text_array,
     texts_of,
 )
-from textclf.inference.predictor import Predictor
+from textclf.inference.predictor import ABSTAINED, NO_KNOWN_TERMS, Predictor
 
 _PIECE_ROWS = 50_000
-NO_KNOWN_TERMS, ABSTAINED = "no_known_terms", "abstained"
 
 
 @dataclass(eq=False)
@@ -68,18 +67,29 @@ class Labeller:
         withheld = np.zeros(len(texts), np.bool_)
         if self.precision is not None:
             withheld = self.model.abstains(predictions, self.precision)
+            if self.model.abstains_always(self.precision):
+                self.notes[
+                    f"The training scores do not support a precision of {self.precision:g} for "
+                    "any row."
+                ] = None
         flags = np.where(predictions.known, 2 * withheld, 1)
         self.tally.update(
             {
                 "rows": len(texts),
                 NO_KNOWN_TERMS: int((flags == 1).sum()),
-                ABSTAINED: int(withheld.sum()),
+                ABSTAINED: int((flags == 2).sum()),
             }
         )
         if self.model.multilabel:
             chosen = predictions.chosen & ~withheld[:, None]
             offsets, names = offsets_of(chosen.sum(axis=1)), classes.take(np.nonzero(chosen)[1])
-            best = pa.LargeListArray.from_arrays(number_array(offsets), text_array(names))
+            # An empty list is a prediction, so an abstention is null.
+            buffers = [
+                pa.py_buffer(np.packbits(~withheld, bitorder="little")),
+                pa.py_buffer(offsets),
+            ]
+            kind = pa.large_list(pa.large_string())
+            best = pa.Array.from_buffers(kind, len(texts), buffers, children=[text_array(names)])
         else:
             best = text_array(
                 classes.take(

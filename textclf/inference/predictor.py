@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from textclf.base.errors import SettingError
+from textclf.base.errors import DataError, SettingError
 from textclf.base.machine import core_count
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Layout
@@ -22,6 +22,7 @@ from textclf.inference.coverage import Coverage
 from textclf.inference.member import Member
 from textclf.kernels.sparse import Sparse
 
+NO_KNOWN_TERMS, ABSTAINED = "no_known_terms", "abstained"
 _BATCH_BYTES = 1 << 19
 _BATCH_CELLS = 1 << 22  # rows times classes
 
@@ -68,6 +69,8 @@ class Predictor:
 
     def explain(self, text: str, label: str | None = None) -> explanation.Explanation:
         """The terms behind the score of `label`, by default the most probable one."""
+        if not isinstance(text, str):
+            raise DataError(f"Expected one text to explain, not a {type(text).__name__}.")
         texts = Strings.pack([text])
         probabilities = self.decide(texts).probabilities[0]
         k = explanation.class_index(self.classes, label) if label else int(probabilities.argmax())
@@ -111,6 +114,9 @@ class Predictor:
             raise SettingError("This model has no out-of-fold scores: retrain it with cv.folds=5.")
         threshold = self.coverage.threshold_for(precision)
         return np.asarray((predictions.confidence < threshold) | ~predictions.known)
+
+    def abstains_always(self, precision: float) -> bool:
+        return self.coverage is not None and self.coverage.threshold_for(precision) > 1
 
     def _batches(self, texts: Strings) -> Iterator[Strings]:
         rows = max(_BATCH_CELLS // len(self.classes), 1)

@@ -3,10 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from textclf.base.errors import DataError
+from textclf.inference.predictor import NO_KNOWN_TERMS
 from textclf.inference.saved import load
+
+_UNNAMED = 0  # the column that pandas makes of a list, or of a Series with no name
 
 
 class _Model:
@@ -14,15 +18,24 @@ class _Model:
         self._predictor = load(folder)
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """MLflow has made a frame of the input, and kept only the signature's columns."""
-        if not len(rows.columns):
-            names = self._predictor.layout.text if self._predictor.layout else ("text",)
-            raise DataError(
-                f"Give a list of texts, or name the text columns {', '.join(map(str, names))}."
-            )
-        predictions = self._predictor.decide(self._predictor.read(rows))
-        labels = self._predictor.labels_of(predictions)
-        return pd.DataFrame({"prediction": labels, "confidence": predictions.confidence})
+        """MLflow has made a frame of the input, and dropped the columns that the signature lacks."""
+        predictions = self._predictor.decide(self._predictor.read(rows[self._columns(rows)]))
+        columns = {
+            "prediction": self._predictor.labels_of(predictions),
+            "confidence": predictions.confidence,
+            "flag": np.where(predictions.known, "", NO_KNOWN_TERMS),
+        }
+        return pd.DataFrame(columns, rows.index)
+
+    def _columns(self, rows: pd.DataFrame) -> list[str | int]:
+        trained = self._predictor.layout.text if self._predictor.layout else ("text",)
+        for columns in trained, ("text",), (_UNNAMED,):
+            if set(columns) <= set(rows.columns):
+                return list(columns)
+        names = ", ".join(map(str, trained))
+        raise DataError(
+            f"Give a list of texts, a column named text, or all of the columns {names}."
+        )
 
 
 def _load_pyfunc(path: str) -> _Model:

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure as Drawing
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from textclf.base.cells import one_line
 from textclf.reporting.page import Figure, Heatmap, Panel
@@ -43,7 +43,7 @@ _LINES: dict[str, dict[str, Any]] = {
 # Sizes are in inches, and are worked out here because a layout engine draws everything twice.
 _PLOT_WIDTH, _PLOT_HEIGHT, _CHARACTER = 3.9, 2.7, 0.068
 _NEEDS_GUIDES = 25  # columns of a square heat map
-_LABEL_LIMIT, _LEGEND_INSIDE, _PANELS_A_ROW = 44, 4, 2
+_LABEL_LIMIT, _LEGEND_INSIDE, _PAGE_WIDTH = 44, 4, 13
 
 
 def to_svg(figure: Figure) -> str:
@@ -70,7 +70,7 @@ def _place(drawing: Drawing, left: float, bottom: float, width: float, height: f
 def _panels(panels: Sequence[Panel]) -> Drawing:
     left, right, bottom, height = (max(sizes) for sizes in zip(*map(_margins, panels), strict=True))
     cell_width, cell_height = left + _PLOT_WIDTH + right, bottom + height + 0.4
-    across = min(len(panels), _PANELS_A_ROW)
+    across = min(len(panels), 2 if 2 * cell_width < _PAGE_WIDTH else 1)
     down = math.ceil(len(panels) / across)
     drawing = Drawing((across * cell_width, down * cell_height))
     for place, panel in enumerate(panels):
@@ -98,11 +98,12 @@ def _legend_beside(panel: Panel, names: list[str]) -> bool:
 
 
 def _slanted(categories: list[str], width: float) -> bool:
-    return width * len(categories) > _PLOT_WIDTH
+    return (width + _CHARACTER) * len(categories) > _PLOT_WIDTH
 
 
 def _draw(axes: Axes, panel: Panel) -> None:
     handles = _draw_lines(axes, panel) if panel.kind == "lines" else _draw_bars(axes, panel)
+    _use_log_scales(axes, panel)
     axes.set(title=one_line(panel.title), xlabel=panel.x_label, ylabel=panel.y_label)
     named = [(h, s.label) for h, s in zip(handles, panel.series, strict=True) if s.label]
     if named:
@@ -113,10 +114,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
         )
 
 
-def _draw_lines(axes: Axes, panel: Panel) -> list[Any]:
-    handles = [axes.plot(s.x, s.y, **_LINES[s.style])[0] for s in panel.series]
-    if all(isinstance(series.x, range) for series in panel.series):
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+def _use_log_scales(axes: Axes, panel: Panel) -> None:
     for name, axis, wanted in (
         ("xscale", axes.xaxis, panel.x_log),
         ("yscale", axes.yaxis, panel.y_log),
@@ -126,8 +124,16 @@ def _draw_lines(axes: Axes, panel: Panel) -> list[Any]:
             axis.set_minor_locator(NullLocator())
             low, high = axis.get_view_interval()
             if high < 30 * low:
-                axis.set_major_locator(MaxNLocator(4))
+                axis.set_major_locator(
+                    MaxNLocator(5) if high < 4 * low else LogLocator(subs=(1, 2, 5))
+                )
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+def _draw_lines(axes: Axes, panel: Panel) -> list[Any]:
+    handles = [axes.plot(s.x, s.y, **_LINES[s.style])[0] for s in panel.series]
+    if all(isinstance(series.x, range) for series in panel.series):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     if any(isinstance(x, str) for series in panel.series for x in series.x[:1]):
         axes.margins(x=0.15)
     return handles
@@ -138,7 +144,7 @@ def _draw_bars(axes: Axes, panel: Panel) -> list[Any]:
     places, thickness = np.arange(len(categories)), 0.8 / len(panel.series)
     bar = axes.barh if panel.kind == "rows" else axes.bar
     handles = [
-        bar(places - 0.4 + (n + 0.5) * thickness, series.y, thickness, log=panel.y_log)
+        bar(places - 0.4 + (n + 0.5) * thickness, series.y, thickness)
         for n, series in enumerate(panel.series)
     ]
     if panel.kind == "rows":

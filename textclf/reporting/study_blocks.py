@@ -113,7 +113,14 @@ def _table(spec: Spec, results: list[Result]) -> list[Block]:
             if spec.get("stops"):
                 row += [result.entry.metrics.get("iterations"), result.entry.tags["stop_reason"]]
             rows.append([*row, " ".join(notes)])
-    header = [*keys, "score", "published", "obtained", "difference", "seconds"]
+    header = [
+        *(key.rpartition(".")[2] for key in keys),
+        "score",
+        "published",
+        "obtained",
+        "difference",
+        "seconds",
+    ]
     return [
         Table(
             [*header, *["iterations", "stop"] * bool(spec.get("stops")), "note"], rows, spec["name"]
@@ -149,7 +156,11 @@ def _curves(spec: Spec, results: list[Result]) -> list[Block]:
         ]
         panels.append(
             Panel(
-                curve, "iteration", "mean loss", [Series(name, range(len(y)), y) for name, y in own]
+                curve,
+                "iteration",
+                "mean loss",
+                [Series(name, range(len(y)), y) for name, y in own],
+                y_log=True,
             )
         )
     return [Figure(spec["name"], panels)]

@@ -30,7 +30,13 @@ def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_i
     names = dict.fromkeys([_UNNAMED, *card.text_columns, "text"])
     inputs = Schema([ColSpec(DataType.string, name, required=False) for name in names])  # type: ignore[arg-type]
     label = Array(DataType.string) if card.multilabel else DataType.string
-    outputs = Schema([ColSpec(label, "prediction"), ColSpec(DataType.double, "confidence")])
+    outputs = Schema(
+        [
+            ColSpec(label, "prediction"),
+            ColSpec(DataType.double, "confidence"),
+            ColSpec(DataType.string, "flag"),
+        ]
+    )
     code = path.with_name(PACKAGE.name)
     shutil.copytree(
         PACKAGE, code, ignore=shutil.ignore_patterns(*_NOT_NEEDED), copy_function=shutil.copyfile

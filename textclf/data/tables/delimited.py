@@ -1,20 +1,18 @@
 """CSV and TSV. Arrow parses them; this module makes sure that no row is merged or lost."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from textclf.base.errors import DataError, SettingError
+from textclf.base.errors import DataError
 from textclf.base.strings import Array, Strings
-from textclf.data.tables.header import SEARCHED_ROWS, Rows, Top, find_top, split_header
+from textclf.data.tables.dialect import HEAD_BYTES, find_dialect, split_cells
+from textclf.data.tables.header import Top, split_header
 from textclf.data.tables.table import (
     MAX_CELL_BYTES,
     ReadOptions,
@@ -26,18 +24,15 @@ from textclf.data.tables.table import (
 
 Columns = tuple[pa.Array, ...]
 _Parsed = tuple[Columns, Array, int]  # with the rows' numbers, and how many bytes they took
-_SEPARATORS = ",\t;|"
-_SPELLINGS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "none": ""}
-_SPELLINGS |= {"double": '"', "single": "'"}
-_HEAD_BYTES = 120_000  # under the csv module's limit on a cell
-_EXCEL_HINT = re.compile(rb"sep=(.)\r?\n")
 
 
 def read_delimited(
     blocks: Iterator[bytes], source: str, wanted: Wanted, options: ReadOptions
 ) -> Iterator[Table]:
     first = next(blocks)
-    parser, top = _choose_parser(first, source, wanted, options)
+    dialect = find_dialect(first, wanted, options)
+    top = dialect.top
+    parser = _Parser(source, options, dialect.separator, dialect.quote, top, dialect.needed)
     rest, names = b"", None
     for block, following in pairwise(chain([first], blocks, [None])):
         assert block is not None
@@ -46,52 +41,6 @@ def read_delimited(
             grid = split_header(grid, top, wanted, options)
             names, has_header = grid.names, grid.has_header
         yield replace(grid, names=names, has_header=has_header)
-
-
-def has_wanted_header(head: bytes, wanted: Wanted, options: ReadOptions) -> bool:
-    top = _choose_parser(head, "", wanted, options)[1]
-    return top.named and top.row == 0
-
-
-def _one_character(option: str, value: str, options: ReadOptions) -> str:
-    character = _SPELLINGS.get(value.lower(), value)
-    if not (character.isascii() and len(character) == 1) and (option, character) != ("quote", ""):
-        raise SettingError(f"{options.spell(option, value)} must be one ASCII character, or tab.")
-    return character
-
-
-def _split(text: str, separator: str, quote: str) -> Rows:
-    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=separator, quotechar=quote or None, quoting=quoting)
-    return list(reader)
-
-
-def _choose_parser(
-    head: bytes, source: str, wanted: Wanted, options: ReadOptions
-) -> tuple["_Parser", Top]:
-    """The separator under which the wanted names appear and the most rows have their width."""
-    quote = '"' if options.quote is None else _one_character("quote", options.quote, options)
-    sample = b"".join(head[:_HEAD_BYTES].splitlines(keepends=True)[: 2 * SEARCHED_ROWS])
-    text, candidates = sample.decode(errors="ignore"), _SEPARATORS
-    if options.separator is not None:
-        candidates = _one_character("separator", options.separator, options)
-    elif hint := _EXCEL_HINT.match(head):
-        candidates = hint[1].decode("ascii", "ignore") or candidates
-
-    def merit(separator: str) -> tuple[bool, float, int]:
-        rows = _split(text, separator, quote)
-        top = find_top(rows, wanted, options)
-        regular = [len(cells) == top.width for cells in rows[top.row :] if cells]
-        plausible = top.width > 1 or top.named or (len(wanted.columns) == 1 and not wanted.names)
-        return top.named, float(np.mean(regular or [False])) * plausible, top.width
-
-    separator = max(candidates, key=merit)
-    rows = _split(text, separator, quote)
-    top = find_top(rows, wanted, options)
-    cells = rows[top.row] if rows else []
-    needed = max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=1)
-    return _Parser(source, options, separator, quote, top, min(needed, top.width)), top
 
 
 class _MalformedError(Exception):
@@ -171,8 +120,10 @@ class _Parser:
         width, mended, failures = self.top.width, {}, []
 
         def mend(row: arrow_csv.InvalidRow) -> str:
-            long = len(row.text) > _HEAD_BYTES
-            cells = next(iter(_split(row.text, self.separator, quote)), []) if not long else None
+            long = len(row.text) > HEAD_BYTES
+            cells = (
+                next(iter(split_cells(row.text, self.separator, quote)), []) if not long else None
+            )
             above = self.rows_done + row.number <= self.top.row
             if cells is not None and (above or self._only_padding_differs(cells)):
                 mended[row.number - 1] = (cells + [""] * width)[:width]

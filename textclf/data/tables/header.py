@@ -33,6 +33,9 @@ def find_top(rows: Rows, wanted: Wanted, options: ReadOptions) -> Top:
         for row, cells in enumerate(rows[:SEARCHED_ROWS]):
             if wanted.names <= {fold(cell) for cell in cells if len(cell) < 500}:
                 return Top(row, len(cells), named=True)
+            # One name can be a cell by chance, so only a title may stand above it.
+            if len(wanted.names) == 1 and filled[row] >= max(*filled[:SEARCHED_ROWS], 2):
+                break
     if not any(filled):
         return Top(0, 1, named=False)
     usual = _most_common([count for count in filled if count])
@@ -64,6 +67,7 @@ def _has_header(
         return header not in (False, 0), ()
     row = f"{grid.source}, row {grid.numbers[0]}"
     if label is None or not 0 <= label < len(first):
+        header = options.trained_with_header if header is None else header
         if header is None and not wanted.names and label is None:
             raise DataError(
                 f"{row} may be a header or data. Say which: {options.spell('header', True)} "
@@ -72,6 +76,7 @@ def _has_header(
         return bool(header), ()
     counts = Counter(as_strings(grid.columns[label]).encoded())
     recurs = sum(n for cell, n in counts.items() if fold(cell.decode()) == fold(first[label])) > 1
+    recurs |= fold(first[label]) in map(fold, options.known_labels)
     if header is None:
         verdict = (
             "data, since its label recurs" if recurs else f"the header: {', '.join(first)[:80]}"

@@ -12,6 +12,7 @@ from textclf.base.strings import Strings, offsets_of
 from textclf.data.tables.source import open_bytes, utf8_blocks, whole_lines
 from textclf.data.tables.table import ReadOptions, Table, number_array, text_array
 
+_NOTES_SHOWN = 5
 FASTTEXT_LABEL = re.compile(rb"__label__(?<!\S__label__)(\S*)[ \t]*")
 
 
@@ -52,13 +53,22 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
             f"{folder} holds a training and a test folder, not classes. "
             f"Name {folder / 'train'} as the path, and {folder / 'test'} as the test path."
         )
-    texts = []
+    texts, notes = (
+        [],
+        [f"{folder / name} is in no class's folder." for name in names if len(name.parts) == 1],
+    )
     for name in names:
         with open_bytes(folder / name)[0] as stream:
-            texts.append(b"".join(utf8_blocks(stream, str(folder / name), options)))
+            texts.append(b"".join(utf8_blocks(stream, str(folder / name), options, notes)))
     files = Strings.from_bytes([name.as_posix().encode("utf-8", "replace") for name in names])
     columns = tuple(map(text_array, (Strings.from_bytes(texts), Strings.pack(labels), files)))
-    return Table(str(folder), ("text", "label", "file"), columns, np.arange(len(names)) + 1)
+    return Table(
+        str(folder),
+        ("text", "label", "file"),
+        columns,
+        np.arange(len(names)) + 1,
+        notes=tuple(dict.fromkeys(notes))[:_NOTES_SHOWN],
+    )
 
 
 def _is_hidden(name: str) -> bool:

@@ -1,13 +1,15 @@
 """Any supported file, as a stream of tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from textclf.base.errors import DataError, suggest
 from textclf.data.tables import lines, records
-from textclf.data.tables.delimited import has_wanted_header, read_delimited
+from textclf.data.tables.delimited import read_delimited
+from textclf.data.tables.dialect import find_dialect
 from textclf.data.tables.source import DAMAGE, STDIN, open_bytes, utf8_blocks
 from textclf.data.tables.spreadsheet import read_spreadsheet
 from textclf.data.tables.table import Format, ReadOptions, Table, Wanted
@@ -34,9 +36,9 @@ def read_tables(given: str | Table, wanted: Wanted, options: ReadOptions) -> Ite
     try:
         stream, extension = open_bytes(path)
         with stream:
-            yield from _read(
-                stream, options.format or _BY_EXTENSION.get(extension), source, wanted, options
-            )
+            kind, notes = options.format or _BY_EXTENSION.get(extension), list[str]()
+            for table in _read(stream, kind, source, wanted, options, notes):
+                yield replace(table, notes=(*notes, *table.notes))
     except FileNotFoundError:
         nearby = [other.name for other in path.parent.glob("*")]
         hint = suggest(path.name, nearby)
@@ -49,13 +51,18 @@ def read_tables(given: str | Table, wanted: Wanted, options: ReadOptions) -> Ite
 
 
 def _read(
-    stream: IO[bytes], kind: Format | None, source: str, wanted: Wanted, options: ReadOptions
+    stream: IO[bytes],
+    kind: Format | None,
+    source: str,
+    wanted: Wanted,
+    options: ReadOptions,
+    notes: list[str],
 ) -> Iterator[Table]:
     if kind == "parquet":
         return records.read_parquet(stream, source)
     if kind == "xlsx":
         return iter([read_spreadsheet(stream.read(), source, wanted, options)])
-    blocks = utf8_blocks(stream, source, options)
+    blocks = utf8_blocks(stream, source, options, notes)
     head = next(blocks)
     blocks, kind = chain([head], blocks), kind or _recognize(head, wanted, options)
     if kind == "jsonl" and head[:1000].lstrip().startswith(b"["):
@@ -80,4 +87,8 @@ def _recognize(head: bytes, wanted: Wanted, options: ReadOptions) -> Format:
         return "jsonl"
     labelled = any(option != "text" for option, _ in wanted.columns)
     laid_out = options.separator is not None or options.header is not None
-    return "csv" if labelled or laid_out or has_wanted_header(head, wanted, options) else "lines"
+    if labelled or laid_out:
+        return "csv"
+    dialect = find_dialect(head, wanted, options)
+    by_position = not wanted.names and b"\n" in head.strip()
+    return "csv" if dialect.is_table and (dialect.top.named or by_position) else "lines"

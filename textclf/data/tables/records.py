@@ -28,6 +28,9 @@ def read_json(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
             ) from None
         yield from read_json_lines(iter([data]), source)
         return
+    if isinstance(document, dict) and {"columns", "data"} <= set(document):
+        # pandas's "split" layout.
+        document = [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
     if isinstance(document, dict):
         lists = [value for value in document.values() if _is_records(value)]
         if len(lists) != 1:
@@ -94,6 +97,7 @@ def to_column(values: Any) -> pa.Array:
     """Typed where the values agree on a type, and otherwise text."""
     if isinstance(values, list) and all(type(value) is str for value in values):
         return _text_column(values)
+    values = values.tolist() if isinstance(values, np.ndarray) and values.ndim > 1 else values
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):

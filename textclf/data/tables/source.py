@@ -55,7 +55,9 @@ def open_bytes(path: Path) -> tuple[IO[bytes], str]:
         return archive.open(names[0]), Path(names[0]).suffix.lower()
 
 
-def utf8_blocks(stream: IO[bytes], source: str, options: ReadOptions) -> Iterator[bytes]:
+def utf8_blocks(
+    stream: IO[bytes], source: str, options: ReadOptions, notes: list[str]
+) -> Iterator[bytes]:
     """The text in blocks that end anywhere, with no byte-order mark; at least one."""
     block = stream.read(BLOCK_BYTES)
     encoding = options.encoding or _detect(block, source, options)
@@ -63,6 +65,11 @@ def utf8_blocks(stream: IO[bytes], source: str, options: ReadOptions) -> Iterato
         decoder = codecs.getincrementaldecoder(encoding)()
     except LookupError:
         raise SettingError(f"{options.spell('encoding', encoding)} is not an encoding.") from None
+    if not (options.encoding or encoding.lower().startswith("utf")):
+        notes.append(
+            f"The text was read as {encoding}. If it looks wrong: "
+            f"{options.spell('encoding', 'NAME')}."
+        )
     is_utf8, lines = codecs.lookup(encoding).name == "utf-8", 0
     while True:
         following = stream.read(BLOCK_BYTES)
@@ -84,9 +91,8 @@ def _detect(block: bytes, source: str, options: ReadOptions) -> str:
     found = chardet.detect(block, max_bytes=BLOCK_BYTES, include_encodings=_LIKELY_ENCODINGS)
     if found["encoding"] is None:
         raise DataError(
-            f"{source} is not a text file. If it is, name its encoding: "
-            f"{options.spell('encoding', 'utf-8')}; if not, its format: "
-            f"{options.spell('format', 'xlsx')}."
+            f"{source} is not a text file, or needs {options.spell('encoding', 'NAME')} or "
+            f"{options.spell('format', 'NAME')}. In a folder of texts, move it out."
         )
     return found["encoding"]
 

@@ -37,11 +37,14 @@ def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOpti
     except CalamineError as error:
         raise DataError(f"{source} cannot be read as a workbook: {error}.") from error
     name, rows, top = candidates[0] if candidates else ("", [], Top(0, 0, named=False))
-    columns = tuple(
-        text_array(Strings.pack([cell if type(cell) is str else cell_text(cell) for cell in cells]))
+    exact = tuple(
+        [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in cells]
         for cells in zip(*rows[top.row :], strict=True)
     )
-    grid = Table(source, ("",) * len(columns), columns, np.arange(top.row, len(rows)) + 1)
+    texts = ([cell if type(cell) is str else cell_text(cell) for cell in own] for own in exact)
+    columns = tuple(text_array(Strings.pack(own)) for own in texts)
+    numbers = np.arange(top.row, len(rows)) + 1
+    grid = Table(source, ("",) * len(columns), columns, numbers, exact=exact)
     if others := [repr(other) for other in workbook.sheet_names if other != name]:
         note = f"Sheet {name!r} was read, and not {', '.join(others)}."
         grid = replace(grid, source=f"{source}, sheet {name!r}", notes=(note,))

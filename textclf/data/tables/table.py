@@ -32,6 +32,9 @@ class ReadOptions:
     header: Header = None
     sheet: Column | None = None
     prefix: str = "dataset."
+    # What a model knows of its training file, which a new file probably resembles.
+    trained_with_header: bool | None = None
+    known_labels: tuple[str, ...] = ()
 
     def spell(self, option: str, value: object) -> str:
         value = str(value).lower() if isinstance(value, bool) else str(value)
@@ -71,7 +74,7 @@ class Table:
     dropped: tuple[Dropped, ...] = ()
     notes: tuple[str, ...] = ()
     has_header: bool = True
-    exact: tuple[list[Any], ...] = ()  # JSON's own values, which need not fit one type a column
+    exact: tuple[list[Any], ...] = ()  # JSON's or a workbook's own values, which may mix types
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -80,6 +83,10 @@ class Table:
         columns = tuple(column[start:stop] for column in self.columns)
         exact = tuple(values[start:stop] for values in self.exact)
         return replace(self, columns=columns, numbers=self.numbers[start:stop], exact=exact)
+
+    def values(self) -> list[list[Any]]:
+        """By column, with their own types."""
+        return [*self.exact, *(column.to_pylist() for column in self.columns[len(self.exact) :])]
 
     def take(self, rows: Array) -> Table:
         columns = tuple(column.take(number_array(rows)) for column in self.columns)
@@ -108,7 +115,7 @@ class Table:
             example = next((value for value in sample if value), "")
             lines.append(f"  {place}  {name[:40] or '(no name)'}: {example[:50]!r}")
         if samples:
-            best = _likeliest(option, samples)
+            best = self.names.index(option) if option in self.names else _likeliest(option, samples)
             choice = self.names[best] if 0 < len(self.names[best]) <= 40 else best
             lines.append(
                 f"Choose one, such as {options.spell(option, choice)}. If the file has no header, "

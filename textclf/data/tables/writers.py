@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+import math
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date, datetime
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -93,8 +95,11 @@ def _delimited(separator: str) -> Writer:
 def _json_lines(tables: Iterator[Table], out: IO[bytes]) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for table in tables:
-        values = [*table.exact, *(c.to_pylist() for c in table.columns[len(table.exact) :])]
-        columns = ([None if v != v else v for v in own] for own in values)  # JSON has no NaN
+        # JSON has neither NaN nor infinity.
+        columns = (
+            [None if type(v) is float and not math.isfinite(v) else v for v in own]
+            for own in table.values()
+        )
         rows = (dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True))
         out.write("".join(f"{encode(row)}\n" for row in rows).encode("utf-8", "backslashreplace"))
 
@@ -121,29 +126,37 @@ def _excel(tables: Iterator[Table], out: IO[bytes]) -> None:
     import xlsxwriter
 
     names, tables = _with_fixed_columns(tables)
-    with xlsxwriter.Workbook(out, {"constant_memory": True, "use_zip64": True}) as workbook:
+    settings = {"constant_memory": True, "use_zip64": True, "remove_timezone": True}
+    with xlsxwriter.Workbook(out, settings) as workbook:
         sheet = workbook.add_worksheet("predictions")
         sheet.freeze_panes(1, 0)
-        pieces = (zip(*(c.to_pylist() for c in table.columns), strict=True) for table in tables)
+        patterns = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
+        formats = {kind: workbook.add_format({"num_format": own}) for kind, own in patterns.items()}
+        pieces = (zip(*table.values(), strict=True) for table in tables)
         for row, cells in enumerate(chain([names], chain.from_iterable(pieces))):
             for column, cell in enumerate(cells):
-                text = _flat(cell)
-                if row == _EXCEL_ROWS or len(text) > _EXCEL_CHARACTERS:
-                    raise DataError(
-                        f"Output row {row + 1:,} is past Excel's limit of {_EXCEL_ROWS:,} rows and "
-                        f"{_EXCEL_CHARACTERS:,} characters a cell. Write .csv or .parquet."
-                    )
-                if row and (
-                    _EXACT_NUMBER.fullmatch(text) or (type(cell) is float and np.isfinite(cell))
-                ):
-                    sheet.write_number(row, column, float(text))
-                elif text.startswith("<r>") and text.endswith("</r>"):
-                    # xlsxwriter would take this for its own markup, and write it unescaped.
-                    sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
-                elif text:
-                    sheet.write_string(
-                        row, column, text
-                    )  # never a formula, whatever it starts with
+                _write_cell(sheet, row, column, cell, formats)
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[type, Any]) -> None:
+    """Each by its type, since `write` would take some texts for formulas."""
+    text = _flat(cell)
+    if row == _EXCEL_ROWS or len(text) > _EXCEL_CHARACTERS:
+        raise DataError(
+            f"Output row {row + 1:,} is past Excel's limit of {_EXCEL_ROWS:,} rows and "
+            f"{_EXCEL_CHARACTERS:,} characters a cell. Write .csv or .parquet."
+        )
+    if type(cell) in formats:
+        sheet.write_datetime(row, column, cell, formats[type(cell)])
+    elif type(cell) is bool:
+        sheet.write_boolean(row, column, cell)
+    elif row and (_EXACT_NUMBER.fullmatch(text) or (type(cell) is float and math.isfinite(cell))):
+        sheet.write_number(row, column, float(text))
+    elif text.startswith("<r>") and text.endswith("</r>"):
+        # xlsxwriter would take this for its own markup, and write it unescaped.
+        sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+    elif text:
+        sheet.write_string(row, column, text)
 
 
 WRITERS: dict[str, Writer] = {

@@ -1,0 +1,78 @@
+"""A delimited file's separator and top row, judged from its first lines."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from textclf.base.errors import SettingError
+from textclf.data.tables.header import SEARCHED_ROWS, Rows, Top, find_top
+from textclf.data.tables.table import ReadOptions, Wanted
+
+HEAD_BYTES = 120_000  # under the csv module's limit on a cell
+_SEPARATORS = ",\t;|"
+_SPELLINGS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "none": ""}
+_SPELLINGS |= {"double": '"', "single": "'"}
+_EXCEL_HINT = re.compile(rb"sep=(.)\r?\n")
+_MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quote: str
+    top: Top
+    needed: int  # a row may leave out the empty columns after this many
+    regular: float  # the share of the first rows that have the top row's width
+
+    @property
+    def is_table(self) -> bool:
+        """Rather than plain lines, which may hold a separator or a column's name by chance."""
+        return (
+            self.regular > _MOSTLY and self.top.row == 0 and (self.top.named or self.top.width > 1)
+        )
+
+
+def find_dialect(head: bytes, wanted: Wanted, options: ReadOptions) -> Dialect:
+    """The separator under which the wanted names appear and the most rows have their width."""
+    quote = '"' if options.quote is None else _one_character("quote", options.quote, options)
+    sample = b"".join(head[:HEAD_BYTES].splitlines(keepends=True)[: 2 * SEARCHED_ROWS])
+    text, candidates = sample.decode(errors="ignore"), _SEPARATORS
+    if options.separator is not None:
+        candidates = _one_character("separator", options.separator, options)
+    elif hint := _EXCEL_HINT.match(head):
+        candidates = hint[1].decode("ascii", "ignore") or candidates
+
+    def merit(dialect: Dialect) -> tuple[bool, float, int]:
+        top, regular = dialect.top, dialect.regular
+        if top.width == 1 and not top.named:
+            # Every file is regular under a separator that it does not hold.
+            regular *= _MOSTLY if wanted.columns == (("text", 0),) else 0
+        return top.named, regular, top.width
+
+    return max(
+        (_under(text, separator, quote, wanted, options) for separator in candidates), key=merit
+    )
+
+
+def split_cells(text: str, separator: str, quote: str) -> Rows:
+    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    lines = io.StringIO(text, newline="")
+    return list(csv.reader(lines, delimiter=separator, quotechar=quote or None, quoting=quoting))
+
+
+def _under(text: str, separator: str, quote: str, wanted: Wanted, options: ReadOptions) -> Dialect:
+    rows = split_cells(text, separator, quote)
+    top = find_top(rows, wanted, options)
+    widths = [len(cells) for cells in rows[top.row :] if cells]
+    filled = [place for place, cell in enumerate(rows[top.row] if rows else []) if cell.strip()]
+    needed = min(max(filled, default=0) + 1, top.width)
+    return Dialect(separator, quote, top, needed, widths.count(top.width) / max(len(widths), 1))
+
+
+def _one_character(option: str, value: str, options: ReadOptions) -> str:
+    character = _SPELLINGS.get(value.lower(), value)
+    if not (character.isascii() and len(character) == 1) and (option, character) != ("quote", ""):
+        raise SettingError(f"{options.spell(option, value)} must be one ASCII character, or tab.")
+    return character
