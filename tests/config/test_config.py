@@ -96,7 +96,7 @@ def test_paths_and_columns_need_no_quoting_and_the_logged_command_repeats_them(p
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("model.C=-1", "model.C must be a number above 0"),
+        ("model.C=-1", "model.C must be a number of at least 1e-12"),
         ("model.C=abc", "model.C must be a number"),
         ("model.C=nan", "model.C must be a number"),
         ("cv.folds=1", "cv.folds must be a whole number of at least 2"),
@@ -124,11 +124,34 @@ def test_paths_and_columns_need_no_quoting_and_the_logged_command_repeats_them(p
         ("model=sklearn model.alhpa=1", "alhpa"),
         ("sweep=search sweep.trials=null", "needs a budget"),
         ("mnb", "key=value"),
+        ("+seeed=3", "nothing uses"),
+        ("cv=3", r"cv\.folds"),
+        ("-m 'model.C=range(1,5,0)'", "cannot be read"),
+        ("-m metric=auroc,accuracy", "one value"),
+        ("-m sweep=search seed=0,1", "same folds"),
+        ("sweep=search sweep.space=3", "space"),
+        ("-m model=mnb,cnb cv.folds=0 output=out", "no winner"),
     ],
 )
 def test_mistakes_are_refused_with_the_fix(line, message):
     with pytest.raises(SettingError, match=message):
         planned(line)
+
+
+def test_hydras_other_forms(monkeypatch):
+    monkeypatch.setenv("STRENGTH", "2.5")
+    assert values(
+        "+selector=chi2 ++model=svm ~model.class_weight 'model.C=${oc.env:STRENGTH}'", "model.C"
+    ) == [2.5]
+    assert values("+c=3 'model.C=${c}'", "model.C") == [3]
+    space = planned("-m sweep=search 'model.C=tag(log,interval(0.1,10))'").search.space
+    assert space["model.C"] == {"low": 0.1, "high": 10, "log": True}
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/e.yaml").write_text(
+        "# @package _global_\ndefaults:\n  - override /model: svm\nmodel: {C: 3}\n"
+    )
+    (trial,) = planned("+experiment=e", Composer(Sources(extra="mine"))).trials
+    assert (trial.params["model"], trial.model.C) == ("svm", 3)
 
 
 def test_a_config_folder_adds_options_and_cannot_hide_a_built_in():

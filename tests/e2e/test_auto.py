@@ -76,16 +76,21 @@ def test_ctrl_c_keeps_the_best_so_far(trained, monkeypatch):
     ) == ["shipping"]
 
 
-def test_macro_f1_is_optimised_when_asked():
-    texts, labels = tickets()
-    rows = [
-        row for row, label in enumerate(labels) if label in ("billing", "technical") or row % 8 == 0
-    ]
-    data = [texts[row] for row in rows], [labels[row] for row in rows]
-    for_f1, for_loss = (
-        outcome(dataset=data, model="auto", metric=metric) for metric in ("f1_macro", "log_loss")
+def test_macro_f1_favours_a_rare_class_more_than_accuracy_does():
+    random = np.random.default_rng(0)
+    labels = random.random(3000) < 0.08
+    words = random.normal(0.5 * labels[:, None], size=(3000, 4)).round().astype(int) + 9
+    texts = [f"a{a} b{b} c{c} d{d} id{n}" for n, (a, b, c, d) in enumerate(words)]
+    settings = {
+        "dataset": (texts, labels),
+        "model": "auto",
+        "model.candidates": ["mnb_words", "logreg_words"],
+    }
+    for_f1, for_accuracy = (
+        outcome(**settings, metric=name).cv for name in ("f1_macro", "accuracy")
     )
-    assert for_f1.calibration.offsets.argmin() in (1, 5) and for_loss.calibration.offsets is None
+    assert for_f1.by_class["predicted"][1] > for_accuracy.by_class["predicted"][1]
+    assert for_f1.values["f1_macro"] > for_accuracy.values["f1_macro"] + 0.03
 
 
 @pytest.mark.slow

@@ -123,7 +123,7 @@ def test_hydras_flags_answer_and_a_mistake_is_one_line():
     )
     assert (
         finish("train", "model.C=-1", code=1)
-        == "Error: model.C must be a number above 0, not -1.\n"
+        == "Error: model.C must be a number of at least 1e-12 and at most 1e+12, not -1.\n"
     )
     assert not list(Path().iterdir())
 

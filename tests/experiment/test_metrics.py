@@ -131,6 +131,22 @@ def test_calibration_keeps_the_winner_and_lowers_the_log_loss(model):
     assert calibrated.cv.values["log_loss"] < raw.cv.values["log_loss"]
 
 
+def test_macro_f1_counts_the_classes_that_a_fold_lacks():
+    texts, labels = tickets()
+    judged = outcome(dataset=(texts, [*(f"rare {n}" for n in range(10)), *labels[10:]])).cv
+    expected = reference.f1_score(judged.truth, judged.decisions.chosen, average="macro")
+    assert judged.values["f1_macro"] == pytest.approx(expected)
+
+
+def test_calibrating_two_unequal_classes_keeps_their_ranking():
+    data = tickets()[0], [label == "sales" for label in tickets()[1]]
+    calibrated, raw = (outcome(dataset=data, calibrate=flag).cv.values for flag in (True, False))
+    assert (
+        calibrated["auroc"] == pytest.approx(raw["auroc"])
+        and calibrated["log_loss"] < 0.8 * raw["log_loss"]
+    )
+
+
 def test_the_precision_promise_holds_on_fresh_rows():
     random, kept = np.random.default_rng(0), []
     for _ in range(200):

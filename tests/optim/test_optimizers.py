@@ -241,6 +241,18 @@ def test_every_optimizer_has_real_curves(optimizer):
     assert report.curves["val/accuracy"][-1] > 0.6
 
 
+@pytest.mark.parametrize("optimizer", ["dual_cd", "lbfgs", "newton_cg"])
+@pytest.mark.parametrize("c", [1e-6, 1e-3])
+def test_a_rare_class_under_a_strong_penalty_still_gets_its_intercept(optimizer, c):
+    ours = probabilities(TFIDF, np.arange(600) < 4, optimizer=optimizer, model__C=c)
+    assert ours[:, 1].mean() == pytest.approx(4 / 600, rel=0.1)
+
+
+def test_a_rule_that_stops_a_fit_at_its_start_is_not_convergence():
+    report = outcome(optimizer="gd", optimizer__lr=1e-4).decisive
+    assert report.stop_reason == "loss_change" and report.unfinished
+
+
 def test_auto_picks_by_the_problem():
     chosen = {
         "dual_cd": {},

@@ -17,7 +17,6 @@ from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Account, Corpus, check_size, indicator
 from textclf.data.texts import read_texts
 from textclf.driver.main import fit_unlogged
-from textclf.optim.loop import UNFINISHED
 from textclf.reporting.summary import convergence_warning
 
 _GROUPS = "model", "vectorizer", "selector", "optimizer"
@@ -69,7 +68,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         needs_folds = self.calibrate or corpus.multilabel or self.model == "auto"
         settings["cv.folds"] = min(5, max(corpus.n_train // 2, 2)) if needs_folds else 0
         outcome = fit_unlogged(request_for(settings | (self.settings or {})), corpus)
-        if outcome.decisive and outcome.decisive.stop_reason in UNFINISHED:
+        if outcome.decisive and outcome.decisive.unfinished:
             warnings.warn(convergence_warning(outcome.decisive), ConvergenceWarning, stacklevel=2)
         self.model_ = outcome.predictor
         return self

@@ -1,6 +1,9 @@
 """Users' text, made safe for the place where it is shown."""
 
+import os
 import re
+import shlex
+import subprocess
 from typing import Any
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
@@ -13,6 +16,10 @@ def csv_safe(cell: Any) -> Any:
     if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
         return f"'{cell}"
     return cell
+
+
+def shell_quoted(argument: str) -> str:
+    return subprocess.list2cmdline([argument]) if os.name == "nt" else shlex.quote(argument)
 
 
 def one_line(text: str, limit: int | None = None) -> str:

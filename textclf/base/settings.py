@@ -1,6 +1,7 @@
 """Frozen settings whose annotations are their checks. Defaults live in conf/, not here."""
 
 import math
+import re
 import types
 from collections.abc import Hashable
 from dataclasses import dataclass, fields
@@ -30,16 +31,20 @@ class Range:
         return self.low <= value <= self.high and not (self.above and value == self.low)
 
     def __str__(self) -> str:
-        start = f"above {self.low}" if self.above else f"of at least {self.low}"
-        return start if self.high == math.inf else f"{start} and at most {self.high}"
+        start = f"above {self.low:g}" if self.above else f"of at least {self.low:g}"
+        return start if self.high == math.inf else f"{start} and at most {self.high:.10g}"
 
 
 Positive = Annotated[float, Range(0, above=True)]
 NonNegative = Annotated[float, Range(0)]
+# Past these, single precision overflows.
+Strength = Annotated[float, Range(1e-12, 1e12)]
+Smoothing = Annotated[float, Range(0, 1e12)]
 Share = Annotated[float, Range(0, 1, above=True)]
 Count = Annotated[int, Range(1)]
 Seed = Annotated[int, Range(0, 2**32 - 1)]
 
+_NUMBERS = {int: re.compile("[1-9][0-9]*|0"), float: re.compile(r"[0-9]*\.?[0-9]+(e-?[0-9]+)?")}
 _KIND_NAMES = {float: "a number", int: "a whole number", str: "text", bool: "true or false"}
 
 
@@ -87,6 +92,8 @@ def _conform(value: Any, hint: Any) -> Any:
         if isinstance(value, list | tuple):
             return tuple(_conform(item, arguments[0]) for item in value)
     elif hint in (int, float):
+        if isinstance(value, str) and _NUMBERS[hint].fullmatch(value):
+            value = hint(value)  # such as from ${oc.env:...}
         is_number = isinstance(value, int | hint) and not isinstance(value, bool)
         if is_number and math.isfinite(value):
             return hint(value)

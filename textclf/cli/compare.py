@@ -8,8 +8,8 @@ from pathlib import Path
 from textclf.base.errors import TextclfError
 from textclf.base.files import published
 from textclf.cli.output import say
+from textclf.experiment.metrics import MAIN_METRICS
 
-_METRICS = "accuracy", "f1_macro", "f1_micro", "auroc", "log_loss"
 _FORMATS = {".csv": "csv", ".json": "json", ".md": "markdown"}
 
 
@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> int:
         nargs="*",
         help="ids of runs or sweeps, or an experiment's name; default: the latest experiment",
     )
-    parser.add_argument("--metric", choices=_METRICS, help="default: the runs' own")
+    parser.add_argument("--metric", choices=MAIN_METRICS, help="default: the runs' own")
     parser.add_argument("--format", choices=["text", *_FORMATS.values()])
     parser.add_argument("-o", "--output", type=Path, help="a .csv, .json or .md file")
     options = parser.parse_args(arguments)

@@ -1,11 +1,11 @@
 """Printing, for the commands."""
 
-import os
-import shlex
 import shutil
 import sys
 from pathlib import Path
 from typing import Any
+
+from textclf.base.cells import shell_quoted
 
 
 def say(blocks: list[Any], indent: str = "") -> None:
@@ -23,5 +23,5 @@ def textclf_command() -> str:
     installed = shutil.which("textclf", path=scripts)
     program = Path(installed or sys.executable)
     shown = program.relative_to(Path.cwd()) if program.is_relative_to(Path.cwd()) else program
-    quoted = str(shown) if os.name == "nt" else shlex.quote(str(shown))
+    quoted = shell_quoted(str(shown))
     return quoted if installed else f"{quoted} -m textclf"

@@ -1,12 +1,12 @@
 """`textclf train`, and train.py."""
 
-import shlex
 import sys
 import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from textclf.base.cells import shell_quoted
 from textclf.cli.output import say, textclf_command
 from textclf.tracking.sidecar import Sidecar
 
@@ -25,11 +25,15 @@ def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float)
     as_script = Path(sys.argv[0]).name in ("train.py", "sweep.py")
     program = "python train.py" if as_script else "textclf train"
     flags = hydra_app.parse_flags(arguments, program)
-    sweeping = sweeping or flags.multirun or "hydra.mode=MULTIRUN" in flags.overrides
     sources = Sources(flags.config_path, flags.config_name, flags.config_dir)
     composer = Composer(sources)
     for_hydra = [item for item in flags.overrides if hydra_app.is_for_hydra(item)]
-    ours = [item for item in flags.overrides if item not in for_hydra]
+    wishes = hydra_app.read_wishes(composer, for_hydra)
+    sweeping = sweeping or flags.multirun or wishes.multirun
+    ours = [
+        *wishes.overrides * sweeping,
+        *(item for item in flags.overrides if item not in for_hydra),
+    ]
     grid = overrides.parse(
         ours, sweeping or any(item.startswith("sweep=") for item in ours), composer.options
     )
@@ -42,13 +46,13 @@ def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float)
     from textclf.config.planning import plan
     from textclf.driver.main import execute
 
-    program = " ".join([program, *map(shlex.quote, sources.flags)])
+    program = " ".join([program, *map(shell_quoted, sources.flags)])
     request = plan(Builder(composer), grid, sweeping, program)
-    if request.sweep and any(item.startswith("hydra/launcher=") for item in for_hydra):
+    if request.sweep and wishes.launcher:
         request = replace(request, launch=partial(hydra_app.launch, sources, for_hydra))
     finished = execute(request, sidecar, say, began)
     experiment = request.tracking.experiment
-    ui = f"{textclf_command()} ui" + f" {shlex.quote(experiment)}" * (experiment != "textclf")
+    ui = f"{textclf_command()} ui" + f" {shell_quoted(experiment)}" * (experiment != "textclf")
     kind = "sweep" if request.sweep else "run"
     say(
         [

@@ -10,7 +10,6 @@ from hydra.utils import instantiate
 from textclf.base.errors import SettingError, suggest
 from textclf.base.settings import Settings
 from textclf.config.composer import (
-    GROUPS,
     PARTS,
     Composer,
     Config,
@@ -40,7 +39,7 @@ class Builder:
 
     def configure(self, overrides: dict[str, Any]) -> tuple[Config, dict[str, Any]]:
         """The unresolved config, and the overrides that it has a place for."""
-        applied = {key: value for key, value in overrides.items() if key in GROUPS}
+        applied = {key: value for key, value in overrides.items() if self.composer.is_group(key)}
         config = self.composer.compose(applied)
         kind = _locate(overrides.get(f"model.{TARGET}", config["model"][TARGET]))
         foreign = not (isinstance(kind, type) and issubclass(kind, Model))
@@ -57,9 +56,18 @@ class Builder:
         for key, value in overrides.items():
             name = key.lstrip("+")
             added = key != name and ("." not in name or name.partition(".")[0] in config)
-            if key not in GROUPS and (
+            if not self.composer.is_group(key) and (
                 added or has_key(config, name) or (foreign and name.startswith("model."))
             ):
+                if (
+                    added
+                    and "." not in name
+                    and name not in config
+                    and f"${{{name}" not in str([config, overrides])
+                ):
+                    raise SettingError(
+                        f"{key} adds a setting that nothing uses. {suggest(name, config)}"
+                    )
                 set_key(config, name, value)
                 applied[key] = value
         return config, applied
@@ -159,6 +167,6 @@ def _params(group: str, part: Settings, section: Config) -> dict[str, Any]:
     own = hasattr(part, "estimator")
     values = {name: value for name, value in section.items() if name != TARGET or own}
     for name, value in values.items():
-        if type(value) is int and not own:
+        if type(value) in (int, str) and not own and type(getattr(part, name)) in (int, float):
             values[name] = getattr(part, name)
     return flatten(values, f"{group}.")

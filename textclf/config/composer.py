@@ -79,6 +79,15 @@ class Composer:
             }
         )
 
+    def is_group(self, key: str) -> bool:
+        """Ours, or a folder of the user's, as in +experiment=name."""
+        own = (folder for folder in self.sources.folders if folder != CONF)
+        return key in GROUPS or any((folder / key.lstrip("+")).is_dir() for folder in own)
+
+    def hydra_node(self, overrides: list[str]) -> Any:
+        """Hydra's own settings, under the user's config and these overrides."""
+        return self._by_hydra(overrides).hydra
+
     def compose(self, choices: dict[str, Any]) -> Config:
         """A fresh copy, with each group's choice under "choices". Interpolations are unresolved."""
         key = tuple(sorted((group, str(choice)) for group, choice in choices.items()))
@@ -88,11 +97,18 @@ class Composer:
 
     def _load(self, choices: dict[str, Any]) -> Config:
         for group, choice in choices.items():
-            if choice not in (known := self.options(group)):
+            if choice not in (known := self.options(group.lstrip("+"))):
                 raise SettingError(f"There is no {group}={choice}. {suggest(str(choice), known)}")
         overrides = [f"{group}={choice}" for group, choice in choices.items()]
+        composed = self._by_hydra(overrides)
+        chosen = {g: str(c) for g in GROUPS if (c := composed.hydra.runtime.choices.get(g))}
+        own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        config: Any = OmegaConf.to_container(own)
+        return {**config, "choices": config.get("choices", {}) | chosen}
+
+    def _by_hydra(self, overrides: list[str]) -> Any:
         try:
-            composed = self._loader.load_configuration(
+            return self._loader.load_configuration(
                 self.sources.name or "config", overrides, RunMode.RUN
             )
         except (HydraException, OmegaConfBaseException, YAMLError) as error:
@@ -100,10 +116,6 @@ class Composer:
                 "The config cannot be composed: "
                 f"{str(error).partition('Config search path')[0].strip()}"
             ) from error
-        chosen = {g: str(c) for g in GROUPS if (c := composed.hydra.runtime.choices.get(g))}
-        own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-        config: Any = OmegaConf.to_container(own)
-        return {**config, "choices": config.get("choices", {}) | chosen}
 
     @cached_property
     def _loader(self) -> ConfigLoaderImpl:
@@ -146,6 +158,11 @@ def set_key(config: Config, key: str, value: Any) -> None:
     for parent in parents:
         if not isinstance(config := config.setdefault(parent, {}), dict):
             raise SettingError(f"{key}: {parent} has no settings of its own.")
+    if isinstance(config.get(name), dict) and not isinstance(value, dict):
+        raise SettingError(
+            f"{key} is a section. Set one of its keys, such as "
+            f"{key}.{next(iter(config[name]), 'NAME')}."
+        )
     config[name] = value
 
 

@@ -3,12 +3,15 @@
 import argparse
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import hydra
 from hydra._internal.utils import get_args_parser
+from hydra.types import RunMode
 
-from textclf.config.composer import HYDRA_VERSION, Sources
+from textclf.base.errors import SettingError
+from textclf.config.composer import HYDRA_VERSION, Composer, Sources
 
 _ANSWERED_BY_HYDRA = "help", "hydra_help", "cfg", "info", "shell_completion"
 _TRIAL = "launched_trial"
@@ -35,6 +38,30 @@ def question_flags(flags: argparse.Namespace) -> list[str]:
 
 def is_for_hydra(override: str) -> bool:
     return override.lstrip("+~").startswith(("hydra.", "hydra/"))
+
+
+@dataclass(frozen=True)
+class HydraWishes:
+    """What the settings under `hydra` ask of a run."""
+
+    multirun: bool = False
+    launcher: bool = False
+    overrides: tuple[str, ...] = ()  # from hydra.sweeper.params
+
+
+def read_wishes(composer: Composer, settings: list[str]) -> HydraWishes:
+    if not settings and composer.sources == Sources():
+        return HydraWishes()
+    node = composer.hydra_node(settings)
+    if node.runtime.choices["hydra/sweeper"] != "basic":
+        raise SettingError("Hydra's sweeper plugins are not used. For Optuna, use sweep=search.")
+    if node.job.chdir:
+        raise SettingError(
+            "hydra.job.chdir is not used: a run's files go to MLflow, and its model to output."
+        )
+    multirun = node.mode == RunMode.MULTIRUN
+    swept = tuple(f"{key}={values}" for key, values in (node.sweeper.params or {}).items())
+    return HydraWishes(multirun, node.runtime.choices["hydra/launcher"] != "basic", swept)
 
 
 def run_app(sources: Sources, arguments: list[str], task: Callable[[Any], None]) -> None:

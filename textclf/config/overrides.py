@@ -2,16 +2,24 @@
 
 import json
 import re
-import shlex
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import ChoiceSweep, Glob, QuotedString, RangeSweep
+from hydra.core.override_parser.types import (
+    ChoiceSweep,
+    Glob,
+    IntervalSweep,
+    QuotedString,
+    RangeSweep,
+)
 from hydra.errors import HydraException
 
+from textclf.base.cells import shell_quoted
 from textclf.base.errors import SettingError
+from textclf.config.composer import GROUPS
 
 Grid = dict[str, list[Any]]
 # Taken as typed: Hydra would read 1.10 as 1.1, and refuse accents, brackets and commas.
@@ -20,6 +28,7 @@ _MARKS = {f"dataset.{key}" for key in ("separator", "quote", "label_separator", 
 _NAMES = {"dataset.path", "dataset.test_path", "dataset.encoding", "output", "tracking.experiment"}
 _NAMES |= {"vectorizer.model", "vectorizer.revision", "vectorizer.file", "model.encoder"}
 _WORDS = {"vectorizer.stop_words", "model.candidates"}
+_MOST_VALUES = 10**6  # more than any sweep may have
 _ITEM = re.compile(r"""\s*("(?:\\.|[^"\\])*"|'[^']*'|\[[^\]]*\]|[^,]*)\s*(?:,|$)""")
 
 
@@ -28,6 +37,9 @@ def parse(arguments: list[str], sweeping: bool, options: Callable[[str], list[st
     grid: Grid = {}
     for argument in arguments:
         key, equals, text = argument.partition("=")
+        if key.startswith("~"):
+            key, equals, text = key[1:], "=", "null"
+        key = key.lstrip("+") if key.lstrip("+") in GROUPS else key
         if not equals or not key:
             raise SettingError(
                 f"{argument!r} is not a setting. Write key=value, such as model=mnb."
@@ -47,19 +59,17 @@ def _values(key: str, text: str, sweeping: bool, options: Callable[[str], list[s
         return [_literal(plain, item) for item in (_items(text) if several else [text])]
     try:
         override = _parser().parse_override(f"key={text}")
-    except HydraException:
+        value = override.value()
+        if isinstance(value, RangeSweep):
+            return list(islice(value.range(), _MOST_VALUES))
+    except (HydraException, ValueError):
         raise SettingError(
             f"{key}={text} cannot be read. Put quotes around a value with special characters."
         ) from None
-    value = override.value()
     if isinstance(value, Glob):
         return list(value.filter(options(plain)))
-    if isinstance(value, RangeSweep):
-        return list(value.range())
-    if override.is_interval_sweep():
-        raise SettingError(
-            f"{key}={text}: an interval needs a search. Put the range in a sweep's space."
-        )
+    if isinstance(value, IntervalSweep):
+        return [{"low": value.start, "high": value.end, "log": "log" in value.tags}]
     return [_plain(item) for item in (value.list if isinstance(value, ChoiceSweep) else [value])]
 
 
@@ -105,4 +115,4 @@ def spell(value: Any) -> str:
 
 
 def command_line(program: str, overrides: dict[str, Any]) -> str:
-    return " ".join([program, *(shlex.quote(f"{k}={spell(v)}") for k, v in overrides.items())])
+    return " ".join([program, *(shell_quoted(f"{k}={spell(v)}") for k, v in overrides.items())])

@@ -23,10 +23,11 @@ def plan(
 ) -> Request:
     """`grids` stand in for those of a named sweep. The command line's `grid` wins over each."""
     whole = {key: values for key, values in grid.items() if _section(key) in _WHOLE_RUN}
-    for key, values in whole.items():
-        if len(values) > 1:
+    is_group = builder.composer.is_group
+    for key, values in grid.items():
+        if len(values) > 1 and (key in whole or key == "metric"):
             raise SettingError(f"{key} holds for the whole sweep, so it takes one value.")
-    first = {key: values[0] for key, values in grid.items() if key in GROUPS or key in whole}
+    first = {key: values[0] for key, values in grid.items() if is_group(key) or key in whole}
     config, applied = builder.configure(first)
     _refuse_unused(whole, applied, [config])
     varied = {key: values for key, values in grid.items() if key not in whole}
@@ -45,6 +46,8 @@ def plan(
     config = resolved({**trials[0].config, **{key: config[key] for key in _WHOLE_RUN[:3]}})
     if not isinstance(config["output"], str | None):
         raise SettingError("output must be the path of a folder.")
+    if config["output"] and (name or sweeping) and not any(trial.cv.folds for trial in trials):
+        raise SettingError("With cv.folds=0 a sweep has no winner to save in output.")
     return Request(
         trials,
         build(Tracking, config["tracking"]),
@@ -92,6 +95,12 @@ def _search(builder: Builder, sweep: Config, varied: Grid) -> Search:
     """On the command line, one value fixes a setting, and several become its choices."""
     space = {key: values for key, values in sweep["space"].items() if key not in varied}
     space |= {key: values for key, values in varied.items() if len(values) > 1}
+    space |= {key: values[0] for key, values in varied.items() if isinstance(values[0], dict)}
+    for key in space:
+        if _section(key) not in PARTS[1:]:
+            raise SettingError(
+                f"A search compares trials on the same folds, so it cannot vary {key}."
+            )
     search = build(Search, {**sweep, "space": space})
     if not space:
         raise SettingError("The command line fixes every setting of the search.")
@@ -119,8 +128,10 @@ def _expand(
     """A setting that a choice of groups lacks does not multiply its trials."""
     points, used, configs = list[dict[str, Any]](), dict[str, Any](), []
     for grid in grids:
-        for choices in _points({key: values for key, values in grid.items() if key in GROUPS}):
-            others = {key: values for key, values in grid.items() if key not in GROUPS}
+        for choices in _points(
+            {key: values for key, values in grid.items() if builder.composer.is_group(key)}
+        ):
+            others = {key: values for key, values in grid.items() if key not in choices}
             config, applied = builder.configure(choices | {key: v[0] for key, v in others.items()})
             configs.append(config)
             used |= applied

@@ -14,7 +14,6 @@ from textclf.experiment.trial import Trial
 from textclf.features.embedding import Encoder
 from textclf.inference.predictor import Predictor
 from textclf.inference.scorers import Foreign
-from textclf.optim.loop import UNFINISHED
 from textclf.reporting.page import Table
 from textclf.reporting.tables import to_csv
 from textclf.tracking.records import OUT_OF_FOLD, DataInput, Labels, ModelCard, Record
@@ -51,7 +50,7 @@ def outcome_record(outcome: Outcome, command: str) -> Record:
     )
     if report := outcome.decisive:
         record.params["solver"] = report.solver
-        converged = report.stop_reason not in UNFINISHED
+        converged = not report.unfinished
         record.tags.update(stop_reason=report.stop_reason, converged=str(converged).lower())
     if outcome.cv:
         folds = outcome.folds

@@ -19,7 +19,6 @@ from textclf.experiment.comparison import Board, Entry, rank
 from textclf.experiment.metrics import oriented
 from textclf.experiment.outcome import Outcome
 from textclf.experiment.trial import Trial, digest_of
-from textclf.optim.loop import UNFINISHED
 from textclf.reporting import leaderboard, summary
 from textclf.reporting.page import Block
 from textclf.reporting.tables import to_csv
@@ -93,9 +92,8 @@ class Sweep:
         data = [session.lab.material(trial).folds(trial).digest for trial in trials]
         # A search with a larger budget goes on from a smaller one.
         space = request.search and [request.search.space, request.search.prune]
-        key = digest_of(
-            [sorted(zip((t.key for t in trials), data, strict=True)), space, code_digest()]
-        )
+        wanted = [space, request.tracking.save_all, code_digest()]
+        key = digest_of([sorted(zip((t.key for t in trials), data, strict=True)), wanted])
         name = f"{request.sweep} on {', '.join(dict.fromkeys(t.params['dataset'] for t in trials))}"
         if earlier := request.tracking.resume and session.tracker.ask("resume", key):
             self.parent = Run(earlier[0], name)
@@ -170,9 +168,10 @@ class Sweep:
             notes.append(f"{pruned} trials were pruned before their last fold.")
         if unscored := sum("cv/accuracy" not in entry.metrics for entry in entries) - pruned:
             notes.append(f"{unscored} trials have no cross-validation, so they are not ranked.")
-        if unfinished := sum(entry.tags["stop_reason"] in UNFINISHED for entry in entries):
+        if unfinished := sum(entry.tags.get("converged") == "false" for entry in entries):
             notes.append(
-                f"WARNING: {unfinished} trials did not converge. Raise optimizer.max_iter."
+                f"WARNING: {unfinished} trials did not converge. Raise optimizer.max_iter, or "
+                "the rate."
             )
         return [*notes, *self.failures]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from textclf.base.strings import Array
-from textclf.experiment.calibrating import Calibrator
+from textclf.experiment.calibrating import Calibrator, log_sizes
 from textclf.experiment.metrics import macro_f1
 from textclf.inference.calibration import Calibration
 
@@ -25,11 +25,11 @@ def blend(
 
 def weigh(calibrator: Calibrator, flags: Array) -> Calibration:
     """All members' weights; then the weakest is dropped while that costs next to nothing."""
-    calibration = calibrator.fit(flags)
+    calibration = calibrator.fit(flags, move_priors=True)
     allowed = (1 + NEGLIGIBLE) * calibrator.loss(flags, calibration)
     while len(used := np.flatnonzero(calibration.weights)) > 1:
         weakest = calibrator.shares(calibration)[used].argmin()
-        smaller = calibrator.fit(flags, np.delete(used, weakest), calibration)
+        smaller = calibrator.fit(flags, np.delete(used, weakest), calibration, move_priors=True)
         if calibrator.loss(flags, smaller) > allowed:
             break
         calibration = smaller
@@ -40,14 +40,12 @@ def _favouring_rare_classes(
     calibrator: Calibrator, flags: Array, calibration: Calibration
 ) -> Calibration:
     """Macro-F1 counts each class alike, so part of the classes' priors is taken back out."""
-    log_rows = np.log(calibrator.targets[flags].sum(axis=0) + 1)
-    choices = [
-        replace(calibration, offsets=-share * (log_rows - log_rows.mean()))
-        for share in _PRIOR_DISCOUNTS
-    ]
+    assert calibration.offsets is not None
+    priors, offsets = log_sizes(calibrator.targets[flags]), calibration.offsets
+    choices = [replace(calibration, offsets=offsets - share * priors) for share in _PRIOR_DISCOUNTS]
 
     def f1(choice: Calibration) -> float:
         decided, truth = calibrator.decide(flags, choice)
-        return macro_f1(truth, decided.chosen)
+        return macro_f1(truth, decided.chosen)[0]
 
     return max(choices, key=f1)

@@ -43,22 +43,36 @@ class Calibrator:
         self._scaled = np.ascontiguousarray(np.clip(scaled, -_CLIP, _CLIP).transpose(0, 2, 1), "f4")
 
     def fit(
-        self, flags: Array, members: Array | None = None, start: Calibration | None = None
+        self,
+        flags: Array,
+        members: Array | None = None,
+        start: Calibration | None = None,
+        move_priors: bool = False,
     ) -> Calibration:
-        """On the flagged rows, with a weight of 0 for any member that is not listed."""
+        """On the flagged rows, with a weight of 0 for any member that is not listed.
+
+        `move_priors` adds a multiple of the classes' log sizes, and so can change a winner.
+        """
         members = np.arange(len(self.logits)) if members is None else members
-        newton = self._newton(flags, members)
-        weights = np.full(len(members), 1 / len(members))
-        offsets = np.zeros(self.targets.shape[1])
+        newton, count = self._newton(flags, members), len(members)
+        weights, offsets = np.full(count, 1 / count), np.zeros(self.targets.shape[1])
         if start is not None:
             weights = (start.weights * self._scales)[members]
-            offsets = offsets if start.offsets is None else start.offsets
+            offsets = start.offsets if self.multilabel and start.offsets is not None else offsets
+        if move_priors := move_priors and not self.multilabel:
+            # Two more members, one for each sign.
+            priors = log_sizes(newton.truth.T)
+            extra = np.multiply.outer([priors, -priors], np.ones(newton.truth.shape[1]))
+            newton = replace(newton, scaled=np.concatenate([newton.scaled, extra], dtype="f4"))
+            weights = np.append(weights, [0, 0])
         weights, offsets = newton.solve(weights, offsets)
+        if move_priors:
+            weights, offsets = weights[:count], (weights[-2] - weights[-1]) * priors
         if not weights.max() > _LEAST_WEIGHT:
             weights[weights.argmax()] = _LEAST_WEIGHT
         full = np.zeros(len(self.logits))
         full[members] = weights / self._scales[members]
-        return Calibration(full, offsets if self.multilabel else None)
+        return Calibration(full, offsets if self.multilabel or move_priors else None)
 
     def shares(self, calibration: Calibration) -> Array:
         """How much each member moves the blend, as parts of 1."""
@@ -73,8 +87,7 @@ class Calibrator:
         return newton.evaluate(weights, calibration.offsets)[0] / max(newton.truth.shape[1], 1)
 
     def with_curve(self, flags: Array, calibration: Calibration) -> Calibration:
-        """With two classes the weight has already done all that a curve could."""
-        if self.multilabel or self.targets.shape[1] == 2:
+        if self.multilabel:
             return calibration
         decided, truth = self.decide(flags, calibration)
         others = np.einsum("ij,ij->i", decided.probabilities, ~decided.chosen) / decided.confidence
@@ -112,6 +125,12 @@ class Calibrator:
         return _Newton(scaled, np.ascontiguousarray(self._truth[inside].T), self.multilabel)
 
 
+def log_sizes(targets: Array) -> Array:
+    """Of the classes, about their mean."""
+    logs = np.log(targets.sum(axis=0) + 1)
+    return logs - logs.mean()
+
+
 def _spread(rows: int, wanted: int) -> Array:
     return np.linspace(0, rows - 1, min(rows, wanted)).astype(np.int64)
 
@@ -144,8 +163,9 @@ class _Newton:
 
     def evaluate(self, weights: Array, offsets: Array | None) -> tuple[float, Array]:
         logits = np.einsum("m,mkn->kn", weights.astype(np.float32), self.scaled)
-        if self.multilabel and offsets is not None:
+        if offsets is not None:
             logits += offsets.astype(np.float32)[:, None]
+        if self.multilabel:
             normalisers = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
             probabilities = np.exp(logits - normalisers)
         else:

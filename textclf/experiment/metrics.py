@@ -7,12 +7,14 @@ tests for any metric, with no resampling. Values equal scikit-learn's.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
 from textclf.base.strings import Array
 
-MAIN_METRICS = "accuracy", "f1_macro", "f1_micro", "auroc", "log_loss"
+Metric = Literal["accuracy", "f1_macro", "f1_micro", "auroc", "log_loss"]
+MAIN_METRICS = get_args(Metric)
 LOWER_IS_BETTER = "log_loss", "ece"
 _EPSILON = float(np.finfo(np.float64).eps)
 _BINS = 15
@@ -63,8 +65,10 @@ def score(
     return Scores(values, influences, by_class)
 
 
-def macro_f1(truth: Array, chosen: Array) -> float:
-    return _mean_f1(_f1(truth, chosen)[0])
+def macro_f1(truth: Array, chosen: Array) -> tuple[float, Array]:
+    """With its influences."""
+    by_class, influences, _ = _f1(truth, chosen)
+    return _mean_f1(by_class), influences
 
 
 def _mean_f1(by_class: dict[str, Array]) -> float:

@@ -22,7 +22,7 @@ from textclf.inference.calibration import Calibration, uncalibrated
 from textclf.inference.coverage import Coverage
 from textclf.inference.member import Member
 from textclf.inference.predictor import Predictor
-from textclf.optim.loop import UNFINISHED, Report
+from textclf.optim.loop import Report
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ class Outcome:
     def decisive(self) -> Report | None:
         """The report of a fit that did not converge, if there is one; else the refit's."""
         reports = [fit.report for fit in self._fits() if fit.report]
-        unfinished = [report for report in reports if report.stop_reason in UNFINISHED]
+        unfinished = [report for report in reports if report.unfinished]
         return next(iter(unfinished + reports), None)
 
     @cached_property

@@ -88,6 +88,9 @@ def judge_folds(
     values["ece"] = metrics.calibration_error(
         decisions.confidence, metrics.rows_right(truth, decisions.chosen)
     )
+    # A fold's macro-F1 leaves out the classes that it lacks, which are the hardest.
+    if not all(own.by_class["support"].all() for own in scores):
+        values["f1_macro"], influences["f1_macro"] = metrics.macro_f1(truth, decisions.chosen)
     errors = {
         name: metrics.standard_error(own, folds.units[rows]) for name, own in influences.items()
     }

@@ -11,6 +11,7 @@ from textclf import optim
 from textclf.base.errors import IncompatibleError, SettingError
 from textclf.base.settings import Range, Seed, Settings
 from textclf.data.corpus import Corpus, Dataset
+from textclf.experiment.metrics import Metric
 from textclf.features.selectors.base import Selector
 from textclf.features.vectorizers import Vectorizer
 from textclf.models.base import Model
@@ -28,7 +29,7 @@ class CrossValidation(Settings):
 class Evaluation(Settings):
     seed: Seed
     calibrate: bool
-    metric: Literal["accuracy", "f1_macro", "f1_micro", "auroc", "log_loss"] | None
+    metric: Metric | None
 
     def metric_for(self, corpus: Corpus) -> str:
         if self.metric == "f1_micro" and not corpus.multilabel:

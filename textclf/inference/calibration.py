@@ -77,8 +77,9 @@ def _corrected(odds: Array, curve: Array) -> Array:
     """Returns the winner's probability, and scales the others' `odds` in place to make up 1."""
     others = np.einsum("ij->i", odds) + 1e-300
     wanted = np.exp(-(curve[0] * winner_log_odds(others) + curve[1]))
-    # The runner-up may come close to the winner, and never past it.
-    scales = np.minimum(wanted / others, 0.999 / np.maximum(odds.max(axis=1), 1e-300))
+    # The runner-up may come close to the winner, and never past it. The power keeps the
+    # rows in order where this bound holds.
+    scales = np.minimum(wanted / others, np.maximum(odds.max(axis=1), 1e-300) ** -0.98)
     confidence = 1 / (1 + scales * np.einsum("ij->i", odds))
     odds *= (scales * confidence)[:, None]
     return confidence

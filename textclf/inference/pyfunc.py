@@ -18,7 +18,7 @@ class _Model:
         self._predictor = load(folder)
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """MLflow has made a frame of the input, and dropped the columns that the signature lacks."""
+        """MLflow has made a frame of the input, without the columns that the signature lacks."""
         predictions = self._predictor.decide(self._predictor.read(rows[self._columns(rows)]))
         columns = {
             "prediction": self._predictor.labels_of(predictions),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf.base.settings import NonNegative
+from textclf.base.settings import Smoothing
 from textclf.base.strings import Array
 from textclf.features.feature_map import column_moments
 from textclf.inference.scorers import Quadratic
@@ -16,8 +16,8 @@ _LEAST_VARIANCE = 1e-24  # keeps a constant feature finite when both smoothings 
 
 @dataclass(frozen=True)
 class Gaussian(Model):
-    var_smoothing: NonNegative  # this share of the largest variance is added to each
-    std_smoothing: NonNegative  # added to each standard deviation
+    var_smoothing: Smoothing  # this share of the largest variance is added to each
+    std_smoothing: Smoothing  # added to each standard deviation
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         matrix = train.design.matrix

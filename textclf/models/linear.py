@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from textclf.base.settings import Positive
+from textclf.base.settings import Strength
 from textclf.base.strings import Array
 from textclf.inference.scorers import Linear
 from textclf.models.base import Context, Examples, Fitted, Model
@@ -20,7 +20,7 @@ from textclf.optim.problem import Problem
 class LinearModel(Model):
     unused_groups = ()
 
-    C: Positive
+    C: Strength
     class_weight: Literal["balanced"] | None
 
     def path(self) -> tuple[Model, float] | None:

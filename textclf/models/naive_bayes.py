@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from textclf.base.settings import NonNegative
+from textclf.base.settings import Smoothing
 from textclf.base.strings import Array
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Linear
@@ -29,7 +29,7 @@ def log_shares(sums: Array, alpha: float) -> Array:
 class CountingBayes(Model):
     binarize: ClassVar[bool] = False
 
-    alpha: NonNegative
+    alpha: Smoothing
 
     @property
     def rejects(self) -> frozenset[FeatureTrait]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from textclf.base.settings import Positive, Range
+from textclf.base.settings import Range, Strength
 from textclf.base.strings import Array
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Linear
@@ -14,14 +14,14 @@ from textclf.models.base import Context, Examples, Fitted, Model
 from textclf.models.linear import LinearModel
 from textclf.models.naive_bayes import log_shares
 from textclf.optim.design import Design
-from textclf.optim.loop import UNFINISHED, Report
+from textclf.optim.loop import Report
 from textclf.optim.losses import Loss, SquaredHinge
 from textclf.optim.problem import Problem
 
 
 @dataclass(frozen=True)
 class Nbsvm(LinearModel):
-    alpha: Positive
+    alpha: Strength
     beta: Annotated[float, Range(0, 1)]
     normalize: bool
 
@@ -69,7 +69,7 @@ class Nbsvm(LinearModel):
 
 def _combined(reports: list[Report]) -> Report:
     """The slowest class's report, with each curve averaged over the classes."""
-    slowest = max(reports, key=lambda report: (report.stop_reason in UNFINISHED, report.iterations))
+    slowest = max(reports, key=lambda report: (report.unfinished, report.iterations))
     length = max(report.iterations for report in reports) + 1
 
     def mean_curve(name: str) -> list[float]:

@@ -13,7 +13,7 @@ from textclf.optim.newton_cg import NewtonCg
 from textclf.optim.problem import Problem
 
 # The dual is slow only where C * |x|^2 is large and many rows compete for each column.
-_STIFF, _CROWDED = 100.0, 200
+_STIFF, _CROWDED, _TALL = 100.0, 200, 10
 _HINGE_CURVATURE = 8.0  # of the squared hinge, against the most that a logistic loss has
 
 
@@ -37,5 +37,5 @@ def _fastest(problem: Problem) -> type[Optimizer]:
     if isinstance(problem.loss, SquaredHinge):
         stiffness *= _HINGE_CURVATURE
     matrix = problem.design.matrix
-    crowded = len(matrix.values) > _CROWDED * matrix.width
+    crowded = len(matrix.values) > _CROWDED * matrix.width or len(matrix) > _TALL * matrix.width
     return NewtonCg if crowded and stiffness > _STIFF else DualCd

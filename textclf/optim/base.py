@@ -34,12 +34,8 @@ class State:
         objective = point.data_loss + problem.penalty(weights)
         norm = problem.gradient_norm(weights, gradient)
         if problem.l2 and not problem.l1:
-            return cls(
-                weights,
-                problem.relative_gap(norm * norm / (2 * problem.l2), objective),
-                objective,
-                norm,
-            )
+            gap = norm * norm / (2 * problem.l2) + problem.intercept_gap(point, gradient)
+            return cls(weights, problem.relative_gap(gap, objective), objective, norm)
         # With no L2 term nothing bounds the gap, so the mean gradient stands in for it.
         return cls(weights, norm / problem.total_weight, objective, norm)
 

@@ -20,9 +20,8 @@ from textclf.optim.problem import Problem
 
 CONVERGED, MAX_ITER, STALLED = "converged", "max_iter", "stalled"
 GRAD_CHANGE, LOSS_CHANGE, VALIDATION_ROSE = "grad_change", "loss_change", "validation_loss"
-UNFINISHED = (MAX_ITER, STALLED)
 _SINGLE_PRECISION_LIMIT = 1e-6  # a tighter tolerance is below the rounding of float32
-_EXPLOSION = 1e6
+_EXPLOSION, _MOST = 1e6, 0.5
 
 # Set by whoever runs fits in a thread, to end them early.
 cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
@@ -46,6 +45,11 @@ class Report:
     gradient_error: float | None = None
     tracing_seconds: float = 0.0  # spent on curves and checks, and so not part of the fit's time
     rate: float | None = None
+    barely_moved: bool = False  # a rule on change stopped it, with most of the gradient left
+
+    @property
+    def unfinished(self) -> bool:
+        return self.barely_moved or self.stop_reason in (MAX_ITER, STALLED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +109,7 @@ def minimize(
         error,
         monitor.seconds + time.perf_counter() - began,
         solver.rate,
+        reason in (GRAD_CHANGE, LOSS_CHANGE) and monitor.gradient_left > _MOST,
     )
     reusable = solver.warm_starts and reason == CONVERGED
     return Solution(posed, frame.restore(kept), report, kept if reusable else None)
@@ -197,6 +202,10 @@ class _Monitor:
 
     def kept_weights(self, reason: str) -> Array:
         return self.best_weights if reason == VALIDATION_ROSE else self.state.weights
+
+    @property
+    def gradient_left(self) -> float:
+        return self.curves["train/grad_norm"][-1] / self.curves["train/grad_norm"][0]
 
     @property
     def exploded(self) -> bool:

@@ -35,6 +35,8 @@ class NewtonCg(Optimizer):
             diagonal = np.vstack([squares.transposed_times(by_row), by_row.sum(keepdims=True)])
             floor = problem.l2 or 1e-3 * float(diagonal.mean()) + 1e-30
             scales = 1 / (floor + _DIAGONAL_SHARE * diagonal)
+            if not problem.penalize_intercept:
+                scales[-1] = max(scales[-1, 0], 1 / (diagonal[-1, 0] + 1e-30))
             point = advance(problem, weights, point, _solve(problem, point, gradient, scales))
 
 

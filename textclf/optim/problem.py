@@ -84,6 +84,15 @@ class Problem:
         self.design.add_gradient(self.weighed(slopes), gradient)
         return np.asarray(gradient)
 
+    def intercept_gap(self, point: Point, gradient: Array) -> float:
+        """What a Newton step on a free intercept would gain: no penalty bounds that."""
+        if self.penalize_intercept:
+            return 0.0
+        curvature = np.einsum(
+            "ij->j", self.weighed(self.loss.curvature(point.slopes, self.targets))
+        )
+        return float((np.square(gradient[-1], dtype=np.float64) / (curvature + 1e-30)).sum() / 2)
+
     def gradient_norm(self, weights: Array, gradient: Array) -> float:
         """With an L1 penalty, the norm of the shortest subgradient."""
         if self.l1:

@@ -6,7 +6,6 @@ from itertools import groupby
 import numpy as np
 
 from textclf.experiment.comparison import Board, Entry, Standing, varying
-from textclf.optim.loop import UNFINISHED
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
 
 _LOG_SCALED = "model.C", "model.alpha", "optimizer.lr", "optimizer.tol", "selector.k"
@@ -22,7 +21,7 @@ def _verdict(board: Board, standing: Standing) -> str:
     words = ["best" if standing.entry is board.best else "tie" if standing.tied else ""]
     if standing.entry is board.cheapest and sum(s.tied for s in board.standings) > 1:
         words.append("cheapest")
-    if standing.entry.tags.get("stop_reason") in UNFINISHED:
+    if standing.entry.tags.get("converged") == "false":
         words.append("not converged")
     return ", ".join(filter(None, words))
 

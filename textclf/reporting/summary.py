@@ -11,7 +11,7 @@ from textclf.optim import loop
 from textclf.reporting.page import Block, Shown, Table
 
 PRECISIONS = 0.90, 0.95, 0.99
-_NAMES_SHOWN = 10
+_NAMES_SHOWN, _ROWS_TO_LEARN = 10, 5
 _STOPS = {
     loop.CONVERGED: "converged",
     loop.GRAD_CHANGE: "stopped on a small change in the gradient",
@@ -60,7 +60,7 @@ def describe_fit(outcome: Outcome) -> list[Block]:
     lines.append(f"Fitted {' '.join(map(trial.choice, groups))} on {features:,} features.")
     lines += outcome.remarks
     if report := outcome.decisive:
-        if report.stop_reason in loop.UNFINISHED:
+        if report.unfinished:
             lines.append(convergence_warning(report))
         elif len(outcome.members) == 1:
             kept = f", keeping iteration {report.kept_iteration}" * (
@@ -79,6 +79,8 @@ def describe_fit(outcome: Outcome) -> list[Block]:
 
 def convergence_warning(report: loop.Report) -> str:
     remedy = "Raise optimizer.max_iter, or lower model.C"
+    if report.barely_moved:
+        remedy = f"It had barely moved; raise optimizer.lr, or lower optimizer.{report.stop_reason}"
     if report.stop_reason == loop.STALLED:
         remedy = "No further step lowered the loss; raise optimizer.tol, or lower model.C"
     return f"WARNING: {report.solver} did not converge in {report.iterations} iterations. {remedy}."
@@ -108,6 +110,17 @@ def scores(outcome: Outcome) -> list[Block]:
         return ["No scores: there are no folds and no test set."]
     parts = {f"{len(outcome.members[0].held_out)}-fold CV": outcome.cv, "test": outcome.test}
     blocks: list[Block] = [score_table(parts)]
+    if outcome.cv and outcome.trial.params["model"] != "majority":
+        counts = outcome.cv.by_class
+        missed = np.flatnonzero((counts["predicted"] == 0) & (counts["support"] >= _ROWS_TO_LEARN))
+        if len(missed):
+            names = ", ".join(
+                outcome.material.corpus.labels[k] for k in missed[:_NAMES_SHOWN].tolist()
+            )
+            blocks.append(
+                f"WARNING: never predicted: {names}. Try model=svm, model.class_weight=balanced, "
+                "or model=auto metric=f1_macro."
+            )
     seen = outcome.material.seen_in_training
     if outcome.test and 0.01 < seen.mean() < 1:
         accuracy = outcome.test.right[~seen].mean()

@@ -14,7 +14,7 @@ from textclf.base.strings import Array
 from textclf.experiment.comparison import Entry
 from textclf.tracking.connection import Connection
 from textclf.tracking.location import chosen_uri, default_folder, without_secrets
-from textclf.tracking.records import CANDIDATE, KIND, OUT_OF_FOLD, PARENT, TRIAL
+from textclf.tracking.records import CANDIDATE, KEY, KIND, OUT_OF_FOLD, PARENT, TRIAL
 
 _FULL_ID, _SHORTEST_ID = 32, 6
 
@@ -47,7 +47,10 @@ class History:
         known = self.experiments()
         if name is None:
             ours = self.client.search_runs(
-                list(known.values()), f"tags.`{KIND}` != ''", max_results=1
+                list(known.values()),
+                f"tags.`{KIND}` != ''",
+                max_results=1,
+                order_by=["end_time DESC"],
             )
             if not ours:
                 raise TextclfError("This MLflow store has no textclf runs yet. Train first.")
@@ -57,7 +60,12 @@ class History:
         return known[name]
 
     def trials_in(self, experiment: str | None) -> list[Entry]:
-        return _trials(self.search([self.experiment_id(experiment)]))
+        """Of runs that repeat each other, the latest."""
+        trials, same = (
+            _trials(self.search([self.experiment_id(experiment)])),
+            (KEY, "folds_digest", "code_digest"),
+        )
+        return list({tuple(trial.tags[tag] for tag in same): trial for trial in trials}.values())
 
     def trials_of(self, run_id: str) -> list[Entry]:
         """The run if it is a trial, and its children."""

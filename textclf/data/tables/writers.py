@@ -138,7 +138,7 @@ def _excel(tables: Iterator[Table], out: IO[bytes]) -> None:
                 _write_cell(sheet, row, column, cell, formats)
 
 
-def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[type, Any]) -> None:
+def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[Any, Any]) -> None:
     """Each by its type, since `write` would take some texts for formulas."""
     text = _flat(cell)
     if row == _EXCEL_ROWS or len(text) > _EXCEL_CHARACTERS:
