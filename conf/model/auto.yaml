@@ -17,23 +17,28 @@ portfolio:
     tune: model.alpha
   logreg_words: {<<: *words, model: logreg, model.C: 10.0, tune: model.C}
   mnb_words: {<<: *words, model: mnb, model.alpha: 0.02, tune: model.alpha}
+  svm_words: {<<: *words, model: svm, model.C: 0.3, tune: model.C}
   nbsvm_bigrams:
-    {vectorizer: binary_bigrams, model: nbsvm, model.C: 1.0, tune: model.C}
-  svm_bigrams:
+    <<: &nbsvm {model: nbsvm, model.C: 1.0, tune: model.C}
+    vectorizer: binary_bigrams
+  cnb_bigrams:
     <<: &bigrams {vectorizer: tfidf, vectorizer.sublinear_tf: true, vectorizer.ngram_max: 2}
-    model: svm
-    model.C: 1.0
-    tune: model.C
-  cnb_bigrams: {<<: *bigrams, model: cnb, model.alpha: 0.1, tune: model.alpha}
+    model: cnb
+    model.alpha: 0.1
+    tune: model.alpha
+  svm_bigrams: {<<: *bigrams, model: svm, model.C: 1.0, tune: model.C}
   mnb_bigrams: {<<: *bigrams, model: mnb, model.alpha: 0.01, tune: model.alpha}
   logreg_embedding: {vectorizer: embedding, model: logreg, model.C: 30.0, tune: model.C}
   knn_embedding: {vectorizer: embedding, model: knn, model.k: 10}
-  logreg_chars: {vectorizer: word_char, model: logreg, model.C: 20.0, tune: model.C}
-  cnb_chars: {vectorizer: word_char, model: cnb, model.alpha: 0.1, tune: model.alpha}
-  svm_chars: {vectorizer: word_char, model: svm, model.C: 0.5, tune: model.C}
-  nbsvm_trigrams:
-    {vectorizer: binary, vectorizer.ngram_max: 3, model: nbsvm, model.C: 1.0, tune: model.C}
-  nbsvm_plain:
-    {vectorizer: binary_bigrams, model: nbsvm, model.C: 1.0, model.normalize: false, model.beta: 0.25, tune: model.C}
-  nbsvm_chars:
-    {vectorizer: word_char, vectorizer.weighting: binary, model: nbsvm, model.C: 1.0, tune: model.C}
+  logreg_chars:
+    <<: &chars {vectorizer: word_char, vectorizer.min_df: 1}
+    model: logreg
+    model.C: 20.0
+    tune: model.C
+  cnb_chars: {<<: *chars, model: cnb, model.alpha: 0.1, tune: model.alpha}
+  mnb_chars: {<<: *chars, model: mnb, model.alpha: 0.01, tune: model.alpha}
+  svm_chars: {<<: *chars, model: svm, model.C: 0.5, tune: model.C}
+  nbsvm_words: {<<: *nbsvm, vectorizer: binary, model.C: 0.3}
+  nbsvm_trigrams: {<<: *nbsvm, vectorizer: binary, vectorizer.ngram_max: 3}
+  nbsvm_plain: {<<: *nbsvm, vectorizer: binary_bigrams, model.normalize: false, model.beta: 0.25}
+  nbsvm_chars: {<<: *nbsvm, vectorizer: word_char, vectorizer.weighting: binary}

@@ -64,10 +64,10 @@ def test_the_budget_ends_the_search(monkeypatch):
 def test_ctrl_c_keeps_the_best_so_far(trained, monkeypatch):
     original = auto.AutoSearch._try
 
-    def interrupted_after_two(self, name):
+    def interrupted_after_two(self, *arguments):
         if len(self.tried) == 2:
             raise KeyboardInterrupt
-        original(self, name)
+        original(self, *arguments)
 
     monkeypatch.setattr(auto.AutoSearch, "_try", interrupted_after_two)
     result = textclf.train(model="auto")
@@ -95,4 +95,4 @@ def test_macro_f1_favours_a_rare_class_more_than_accuracy_does():
 
 @pytest.mark.slow
 def test_any_budget_gives_a_model(trained):
-    assert "Blended 1 of 1 candidates" in finish("train", "model=auto", "model.budget=0.01")
+    assert "Tried 1 candidates" in finish("train", "model=auto", "model.budget=0.01")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,7 @@ _TUNING_FACTOR, _TUNING_STEPS, _TUNED_MEMBERS = 3.0, 3, 4
 # What finishing takes besides scoring: the report, and writing the model and predictions.
 _SECONDS_TO_FINISH, _SECONDS_A_MEGABYTE, _SECONDS_A_ROW = 0.9, 0.008, 1e-6
 _LIKELY_MEMBERS = 4
+_FIRST_ROUND_SHARE, _EMBEDDING_SHARE = 0.35, 0.8  # of the time left
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,10 @@ class AutoSearch:
         self.metric = trial.evaluation.metric_for(self.material.corpus)
         self.portfolio: dict[str, dict[str, Any]] = trial.config["portfolio"]
         self.tried: dict[str, _Candidate] = {}
+        self.offered: dict[str, Fits] = {}  # the members that a blend can have
         self.passed_over: list[str] = []
         self._forecaster = Forecaster(lab, trial)
-        self._blending_seconds = 0.0
+        self._blending = 0.0, 1  # the seconds that the latest blend took, and its members
         self._first_error: Exception | None = None
 
     def run(self, survives_interrupt: bool) -> Outcome:
@@ -82,8 +85,8 @@ class AutoSearch:
         try:
             with progress("Searching", self.model.budget) as advance:
                 shown = self.began
-                for name in self.model.candidates or self._names():
-                    self._try(name)
+                for name, share in self._plan():
+                    self._try(name, share)
                     advance(-shown + (shown := time.time()))
         except KeyboardInterrupt:
             if not (survives_interrupt and self.tried):
@@ -97,11 +100,26 @@ class AutoSearch:
         self.lab.kept_encodings, self.lab.kept_features = kept
         return outcome
 
-    def _names(self) -> Iterator[str]:
-        """The portfolio in its order; then the blend's main members, tuned while that helps."""
+    def _plan(self) -> Iterator[tuple[str, float | None]]:
+        """The portfolio in its order; then tuning; then what was too dear to go before that."""
+        if self.model.candidates:
+            yield from ((name, None) for name in self.model.candidates)
+            return
         for name, entry in self.portfolio.items():
-            if self.model.embeddings or entry["vectorizer"] != "embedding":
-                yield name
+            if entry["vectorizer"] != "embedding":
+                yield name, _FIRST_ROUND_SHARE
+            elif self.model.embeddings:
+                yield name, _EMBEDDING_SHARE
+        dear, self.passed_over = self.passed_over, []
+        # Where the cheap candidates alone filled the budget, a new kind gains more than tuning.
+        if len(dear) > len(self.portfolio) / 3:
+            yield from ((name, 1.0) for name in dear)
+            dear = []
+        yield from ((name, 1.0) for name in self._tuning())
+        yield from ((name, 1.0) for name in dear)
+
+    def _tuning(self) -> Iterator[str]:
+        """The blend's main members, for as long as that helps."""
         if not self.tried or self._time_left() <= 0:
             return
         loss, shares = self._blend_so_far()
@@ -110,9 +128,7 @@ class AutoSearch:
             if self._time_left() <= 0:
                 return
             before, (loss, _) = loss, self._blend_so_far()
-            if loss > (1 - blending.NEGLIGIBLE / 2) * before and shares[name] < max(
-                shares.values()
-            ):
+            if loss > (1 - blending.NEGLIGIBLE) * before and shares[name] < max(shares.values()):
                 return
 
     def _tuned(self, name: str) -> Iterator[str]:
@@ -141,16 +157,17 @@ class AutoSearch:
         except ValueError as error:
             raise SettingError(f"The candidate {name} cannot be made: {error}") from error
 
-    def _try(self, name: str) -> None:
+    def _try(self, name: str, share: float | None) -> None:
+        """If it should take under this `share` of the time left; with None, whatever it takes."""
         # The first candidate always runs: any budget must give a model.
-        timed = bool(self.tried) and self.model.candidates is None
+        timed = bool(self.tried) and share is not None
         if timed and self._time_left() <= 0:
             self.passed_over.append(name)
             return
         trial = self._trial_of(name)
         try:
             trial.check_against(self.material.corpus)
-            if timed and not self._affordable(trial):
+            if timed and not self._affordable(trial, share or 1.0):
                 raise TimeoutError
             deadline = time.monotonic() + self._time_left() if timed else None
             (fits,) = self.lab.fit(
@@ -174,13 +191,16 @@ class AutoSearch:
             -outcome.cv.values["log_loss"],
         )
         self.report(name, fits, outcome)
+        self.offered |= blending.offered_members(name, fits, self.material.corpus)
         self.tried[name] = _Candidate(fits, merit, time.time() - began)
+        if timed and len(self.offered) >= 1.8 * self._blending[1] + 2:
+            self._blend_so_far()  # to learn what the last one will cost
 
-    def _affordable(self, trial: Trial) -> bool:
+    def _affordable(self, trial: Trial, share: float) -> bool:
         # A first forecast may include loading a kernel, so a refusal gets a second look.
         for _ in range(2):
             forecast = self._forecaster.forecast(trial)
-            if forecast.fits_in_memory and forecast.seconds < self._time_left():
+            if forecast.fits_in_memory and forecast.seconds < share * self._time_left():
                 return True
         return False
 
@@ -189,7 +209,8 @@ class AutoSearch:
         refits = [candidate.fits.splits[BLIND_REFIT] for candidate in self.tried.values()]
         sizes = sorted(size_of(refit.kept) for refit in refits)[-_LIKELY_MEMBERS:]
         scoring_once = min(candidate.scoring_seconds for candidate in self.tried.values())
-        blending_once = max(self._blending_seconds, scoring_once * len(refits) / 12)
+        seconds, members = self._blending
+        blending_once = seconds * ((len(self.offered) + 2) / members) ** 1.3
         reserve = _SECONDS_TO_FINISH + _SECONDS_A_MEGABYTE * sum(sizes) / 1e6
         reserve += _SECONDS_A_ROW * len(self.material.corpus.texts)
         reserve += 2.5 * scoring_once + (self.trial.cv.folds + 1) * blending_once
@@ -198,28 +219,29 @@ class AutoSearch:
     def _blend_so_far(self) -> tuple[float, dict[str, float]]:
         """Its log loss, which only steers the search, and its members' shares."""
         began = time.time()
-        members = [candidate.fits.held_out for candidate in self.tried.values()]
+        members = [fits.held_out for fits in self.offered.values()]
         calibrator = scoring.calibrator_for(self.material.folds(self.trial), members)
         rows = np.ones(len(calibrator.targets), np.bool_)
         calibration = blending.weigh(calibrator, rows)
-        shares = dict(zip(self.tried, calibrator.shares(calibration).tolist(), strict=True))
-        self._blending_seconds = time.time() - began
+        shares: dict[str, float] = defaultdict(float)
+        for name, share in zip(self.offered, calibrator.shares(calibration).tolist(), strict=True):
+            shares[name.split()[0]] += share
+        self._blending = time.time() - began, len(members)
         return calibrator.loss(rows, calibration), {name: s for name, s in shares.items() if s}
 
     def _finish(self, remarks: list[str]) -> Outcome:
         """Each fold is scored by a blend chosen on the other folds, among all candidates."""
-        names, folds = list(self.tried), self.material.folds(self.trial)
-        logits = [self.tried[name].fits.held_out for name in names]
+        names, folds = list(self.offered), self.material.folds(self.trial)
+        logits = [fits.held_out for fits in self.offered.values()]
         cv, calibration = scoring.judge_folds(folds, logits, partial(blending.blend, self.metric))
         used = np.flatnonzero(calibration.weights)
-        members = [self.tried[names[place]].fits for place in used]
+        members = [self.offered[names[place]] for place in used]
         self.lab.score_test(members)
-        remarks.append(
-            f"Blended {len(used)} of {len(names)} candidates: {', '.join(names[p] for p in used)}."
-        )
-        if self.passed_over:
-            remarks.append(f"A larger model.budget would also try: {', '.join(self.passed_over)}.")
-        exact = self.request.derive(self.trial.overrides | {"model.candidates": names})
+        chosen = ", ".join(names[place] for place in used)
+        remarks.append(f"Tried {len(self.tried)} candidates, and blended: {chosen}.")
+        if untried := [name for name in self.passed_over if "@" not in name]:
+            remarks.append(f"A larger model.budget would also try: {', '.join(untried)}.")
+        exact = self.request.derive(self.trial.overrides | {"model.candidates": list(self.tried)})
         return Outcome(
             exact, self.material, members, cv, calibration.of_members(used), tuple(remarks)
         )

@@ -5,12 +5,30 @@ from dataclasses import replace
 import numpy as np
 
 from textclf.base.strings import Array
+from textclf.data.corpus import Corpus
 from textclf.experiment.calibrating import Calibrator, log_sizes
+from textclf.experiment.lab import Fits
 from textclf.experiment.metrics import macro_f1
 from textclf.inference.calibration import Calibration
+from textclf.inference.classifier import standardized
 
-NEGLIGIBLE = 0.002  # of the log loss
+_CLASSES_TO_STANDARDIZE = 5
+NEGLIGIBLE = 0.001  # of the log loss
 _PRIOR_DISCOUNTS = 0.0, 0.25, 0.5, 0.75, 1.0
+
+
+def offered_members(name: str, fits: Fits, corpus: Corpus) -> dict[str, Fits]:
+    """A candidate as it is; and with standardised logits, where a row has enough of them."""
+    if corpus.multilabel or corpus.n_classes < _CLASSES_TO_STANDARDIZE:
+        return {name: fits}
+    splits = {}
+    for fold, fit in fits.splits.items():
+        kept = fit.kept and replace(
+            fit.kept, classifier=replace(fit.kept.classifier, standardize=True)
+        )
+        logits = standardized(fit.logits) if len(fit.logits) else fit.logits
+        splits[fold] = replace(fit, logits=logits - logits.max(axis=1, keepdims=True), kept=kept)
+    return {name: fits, f"{name} (standardised)": replace(fits, splits=splits)}
 
 
 def blend(

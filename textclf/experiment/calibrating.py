@@ -25,7 +25,7 @@ class Calibrator:
     def __init__(self, logits: Sequence[Array], targets: Array, multilabel: bool) -> None:
         self.logits, self.targets, self.multilabel = logits, targets, multilabel
         rows, classes = targets.shape
-        wanted = max(_CELLS_A_MEMBER * min(len(logits), 4) // classes, _FEWEST_ROWS)
+        wanted = max(_CELLS_A_MEMBER * min(len(logits), 3) // classes, _FEWEST_ROWS)
         sample = np.arange(rows) if multilabel and rows < 10 * wanted else _spread(rows, wanted)
         stacked = np.stack([member[sample] for member in logits])
         unknown = (np.abs(stacked) > -IMPOSSIBLE / 2).any(axis=0)

@@ -120,7 +120,7 @@ class Outcome:
             {m.reader: m.encoding_seconds for m in self.members}.values()
         )
         costs["time/total"] = sum(costs.values())
-        widest = [member.splits[min(member.splits)] for member in self.members]
+        widest = [member.splits[min(member.splits)] for member in self._distinct()]
         costs["n_features"] = sum(fit.n_features for fit in widest)
         costs["peak_memory_mb"] = peak_memory_mb()
         if self.refitted:
@@ -138,7 +138,13 @@ class Outcome:
 
     def _fits(self) -> list[SplitFit]:
         """Each member's refit comes before its folds."""
-        return [member.splits[fold] for member in self.members for fold in sorted(member.splits)]
+        return [
+            member.splits[fold] for member in self._distinct() for fold in sorted(member.splits)
+        ]
+
+    def _distinct(self) -> list[Fits]:
+        """A blend can hold one fit in two forms."""
+        return list({member.trial: member for member in self.members}.values())
 
 
 def size_of(value: Any) -> int:

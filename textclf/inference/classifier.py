@@ -11,6 +11,7 @@ from textclf.kernels.sparse import Sparse
 
 # The logit of a class that the training rows lacked. Finite, so that no arithmetic gives NaN.
 IMPOSSIBLE = -1e30
+_HALVES = np.array([-0.5, 0.5])
 Link = Literal["softmax", "one_vs_rest", "multilabel"]
 
 
@@ -22,6 +23,7 @@ class Classifier:
     link: Link
     learnt: Array
     fixed: Array
+    standardize: bool = False
 
     def widen(self, scores: Array, fill: Array | float) -> Array:
         """From the scorer's columns to all classes."""
@@ -39,7 +41,17 @@ class Classifier:
         scores = self.scorer.scores(features)
         if self.link == "one_vs_rest":
             scores = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
-        return self.widen(scores, self.fixed)
+        logits = self.widen(scores, self.fixed)
+        return standardized(logits) if self.standardize else logits
 
 
-_HALVES = np.array([-0.5, 0.5])
+def standardized(logits: Array) -> Array:
+    """Each row at mean 0 and spread 1, so that a long text does not outvote other members."""
+    possible = logits > IMPOSSIBLE / 2
+    centred = logits - logits.mean(axis=1, where=possible, keepdims=True)
+    return np.where(possible, centred / spread_of(logits), logits)
+
+
+def spread_of(logits: Array) -> Array:
+    possible = logits > IMPOSSIBLE / 2
+    return (logits * possible).std(axis=1, where=possible, keepdims=True) + 1e-6

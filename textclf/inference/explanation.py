@@ -11,6 +11,7 @@ from textclf.base.strings import Strings
 from textclf.features.selectors.base import largest
 from textclf.features.terms import Vocabulary
 from textclf.inference.calibration import Calibration
+from textclf.inference.classifier import spread_of
 from textclf.inference.member import Member
 from textclf.inference.scorers import Additive, Linear
 
@@ -54,13 +55,24 @@ def contributions(
     for member, weight in zip(members, calibration.weights.tolist(), strict=True):
         classifier, scorer = member.classifier, member.classifier.scorer
         if not isinstance(scorer, Additive):
-            raise NoTermsError
+            if len(members) == 1:
+                raise NoTermsError
+            logits = classifier.logits(member.feature_map(member.reader.count(text)))[0]
+            parts["(nearest neighbours)"] += weight * float(logits[k] - np.median(logits))
+            base += weight * float(np.median(logits))
+            continue
         row = member.feature_map(member.reader.count(text))
         names = member.feature_map.names(member.reader, row.indices)
-        own = classifier.widen(scorer.contributions(row), 0.0)[:, k]
-        for name, value in zip(names, own.tolist(), strict=True):
-            parts[name] += weight * value
-        base += weight * float(classifier.widen(scorer.intercept[None], classifier.fixed)[0, k])
+        # One row for each term, and a last one for the intercept.
+        intercept = classifier.widen(scorer.intercept[None], classifier.fixed)
+        own = np.vstack([classifier.widen(scorer.contributions(row), 0.0), intercept])
+        if classifier.standardize:
+            spread = spread_of(own.sum(axis=0, keepdims=True))
+            own = (own - own[:, classifier.learnt].mean(axis=1, keepdims=True)) / spread
+        *values, constant = (weight * own[:, k]).tolist()
+        for name, value in zip(names, values, strict=True):
+            parts[name] += value
+        base += constant
     return sorted(parts.items(), key=lambda part: -abs(part[1])), base
 
 

@@ -165,11 +165,14 @@ def checksum(document: dict[str, Any]) -> str:
 class _Writer:
     def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
+        self._names: dict[int, str] = {}
         self._readers: dict[int, int] = {}
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            self.arrays[name := f"a{len(self.arrays)}"] = np.ascontiguousarray(value)
+            # Members of a blend can share their weights.
+            name = self._names.setdefault(id(value), f"a{len(self._names)}")
+            self.arrays[name] = value
             return {"kind": "array", "name": name}
         if isinstance(value, tuple):
             return [self.encode(item) for item in value]
@@ -192,7 +195,7 @@ class _Writer:
 
 class _Reader:
     def __init__(self, arrays: Any) -> None:
-        self._arrays = arrays
+        self._arrays = {name: np.require(arrays[name], requirements=["C", "W"]) for name in arrays}
         self._readers: list[Vocabulary | Encoder] = []
 
     def decode(self, value: Any) -> Any:
@@ -202,7 +205,7 @@ class _Reader:
             return value
         match value["kind"]:
             case "array":
-                return np.require(self._arrays[value["name"]], requirements=["C", "W", "A"])
+                return self._arrays[value["name"]]
             case "notes":
                 return value["values"]
             case "skops":

@@ -103,6 +103,7 @@ def _width_after(feature_map: FeatureMap, width: int) -> int:
 def _classifier(classifier: Classifier, width: int, classes: int) -> None:
     _array(classifier.learnt, "b1", classes)
     _array(classifier.fixed, "f8", classes)
+    _require(type(classifier.standardize) is bool, "the classifier")
     scorer, learnt = classifier.scorer, int(classifier.learnt.sum())
     if isinstance(scorer, Linear | Quadratic):
         _array(scorer.intercept, "f8", None)
