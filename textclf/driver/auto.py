@@ -28,7 +28,7 @@ _TUNING_FACTOR, _TUNING_STEPS, _TUNED_MEMBERS = 3.0, 3, 4
 # What finishing takes besides scoring: the report, and writing the model and predictions.
 _SECONDS_TO_FINISH, _SECONDS_A_MEGABYTE, _SECONDS_A_ROW = 0.9, 0.008, 1e-6
 _LIKELY_MEMBERS = 4
-_FIRST_ROUND_SHARE, _EMBEDDING_SHARE = 0.35, 0.8  # of the time left
+_FIRST_ROUND_SHARE, _EMBEDDING_SHARE = 0.4, 0.8  # of the time left
 
 
 @dataclass(frozen=True)
@@ -210,7 +210,7 @@ class AutoSearch:
         sizes = sorted(size_of(refit.kept) for refit in refits)[-_LIKELY_MEMBERS:]
         scoring_once = min(candidate.scoring_seconds for candidate in self.tried.values())
         seconds, members = self._blending
-        blending_once = seconds * ((len(self.offered) + 2) / members) ** 1.3
+        blending_once = seconds * ((len(self.offered) + 2) / members) ** 1.1
         reserve = _SECONDS_TO_FINISH + _SECONDS_A_MEGABYTE * sum(sizes) / 1e6
         reserve += _SECONDS_A_ROW * len(self.material.corpus.texts)
         reserve += 2.5 * scoring_once + (self.trial.cv.folds + 1) * blending_once
