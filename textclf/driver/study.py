@@ -8,7 +8,8 @@ from textclf.driver.request import Request
 from textclf.driver.session import Say
 from textclf.driver.trials import Ended
 from textclf.reporting.page import Page, Section
-from textclf.reporting.study_blocks import Result, study_blocks
+from textclf.reporting.study.blocks import study_blocks
+from textclf.reporting.study.results import Result
 from textclf.tracking.tracker import Host
 
 

@@ -17,5 +17,5 @@ class Adam(Sgd):
         """Each weight moves by about the rate, so longer rows need a smaller one."""
         return 0.05 / max(float(np.sqrt(problem.design.squared_lengths.mean())), 1.0)
 
-    def moments(self, weights: Array) -> Array:
-        return np.zeros((len(weights), 2, weights.shape[1]), weights.dtype)
+    def memory(self, weights: Array) -> tuple[Array, Array]:
+        return np.zeros((3, *weights.shape), weights.dtype), np.ones((len(weights), 2))

@@ -10,7 +10,7 @@ import numpy as np
 from textclf.base.strings import Array, offsets_of
 from textclf.kernels.sparse import Cut, Sparse
 
-_POWER_STEPS = 12
+_POWER_STEPS = 6
 
 
 @dataclass(frozen=True, eq=False)

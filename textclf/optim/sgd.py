@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
 from textclf.base.settings import Count
 from textclf.base.strings import Array
-from textclf.kernels.minibatch import update_touched
+from textclf.kernels.minibatch import epoch
 from textclf.optim.base import State
 from textclf.optim.design import Design
 from textclf.optim.gd import RateOptimizer
@@ -30,36 +31,25 @@ class Sgd(RateOptimizer):
         curvature = problem.loss.most_curvature * (design.stretch(_INTERCEPT_RATE) + noise)
         return 1.5 / (curvature + problem.l2 / problem.total_weight)
 
-    def moments(self, weights: Array) -> Array:
-        return np.zeros((0, 2, weights.shape[1]), weights.dtype)
+    def memory(self, weights: Array) -> tuple[Array, Array]:
+        """The moments and decays of `minibatch.epoch`."""
+        return np.zeros((1, 0, 0), weights.dtype), np.ones((0, 2))
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
         matrix, size = problem.design.matrix, min(self.batch_size, len(problem.targets))
         # Scaled so that a batch's gradient is that of the mean loss.
         scale = len(matrix) / problem.total_weight / size
-        row_weights = (problem.row_weights * scale).astype(weights.dtype)[:, None]
-        occurrences = np.append(np.bincount(matrix.indices, minlength=matrix.width), 1)
-        shares = problem.l2 * scale / np.maximum(occurrences, 1)
-        shares[-1] *= _INTERCEPT_RATE * problem.penalize_intercept / math.ceil(len(matrix) / size)
-        intercept = np.array([matrix.width], np.int32)
-        pending, visits = np.zeros(len(weights)), np.zeros(len(weights), np.int64)
-        gradient, moments = problem.zeros(), self.moments(weights)
-        random, epoch = np.random.default_rng(seed), 0
-        while True:
+        found, frequency = matrix.survey(np.arange(len(matrix)))
+        shares = np.zeros(len(weights))
+        shares[found] = problem.l2 * scale / frequency
+        if problem.penalize_intercept:
+            shares[-1] = _INTERCEPT_RATE * problem.l2 * scale / math.ceil(len(matrix) / size)
+        rows = *matrix.arrays, np.ascontiguousarray(problem.targets), problem.row_weights * scale
+        fixed = *rows, problem.loss.dual_kind, shares, _INTERCEPT_RATE, size
+        random, (moments, decays) = np.random.default_rng(seed), self.memory(weights)
+        for number in count(1):
             point = problem.at(weights)
             yield State.at(problem, weights, point, problem.gradient(weights, point.slopes))
-            epoch += 1
-            order = random.permutation(len(matrix))
-            shuffled = matrix.take(order)
-            for first in range(0, len(order), size):
-                rows, batch = (
-                    order[first : first + size],
-                    Design(shuffled.slice(first, first + size)),
-                )
-                _, slopes = problem.loss.evaluate(batch.scores(weights), problem.targets[rows])
-                batch.add_gradient(slopes * row_weights[rows], gradient)
-                gradient[-1] *= _INTERCEPT_RATE
-                touched = np.concatenate([batch.matrix.indices, intercept])
-                # At a constant rate the noise of the batches would never die down.
-                rate = self.rate / math.sqrt(epoch)
-                update_touched(touched, shares, pending, gradient, rate, weights, moments, visits)
+            # At a constant rate the noise of the batches would never die down.
+            rate = self.rate / math.sqrt(number)
+            epoch(*fixed, random.permutation(len(matrix)), rate, weights, moments, decays)

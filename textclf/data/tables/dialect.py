@@ -37,12 +37,16 @@ class Dialect:
 def find_dialect(head: bytes, wanted: Wanted, options: ReadOptions) -> Dialect:
     """The separator under which the wanted names appear and the most rows have their width."""
     quote = '"' if options.quote is None else _one_character("quote", options.quote, options)
-    sample = b"".join(head[:HEAD_BYTES].splitlines(keepends=True)[: 2 * SEARCHED_ROWS])
+    sample = b"".join(head[:HEAD_BYTES].splitlines(keepends=True)[:SEARCHED_ROWS])
     text, candidates = sample.decode(errors="ignore"), _SEPARATORS
     if options.separator is not None:
         candidates = _one_character("separator", options.separator, options)
     elif hint := _EXCEL_HINT.match(head):
         candidates = hint[1].decode("ascii", "ignore") or candidates
+
+    # One that the text lacks stands for all such.
+    lacking = [separator for separator in candidates if separator not in text]
+    candidates = "".join(separator for separator in candidates if separator not in lacking[1:])
 
     def merit(dialect: Dialect) -> tuple[bool, float, int]:
         top, regular = dialect.top, dialect.regular

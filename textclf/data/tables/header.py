@@ -28,13 +28,16 @@ def find_top(rows: Rows, wanted: Wanted, options: ReadOptions) -> Top:
     if 0 < fixed <= len(rows):
         cells = rows[fixed - 1]
         return Top(fixed - 1, len(cells), wanted.names <= set(map(fold, cells)))
-    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    filled = [sum(map(bool, map(str.strip, cells))) for cells in rows]
     if wanted.names and options.header in (None, True):
+        names, widest = wanted.names, max([*filled, 2])
         for row, cells in enumerate(rows[:SEARCHED_ROWS]):
-            if wanted.names <= {fold(cell) for cell in cells if len(cell) < 500}:
+            if len(cells) >= len(names) and names <= {
+                fold(cell) for cell in cells if len(cell) < 500
+            }:
                 return Top(row, len(cells), named=True)
             # One name can be a cell by chance, so only a title may stand above it.
-            if len(wanted.names) == 1 and filled[row] >= max(*filled[:SEARCHED_ROWS], 2):
+            if len(wanted.names) == 1 and filled[row] >= widest:
                 break
     if not any(filled):
         return Top(0, 1, named=False)

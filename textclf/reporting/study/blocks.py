@@ -1,0 +1,35 @@
+"""Picks a block's runs, and its kind."""
+
+from collections.abc import Callable
+
+from textclf.reporting.page import Block
+from textclf.reporting.study import charts, comparisons
+from textclf.reporting.study.results import Result, Spec, grouped, spelt
+
+_KINDS: dict[str, Callable[[Spec, list[Result]], list[Block]]] = {
+    "table": comparisons.table_blocks,
+    "chart": charts.chart_blocks,
+    "curves": charts.curves_blocks,
+    "roc": charts.roc_blocks,
+    "classes": charts.classes_blocks,
+    "top_tfidf": comparisons.top_tfidf_blocks,
+    "zscores": charts.zscores_blocks,
+    "gradient_checks": comparisons.gradient_checks_blocks,
+    "overlap": charts.overlap_blocks,
+    "weights": charts.weights_blocks,
+}
+
+
+def study_blocks(
+    spec: str | Spec, results: list[Result], earlier: dict[str, list[Result]]
+) -> list[Block]:
+    if isinstance(spec, str):
+        return [spec]
+    if "from" in spec:
+        results = [result for title in spec["from"] for result in earlier[title]]
+    wanted = spec.get("where", {}).items()
+    results = [r for r in results if all(r.setting(key) == spelt(value) for key, value in wanted)]
+    if "best_of" in spec:
+        groups = grouped(results, spec["best_of"]).values()
+        results = [max(group, key=lambda result: result.value("cv/accuracy")) for group in groups]
+    return _KINDS[spec["kind"]](spec, results) if results else []

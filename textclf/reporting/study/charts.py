@@ -1,0 +1,145 @@
+"""Blocks that draw the runs, their data and their terms."""
+
+import numpy as np
+
+from textclf.experiment import metrics
+from textclf.experiment.folds import REFIT
+from textclf.features.feature_map import FeatureMap
+from textclf.reporting.page import Block, Figure, Heatmap, Panel, Series, Table
+from textclf.reporting.study.results import Result, Spec, grouped
+
+
+def chart_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    """Each of `y` against the setting `x`, or as bars over several settings."""
+    panels, x = [], spec["x"]
+    for title, own in grouped(results, spec.get("panels", [])).items():
+        for y in spec["y"]:
+            series = []
+            for name, line in grouped(own, spec.get("series", [])).items():
+                places = [
+                    r.describe(x) if isinstance(x, list) else float(r.setting(x)) for r in line
+                ]
+                series.append(Series(name, places, [r.value(y) for r in line], "marked"))
+            if isinstance(x, list):
+                panels.append(Panel(title, y, "", series, "rows"))
+            else:
+                panels.append(Panel(title, x, y, series, x_log=spec.get("log", False)))
+    return [Figure(spec["name"], panels)]
+
+
+def curves_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    panels = []
+    for curve in "train/loss", "val/loss":
+        own = [
+            (r.describe(spec["series"]), r.outcome.traced.curves[curve])
+            for r in results
+            if r.outcome.traced
+        ]
+        panels.append(
+            Panel(
+                curve,
+                "iteration",
+                "mean loss",
+                [Series(name, range(len(y)), y) for name, y in own],
+                y_log=True,
+            )
+        )
+    return [Figure(spec["name"], panels)]
+
+
+def roc_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    series = [Series("", [0, 1], [0, 1], "dashed")]
+    for result in results:
+        test = result.outcome.test
+        assert test is not None
+        curve = metrics.roc_curve(test.truth[:, -1], test.decisions.probabilities[:, -1])
+        series.append(
+            Series(f"{result.describe(spec['series'])}: {test.values['auroc']:.3f}", *curve)
+        )
+    return [
+        Figure(
+            spec["name"],
+            [Panel("ROC, test set", "false positive rate", "true positive rate", series)],
+        )
+    ]
+
+
+def classes_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    blocks: list[Block] = []
+    for result in results:
+        corpus = result.outcome.material.corpus
+        train, test = (part.sum(axis=0) for part in np.split(corpus.targets, [corpus.n_train]))
+        series = [
+            Series(f"{name}: {n.sum():,} rows", corpus.labels, n / n.sum())
+            for name, n in (("train", train), ("test", test))
+        ]
+        name = f"classes-{result.setting('dataset')}"
+        blocks.append(
+            Figure(
+                name, [Panel(result.setting("dataset"), "share of the rows", "", series, "rows")]
+            )
+        )
+        blocks.append(
+            Table(
+                ["class", "train", "test"],
+                list(zip(corpus.labels, train.tolist(), test.tolist(), strict=True)),
+                name,
+            )
+        )
+    return blocks
+
+
+def zscores_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    fits = results[0].outcome.members[0]
+    kept = fits.splits[REFIT].kept
+    assert kept is not None and kept.term_scores is not None and fits.reader is not None
+    scores = kept.term_scores
+    ends = np.argsort(-scores)[np.r_[:10, -10:0]]
+    names = FeatureMap(kept.feature_map.weighting).names(fits.reader, ends)
+    edges = np.arange(0, np.abs(scores).max() + 5, 5).astype(int)
+    spread = Series("", [str(edge) for edge in edges[:-1]], np.histogram(np.abs(scores), edges)[0])
+    panels = [
+        Panel(
+            f"All {len(scores):,} candidate terms",
+            "|z|, in steps of 5",
+            "terms",
+            [spread],
+            "bars",
+            y_log=True,
+        ),
+        Panel(
+            "The ten highest and the ten lowest", "z", "", [Series("", names, scores[ends])], "rows"
+        ),
+    ]
+    rows = list(zip(names, scores[ends].tolist(), strict=True))
+    return [Figure(spec["name"], panels), Table(["term", "z"], rows, spec["name"])]
+
+
+def overlap_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    (one, first), (other, second) = (
+        (name, set(own[0].terms())) for name, own in grouped(results, ["selector"]).items()
+    )
+    parts = {f"only {one}": first - second, "both": first & second, f"only {other}": second - first}
+    bars = Series("", list(parts), [len(terms) for terms in parts.values()])
+    rows = [[name, len(terms), " ".join(sorted(terms))] for name, terms in parts.items()]
+    return [
+        Figure(spec["name"], [Panel("", "terms", "", [bars], "rows")]),
+        Table(["chosen by", "count", "terms"], rows, spec["name"]),
+    ]
+
+
+def weights_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    model, names = results[0].outcome.predictor, results[0].terms()
+    terms = list(dict.fromkeys(term for own in model.top_terms(5).values() for term, _ in own))
+    weights = model.members[0].classifier.scorer.weights[[names.index(term) for term in terms]]  # type: ignore[attr-defined]
+    heatmap = Heatmap(
+        "The five largest weights of each class",
+        "",
+        "",
+        model.classes,
+        terms,
+        weights,
+        weights.astype("f8").round(2),
+    )
+    rows = [[term, *own] for term, own in zip(terms, weights.tolist(), strict=True)]
+    return [Figure(spec["name"], heatmap), Table(["term", *model.classes], rows, spec["name"])]

@@ -1,0 +1,104 @@
+"""Blocks that set our figures beside the published ones."""
+
+import numpy as np
+
+from textclf.reporting.page import Block, Shown, Table
+from textclf.reporting.study.results import Result, Spec, spelt
+
+_PARTS = {"cv": "CV", "val": "validation", "test": "test"}
+_AGREEMENT = 0.01  # one point of accuracy
+
+
+def table_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    """A `published` row holds its `match` settings, a score, its value, and any remarks."""
+    keys, rows = spec["keys"], []
+    match: list[str] = spec.get("match") or keys
+    published = {
+        (*map(spelt, row[: len(match)]), row[len(match)]): row[len(match) + 1 :]
+        for row in spec.get("published", [])
+    }
+    for result in results:
+        for score in spec["scores"]:
+            if np.isnan(obtained := result.value(score)):
+                continue
+            value, *remarks = published.get((*map(result.setting, match), score), [None])
+            part, name = score.split("/")
+            scale, pattern = (100, ".2f") if name == "accuracy" else (1, ".3f")
+            difference = np.nan if value is None else scale * obtained - value
+            notes = [remark["note"] for remark in remarks if isinstance(remark, dict)]
+            if abs(difference) > scale * _AGREEMENT:
+                reasons = [remark for remark in remarks if isinstance(remark, str)]
+                notes = [
+                    "Differs.",
+                    *(reasons or [spec.get("reason", "The cause is not known.")]),
+                    *notes,
+                ]
+            row: list[object] = [*map(result.setting, keys), f"{_PARTS[part]} {name}"]
+            row += [
+                Shown(np.nan if value is None else value, pattern),
+                Shown(scale * obtained, pattern),
+            ]
+            row += [Shown(difference, f"+{pattern}"), Shown(result.value("time/fit+time/predict"))]
+            if spec.get("stops"):
+                row += [result.entry.metrics.get("iterations"), result.entry.tags["stop_reason"]]
+            rows.append([*row, " ".join(notes)])
+    header = [
+        *(key.rpartition(".")[2] for key in keys),
+        "score",
+        "published",
+        "obtained",
+        "difference",
+        "seconds",
+    ]
+    return [
+        Table(
+            [*header, *["iterations", "stop"] * bool(spec.get("stops")), "note"], rows, spec["name"]
+        )
+    ]
+
+
+def top_tfidf_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    """Each class's terms with the largest summed weight, rank for rank with the published ones."""
+    outcome = results[0].outcome
+    corpus, names = outcome.material.corpus, results[0].terms()
+    counts = outcome.trial.vectorizer.encode(outcome.material.counter).matrix
+    features = outcome.predictor.members[0].feature_map(counts, np.arange(corpus.n_train))
+    sums, rows = features.sums_by_label(corpus.targets[: corpus.n_train]), []
+    for k, label in enumerate(corpus.classes):
+        published = spec["published"][label]
+        for (term, value), column in zip(published.items(), np.argsort(-sums[:, k]), strict=False):
+            own = sums[names.index(term), k] if term in names else 0.0
+            cells = Shown(value, ".1f"), Shown(own, ".1f"), Shown(own - value, "+.1f")
+            rows.append(
+                [label, term, *cells, "training rows", names[column], Shown(sums[column, k], ".1f")]
+            )
+    header = [
+        "class",
+        "published term",
+        "published",
+        "obtained",
+        "difference",
+        "summed over",
+        "our term at this rank",
+        "its sum",
+    ]
+    return [Table(header, rows, spec["name"])]
+
+
+def gradient_checks_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+    rows = []
+    for result in results:
+        dataset, obtained = result.setting("dataset"), result.value("gradient_check") ** 2
+        value = spec["published"][dataset]
+        rows.append(
+            [
+                dataset,
+                Shown(value, ".1e"),
+                Shown(obtained, ".1e"),
+                Shown(obtained - value, "+.1e"),
+                "training rows",
+            ]
+        )
+    return [
+        Table(["dataset", "published", "obtained", "difference", "measured on"], rows, spec["name"])
+    ]
