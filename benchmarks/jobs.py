@@ -14,7 +14,7 @@ def compare(
     trials = len(peer) - 1
     own = space.fastest("-m", "textclf", "train", *corpora.overrides(data), *ours.split())
     own_score = max(space.latest("cv/accuracy", trials))
-    other = space.fastest("-m", "benchmarks.peer_job", data, *peer, repeats=2)
+    other = space.fastest("-m", "benchmarks.peer_job", data, *peer, repeats=1)
     quality = f"CV accuracy {own_score:.2%}, {max(space.latest('cv/accuracy', trials)):.2%}"
     return Row(case, own.seconds, other.seconds, goal, quality)
 

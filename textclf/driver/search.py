@@ -144,7 +144,7 @@ class _Batch:
             return
         # Scores from some of the folds must not stand beside those from all.
         run = session.start(name, trial.key, self.sweep.parent, kind=PRUNED)
-        tags = {**steps, "pruned": f"after fold {len(proposal.scores)}", "stop_reason": PRUNED}
+        tags = {**steps, PRUNED: f"after fold {len(proposal.scores)}", "stop_reason": PRUNED}
         session.log(run, replace(settings_record(trial, session.request.command(trial)), tags=tags))
         session.end(run)
         self.sweep.finished[trial.key] = run
@@ -158,7 +158,7 @@ class _Batch:
         scores = json.loads(run.tags["search_scores"])
         for fold in range(len(proposal.scores), len(scores)):
             proposal.asked.report(float(np.mean(scores[: fold + 1])), fold)
-        if "pruned" in run.tags:
+        if PRUNED in run.tags:
             self.study.tell(proposal.asked, state=states.PRUNED)
         else:
             metric = run.tags["metric"]

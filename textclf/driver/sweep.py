@@ -11,6 +11,7 @@ from typing import Any
 
 from textclf.base.errors import IncompatibleError
 from textclf.base.provenance import code_digest
+from textclf.base.strings import Array
 from textclf.driver.recording import logged_params
 from textclf.driver.request import Skipped
 from textclf.driver.session import Run, Session
@@ -22,10 +23,10 @@ from textclf.experiment.trial import Trial, digest_of
 from textclf.reporting import leaderboard, summary
 from textclf.reporting.page import Block
 from textclf.reporting.tables import to_csv
-from textclf.tracking.records import KEY, SWEEP, WINNER, Record
+from textclf.tracking.records import KEY, PRUNED, SWEEP, WINNER, Record
 from textclf.tracking.tracker import TrackingError
 
-_ROWS_PRINTED = 20
+_ROWS_PRINTED, _INFLUENCES_KEPT = 20, 10**6
 
 
 class Sweep:
@@ -38,6 +39,8 @@ class Sweep:
         self.winner: Outcome | None = None
         # Only each leader's fits are kept, so memory does not grow with the trials.
         self._leaders: dict[str, tuple[Run, Outcome]] = {}
+        # The first few are kept, which spares a small sweep from reading them back.
+        self._influences: dict[str, tuple[Array, Array]] = {}
 
     def run(self, run_launched: Callable[[str, int], None]) -> None:
         names = self._runnable()
@@ -72,6 +75,9 @@ class Sweep:
         self.session.end(run)
         self.finished[ended.trial.key] = run
         if outcome.cv and outcome.refitted:
+            if len(self.finished) * len(outcome.cv.rows) < _INFLUENCES_KEPT:
+                units = outcome.folds.units[outcome.cv.rows]
+                self._influences[ended.trial.key] = outcome.cv.influences[outcome.metric], units
             leader = self._leaders.get(outcome.folds.digest)
             if leader is None or _merit(outcome) > _merit(leader[1]):
                 self._leaders[outcome.folds.digest] = run, outcome
@@ -125,13 +131,16 @@ class Sweep:
         except TrackingError:
             return None
 
+    def _evidence(self, entry: Entry, metric: str) -> tuple[Array, Array] | None:
+        return self._influences.get(entry.tags[KEY]) or self._ask(
+            "influences", entry.run_id, metric
+        )
+
     def _conclude(self) -> None:
         session = self.session
         entries = [self.finished[key].entry for key in self.trials if key in self.finished]
-        ranked = [entry for entry in entries if "pruned" not in entry.tags]
-        self.boards = rank(
-            ranked, None, lambda entry, metric: self._ask("influences", entry.run_id, metric)
-        )
+        ranked = [entry for entry in entries if PRUNED not in entry.tags]
+        self.boards = rank(ranked, None, self._evidence)
         notes = self._notes(entries)
         for board in self.boards:
             session.say(["", *leaderboard.board_blocks(board, _ROWS_PRINTED)])
@@ -164,7 +173,7 @@ class Sweep:
 
     def _notes(self, entries: list[Entry]) -> list[Block]:
         notes: list[Block] = [f"Skipped {skip.settings}: {skip.reason}" for skip in self.skipped]
-        if pruned := sum("pruned" in entry.tags for entry in entries):
+        if pruned := sum(PRUNED in entry.tags for entry in entries):
             notes.append(f"{pruned} trials were pruned before their last fold.")
         if unscored := sum("cv/accuracy" not in entry.metrics for entry in entries) - pruned:
             notes.append(f"{unscored} trials have no cross-validation, so they are not ranked.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from textclf.base.strings import Array
 from textclf.kernels.dual import SIGMOID, SOFTMAX
-from textclf.kernels.intrinsics import gather, scatter
+from textclf.kernels.intrinsics import gather, prefetch, scatter
 from textclf.kernels.jit import at, helper, kernel
 
 _FIRST_DECAY, _SECOND_DECAY, _EPSILON = 0.9, 0.999, 1e-8
@@ -80,6 +80,10 @@ def epoch(
     for first in range(0, len(order), batch_size):
         rows = order[first : first + batch_size]
         for place, row in enumerate(rows):
+            soon = order[min(first + place + 2, len(order) - 1)]
+            for ahead in range(indptr[soon], indptr[soon + 1] + 15, 16):
+                prefetch(indices, ahead)
+                prefetch(values, ahead)
             gather(indices, values, indptr[row], indptr[row + 1], weights, slopes[place])
             for k in range(classes):
                 slopes[place, k] += weights[last, k]
