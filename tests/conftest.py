@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ from hypothesis import HealthCheck, settings
 from tests.helpers import ROOT
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# A background job starts with SIGINT ignored, which the processes under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 DATA = Path(os.environ["TEXTCLF_DATA"]).resolve() if os.environ.get("TEXTCLF_DATA") else None
 
 settings.register_profile(
