@@ -66,11 +66,9 @@ def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(tr
         run = runs()[0].info
         base = f"{link.partition('/#')[0]}/#/experiments/{run.experiment_id}/runs/{run.run_id}"
         page.goto(f"{base}/model-metrics")
-        chart = page.locator(
-            '[data-testid="experiment-view-compare-runs-card"]', has_text="train/loss"
-        )
-        chart.scroll_into_view_if_needed()
-        assert chart.locator("path.js-line").first.get_attribute("d").count("L") >= 2
+        page.get_by_placeholder("Search metric charts").fill("train/loss")
+        line = page.locator('[data-testid="experiment-view-compare-runs-card"] path.js-line').first
+        assert line.get_attribute("d").count("L") >= 2
         page.goto(f"{base}/artifacts/report.html")
         playwright.expect(
             page.frame_locator("iframe").get_by_role("heading", name="Worst errors")

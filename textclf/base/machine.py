@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 
 def core_count() -> int:
@@ -16,6 +17,11 @@ def peak_memory_mb() -> float:
         import psutil
 
         return psutil.Process().memory_info().peak_wset / 1e6
+    if sys.platform == "linux":
+        # getrusage would report the parent's peak, if that is larger.
+        status = Path("/proc/self/status").read_text().partition("VmHWM:")[2]
+        if status:
+            return int(status.split()[0]) * 1024 / 1e6
     import resource
 
     unit = 1 if sys.platform == "darwin" else 1024
