@@ -21,7 +21,7 @@ settings:
 reasons:
   - &k The study does not state its k; this is k=100, Euclidean, on counts.
   - &vocabulary The study's frequency filter leaves 1,170 terms and the same filter here about 1,600, so the chosen terms differ.
-  - &split The study's validation rows are not known, and 475 rows give about 3 points either way.
+  - &split The study's validation rows are not known, and 475 rows give about 3 points either way. Any more is not explained.
   - &random Another random choice of terms.
 parts:
   - &reviews {dataset: imdb, selector: zscore, selector.against: rating}
