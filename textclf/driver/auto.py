@@ -87,7 +87,9 @@ class AutoSearch:
                 shown = self.began
                 for name, share in self._plan():
                     self._try(name, share)
-                    advance(-shown + (shown := time.time()))
+                    now = time.time()
+                    advance(now - shown)
+                    shown = now
         except KeyboardInterrupt:
             if not (survives_interrupt and self.tried):
                 raise
