@@ -1,6 +1,8 @@
-"""The same jobs on a Dask cluster. Its workers need textclf installed, and no shared disk."""
+"""The same jobs on a Dask cluster. Its machines need textclf installed, and no shared disk."""
 
 import logging
+import sys
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -46,18 +48,35 @@ class Dask(Executor):
                     f"No Dask scheduler with a worker answers at {self.address} ({error}). "
                     "Check executor.address, or leave it out to start a local cluster."
                 ) from error
-            _check_workers(client)
+            _check_versions(client)
+            if self.address is None:
+                client.amm.stop()  # it would drop a worker's idle copy, to be fetched again
             yield _Cluster(client)
 
 
-def _check_workers(client: Any) -> None:
-    for worker, digest in client.run(eval, _DIGEST_THERE, on_error="return").items():
+def _check_versions(client: Any) -> None:
+    digests = client.run(eval, _DIGEST_THERE, on_error="return")
+    try:
+        digests[client.scheduler.address] = client.run_on_scheduler(eval, _DIGEST_THERE)
+    except ImportError:
+        digests[client.scheduler.address] = None
+    for machine, digest in digests.items():
         if digest != code_digest():
-            raise TextclfError(f"Install this version of textclf on the Dask worker {worker}.")
+            raise TextclfError(f"Install this version of textclf for Dask at {machine}.")
 
 
-# An expression, because a worker without textclf could not even receive one of its functions.
+# An expression, because a machine without textclf could not even receive one of its functions.
 _DIGEST_THERE = "__import__('textclf.base.provenance').base.provenance.code_digest()"
+
+
+@dataclass(frozen=True, eq=False)
+class _Parcel:
+    """Hides a value from Dask, which would search an argument for other tasks."""
+
+    value: Any
+
+    def __call__(self) -> Any:
+        return self.value
 
 
 class _Cluster:
@@ -66,8 +85,14 @@ class _Cluster:
         self.size = sum(client.nthreads().values())
 
     def send(self, value: Any) -> Any:
-        # A copy on every worker: the loss of one then loses nothing that cannot be recomputed.
-        return self._client.scatter([value], broadcast=True, hash=False)[0]
+        """As a task, which the scheduler keeps and can run again.
+
+        Scattered data is lost with its last holder, and Dask thins its copies down to one.
+        """
+        import dask.config
+
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+            return self._client.submit(_Parcel(value), key=f"corpus-{uuid.uuid4().hex}")
 
     def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return self.submit(function, *arguments)

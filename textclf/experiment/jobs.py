@@ -40,6 +40,10 @@ class Prepared:
     held: Examples
     seconds: float
 
+    def __sizeof__(self) -> int:
+        """By this a cluster sends fits to the features, and not features to the fits."""
+        return sum(array.nbytes for array in self.train.design.matrix.arrays)
+
 
 @dataclass(frozen=True)
 class Task:
