@@ -1,13 +1,14 @@
 """Nothing that a fold learns may depend on the rows that it is scored on."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.helpers import corpus, one_hot, outcome, tagged_tickets, tickets, trial
 from textclf.base.strings import Strings
-from textclf.experiment import scoring
+from textclf.experiment import blending, scoring
 from textclf.experiment.folds import Split
 from textclf.experiment.jobs import Shared, Task, fit_path, prepare
 from textclf.experiment.lab import Material
@@ -128,6 +129,32 @@ def test_time_trains_on_the_past_only():
         assert days[split.train].max() < days[split.validation].min()
         assert days[split.validation].max() < days[split.held].min()
         assert 80 < len(split.held) < 120
+
+
+@pytest.mark.parametrize("choose", [scoring.calibrated, partial(blending.blend, "accuracy")])
+@pytest.mark.parametrize("rows", [tickets, tagged_tickets])
+def test_in_time_nothing_is_tuned_on_the_future(rows, choose):
+    texts, labels = rows()
+    result = outcome(dataset={"text": texts, "label": labels, "day": range(600)}, time="day")
+    folds, logits = result.folds, [result.members[0].held_out]
+    assert result.cv.rows.tolist() == list(range(150, 600))
+
+    def probabilities(first_changed):
+        changed = folds.corpus.targets.copy()
+        changed[first_changed:] = changed[first_changed:][::-1]
+        other = replace(folds, corpus=replace(folds.corpus, targets=changed))
+        return scoring.judge_folds(other, logits, choose)[0].decisions.probabilities
+
+    for first_changed, end_of_its_fold in (150, 200), (300, 400):
+        moved = np.abs(probabilities(first_changed) - probabilities(600)).max(axis=1)
+        assert moved[: end_of_its_fold - 150].max() < 0.01 < moved[end_of_its_fold - 150 :].max()
+
+
+@pytest.mark.parametrize("model", ["mnb", "auto"])
+@pytest.mark.parametrize("days", [range(6), [0, 0, 1, 1, 1, 2, 3, 4, 5, 5]])
+def test_periods_of_one_row_or_one_moment_are_scored(model, days):
+    table = {"text": tickets()[0][: len(days)], "label": ["a", "b"] * (len(days) // 2), "day": days}
+    assert np.isfinite(list(outcome(dataset=table, time="day", model=model).metrics.values())).all()
 
 
 def test_train_fraction_nests_and_leaves_the_held_rows_whole():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -85,6 +86,23 @@ class Folds:
                 "dataset.train_fraction, fewer cv.folds, or optimizer.patience=null."
             )
         return Split(train, validation, held)
+
+    def scored_and_tuning(self, rows: Array) -> Iterator[tuple[Array, Array]]:
+        """Flags among held-out `rows`: each part to score, and those that may tune its decisions.
+
+        Those are the other folds, or in time the earlier ones. A lone fold is two parts.
+        """
+        parts, times = self.assignment[rows], self.corpus.times
+        if lone := parts.min() == parts.max():
+            parts = self.units[rows] % 2
+        if lone or times is None:
+            yield from ((parts == part, parts != part) for part in np.unique(parts))
+            return
+        # Nothing was predicted before the first fold, so its earlier half only tunes.
+        order = times[rows] * len(self.units) + self.units[rows]
+        first = np.sort(order[parts == 0])
+        parts = np.where(order < first[len(first) // 2], -1, parts)
+        yield from ((parts == part, parts < part) for part in range(self.count))
 
     @cached_property
     def _strata(self) -> Array:

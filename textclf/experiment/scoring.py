@@ -57,32 +57,31 @@ def calibrator_for(folds: Folds, members: Sequence[dict[int, Array]]) -> Calibra
 def judge_folds(
     folds: Folds, members: Sequence[dict[int, Array]], choose: Choose
 ) -> tuple[Judged, Calibration]:
-    """Each member has its logits by fold. Also returns the calibration for the refitted model.
-
-    A fold's weights and thresholds come from the other folds, so none is judged on its own rows.
-    """
+    """Each member has its logits by fold. Also returns the calibration for the refitted model."""
     corpus, rows = folds.corpus, _rows(folds, members)
     calibrator, everything = calibrator_for(folds, members), np.ones(len(rows), np.bool_)
-    logits, truth = calibrator.logits, calibrator.targets
-    # With one fold, its two halves stand in for the other folds.
-    part = folds.assignment[rows] if len(members[0]) > 1 else folds.units[rows] % 2
     final = calibrator.with_thresholds(everything, choose(calibrator, everything, None))
+    parts = list(folds.scored_and_tuning(rows))
+    places = np.concatenate([np.flatnonzero(scored) for scored, _ in parts])
+    rows, truth = rows[places], calibrator.targets[places]
     decisions = Decisions(
         np.empty(truth.shape, np.float32), np.empty_like(truth), np.empty(len(rows))
     )
-    scores, influences = [], dict[str, Array]()
-    for index in np.unique(part):
-        inside = part == index
-        calibration = calibrator.with_thresholds(~inside, choose(calibrator, ~inside, final))
+    scores, done = [], 0
+    for scored, tuning in parts:
+        calibration = calibrator.with_thresholds(tuning, choose(calibrator, tuning, final))
         used = np.flatnonzero(calibration.weights)
         own = calibration.of_members(used).decide(
-            [logits[member][inside] for member in used.tolist()]
+            [calibrator.logits[member][scored] for member in used.tolist()]
         )
-        scores.append(_score(truth[inside], own, corpus.multilabel))
+        part = slice(done, done := done + len(own.confidence))
+        scores.append(_score(truth[part], own, corpus.multilabel))
         for name, values in vars(own).items():
-            getattr(decisions, name)[inside] = values
-        for name, values in scores[-1].influences.items():
-            influences.setdefault(name, np.empty(len(rows), np.float32))[inside] = values
+            getattr(decisions, name)[part] = values
+    influences = {
+        name: np.concatenate([own.influences[name] for own in scores], dtype=np.float32)
+        for name in scores[0].influences
+    }
     values, spreads = _across_folds([own.values for own in scores])
     # A calibration error is biased upwards on few rows, so it is taken over all folds at once.
     values["ece"] = metrics.calibration_error(
