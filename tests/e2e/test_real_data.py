@@ -61,7 +61,7 @@ def test_imdb(data):
     assert_precision_is_kept(outcome(dataset="imdb"))
 
 
-@pytest.mark.parametrize("model", ["logreg", "svm", "mnb", "cnb", "bnb"])
+@pytest.mark.parametrize("model", ["logreg", "svm", "mnb", "cnb", "bnb", "gnb", "knn"])
 def test_banking77_is_calibrated(data, model):
     result = outcome(**banking(data), model=model)
     assert result.test.values["ece"] <= 0.03

@@ -118,9 +118,10 @@ def test_awkward_labels_a_test_set_and_a_fit_that_did_not_converge(trained):
 def test_hydras_flags_answer_and_a_mistake_is_one_line():
     script = [sys.executable, ROOT / "train.py"]
     assert "model: auto, bnb" in subprocess.check_output([*script, "--help"], text=True)
-    assert "alpha: 0.5" in subprocess.check_output(
+    shown = subprocess.check_output(
         [*script, "model=mnb", "--cfg", "job", "model.alpha=0.5"], text=True
     )
+    assert "alpha: 0.5" in shown and "vectorizer:" in shown and "optimizer:" not in shown
     assert (
         finish("train", "model.C=-1", code=1)
         == "Error: model.C must be a number of at least 1e-12 and at most 1e+12, not -1.\n"

@@ -104,6 +104,15 @@ def test_knn_votes_as_sklearn(distance):
     np.testing.assert_allclose(ours - ours.min(), expected, atol=1e-9)
 
 
+def test_knn_gives_a_text_with_no_known_term_the_shares_of_the_classes():
+    texts, labels = tickets()
+    order = np.argsort(labels)
+    by_class = [texts[row] for row in order], [labels[row] for row in order]
+    model = outcome(dataset=by_class, model="knn", calibrate=False).predictor
+    shares = one_hot(labels).mean(axis=0)
+    np.testing.assert_allclose(model.predict_proba(["qqqzzz"])[0], shares, atol=1e-3)
+
+
 def test_nbsvm_follows_the_paper():
     presence, wanted = (COUNTS > 0).toarray() * 1.0, QUEUES == "billing"
     inside, outside = (

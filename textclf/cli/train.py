@@ -20,7 +20,7 @@ def main(arguments: list[str], sweeping: bool = False) -> int:
 
 def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float) -> int:
     from textclf.config import hydra_app, overrides
-    from textclf.config.composer import Composer, Sources
+    from textclf.config.composer import PARTS, Composer, Sources
 
     as_script = Path(sys.argv[0]).name in ("train.py", "sweep.py")
     program = "python train.py" if as_script else "textclf train"
@@ -39,6 +39,11 @@ def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float)
     )
     if hydra_app.is_question(flags):
         quoted = [f"{key}={overrides.spell(values[0])}" for key, values in grid.items()]
+        if flags.cfg:
+            from textclf.config.building import Builder
+
+            used, _ = Builder(composer).configure({key: own[0] for key, own in grid.items()})
+            quoted += [f"~{group}" for group in PARTS if group not in used and group not in grid]
         hydra_app.run_app(sources, [*hydra_app.question_flags(flags), *for_hydra, *quoted], print)
         return 0
 

@@ -114,6 +114,9 @@ class Neighbors(Scorer):
             cells = self.labels[found] + classes * np.arange(len(found))[:, None]
             votes = np.bincount(cells.ravel(), minlength=classes * len(found))
             shares[first : first + step] = votes.reshape(-1, classes) / k
+        if self.cosine:
+            # Every row ties for a text with no term, and the file's first rows must not decide.
+            shares[np.diff(features.indptr) == 0] = np.bincount(self.labels) / len(self.labels)
         return np.log(shares + _SPARE_VOTE / k / classes)
 
 
