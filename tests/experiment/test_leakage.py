@@ -13,6 +13,7 @@ from textclf.experiment.folds import Split
 from textclf.experiment.jobs import Shared, Task, fit_path, prepare
 from textclf.experiment.lab import Material
 from textclf.features.terms import TermCounter
+from textclf.reporting.summary import describe_data
 
 
 def learnt(texts, labels, chosen):
@@ -117,6 +118,30 @@ def test_a_group_and_a_chain_of_shared_texts_stay_in_one_fold():
     assert np.ptp(assignment[:600].reshape(-1, 4), axis=1).max() == 0
     assert assignment[0] == assignment[600] == assignment[4 * 99]
     assert np.bincount(assignment).min() > 90
+
+
+def test_a_stock_phrase_does_not_chain_the_groups_and_is_not_learnt_across_them():
+    texts, labels = tickets()
+    texts = ["Thanks!" if n % 7 == 0 else text for n, text in enumerate(texts)]
+    groups = np.arange(600) // 10
+    folds = folds_of(dataset={"text": texts, "label": labels, "who": groups}, group="who")
+    assert np.bincount(folds.assignment).min() > 90
+    for fold in range(5):
+        split = folds.split(fold)
+        assert len(split.train) > 350 and not set(groups[split.train]) & set(groups[split.held])
+        assert not {texts[row] for row in split.train} & {texts[row] for row in split.held}
+
+
+def test_one_huge_group_is_named_and_weighs_as_its_rows_do():
+    texts, labels = tickets()
+    groups = [
+        f"{n}" if n % 6 == 0 else "unknown" for n in np.random.default_rng(0).permutation(600)
+    ]
+    result = outcome(dataset={"text": texts, "label": labels, "who": groups}, group="who")
+    accuracy = result.cv.right.mean()
+    assert result.cv.values["accuracy"] == pytest.approx(accuracy)
+    assert result.cv.errors["accuracy"] >= 0.999 * np.sqrt(accuracy * (1 - accuracy) / 600)
+    assert "WARNING: 83% of the rows have the group" in describe_data(result.material)[-1]
 
 
 def test_time_trains_on_the_past_only():

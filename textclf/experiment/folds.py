@@ -31,6 +31,7 @@ class Folds:
 
     corpus: Corpus
     units: Array
+    identities: Array  # equal for repeats of a text
     count: int
     seed: int
 
@@ -41,7 +42,7 @@ class Folds:
         if self.corpus.times is not None:
             return self._by_time(self.corpus.times)
         if (distinct := int(self.units.max()) + 1) < self.count:
-            what = "texts" if self.corpus.groups is None else "groups that share no text"
+            what = "texts" if self.corpus.groups is None else "groups"
             remedy = f"cv.folds={distinct}" if distinct > 1 else "other data"
             raise DataError(
                 f"{self.count} folds need as many different {what}, and there are {distinct}. "
@@ -65,6 +66,7 @@ class Folds:
             train, held = np.arange(corpus.n_train), np.arange(corpus.n_train, end)
         elif corpus.times is None:
             train, held = np.flatnonzero(assignment != fold), np.flatnonzero(assignment == fold)
+            train = train if corpus.groups is None else self._apart_from(train, held)
         else:
             held = np.flatnonzero(assignment == fold)
             train = self._apart_from(np.flatnonzero(assignment < fold), held)
@@ -118,9 +120,12 @@ class Folds:
         return _ranks_within(self._strata, np.random.default_rng([self.seed, 1]))
 
     def _apart_from(self, rows: Array, others: Array) -> Array:
-        taken = np.zeros(len(self.units), np.bool_)
-        taken[self.units[others]] = True
-        return np.asarray(rows[~taken[self.units[rows]]])
+        """The `rows` that share neither a unit nor a text with `others`."""
+        for codes in self.units, self.identities:
+            taken = np.zeros(codes.max() + 1, np.bool_)
+            taken[codes[others]] = True
+            rows = rows[~taken[codes[rows]]]
+        return rows
 
     def _inner_validation(self, train: Array, fraction: float) -> Array:
         if self.corpus.times is not None:

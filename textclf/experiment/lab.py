@@ -64,7 +64,7 @@ class Material:
 
     def folds(self, trial: Trial) -> Folds:
         key = trial.cv.folds, trial.evaluation.seed
-        return self._folds.setdefault(key, Folds(self.corpus, self.units, *key))
+        return self._folds.setdefault(key, Folds(self.corpus, self.units, self.identities, *key))
 
 
 @dataclass(frozen=True, eq=False)

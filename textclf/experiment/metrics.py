@@ -78,9 +78,13 @@ def _mean_f1(by_class: dict[str, Array]) -> float:
 
 
 def standard_error(influences: Array, units: Array | None = None) -> float:
-    """Rows of one unit are not independent, so their influences are summed first."""
-    sums = influences if units is None else np.bincount(units, influences)
-    return float(np.sqrt(np.square(sums, dtype=np.float64).sum()) / len(influences))
+    """Rows of one unit are not independent, so their influences are summed first.
+
+    With few units those sums can cancel by chance, so the error of independent rows is a floor.
+    """
+    sums = [influences] if units is None else [influences, np.bincount(units, influences)]
+    squares = max(np.square(own, dtype=np.float64).sum() for own in sums)
+    return float(np.sqrt(squares) / len(influences))
 
 
 def reliability(confidence: Array, right: Array) -> tuple[Array, Array, Array]:

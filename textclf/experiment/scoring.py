@@ -78,11 +78,10 @@ def judge_folds(
         scores.append(_score(truth[part], own, corpus.multilabel))
         for name, values in vars(own).items():
             getattr(decisions, name)[part] = values
+    values, spreads = _across_folds(scores)
     influences = {
-        name: np.concatenate([own.influences[name] for own in scores], dtype=np.float32)
-        for name in scores[0].influences
+        name: _joined_influences(scores, name, values[name]) for name in scores[0].influences
     }
-    values, spreads = _across_folds([own.values for own in scores])
     # A calibration error is biased upwards on few rows, so it is taken over all folds at once.
     values["ece"] = metrics.calibration_error(
         decisions.confidence, metrics.rows_right(truth, decisions.chosen)
@@ -111,7 +110,7 @@ def judge(rows: Array, truth: Array, decisions: Decisions, multilabel: bool) -> 
         decisions = Decisions(next(padded), next(padded), decisions.confidence)
     scores = _score(truth, decisions, multilabel)
     errors = {name: metrics.standard_error(own) for name, own in scores.influences.items()}
-    values, _ = _across_folds([scores.values])
+    values, _ = _across_folds([scores])
     return Judged(
         rows, truth, decisions, values, errors, errors, scores.influences, scores.by_class
     )
@@ -123,13 +122,23 @@ def _score(truth: Array, decided: Decisions, multilabel: bool) -> metrics.Scores
     )
 
 
-def _across_folds(by_fold: list[dict[str, float]]) -> tuple[dict[str, float], dict[str, float]]:
-    """Means and standard deviations. An AUROC that no fold can define is chance."""
+def _across_folds(folds: list[metrics.Scores]) -> tuple[dict[str, float], dict[str, float]]:
+    """Means by rows, and standard deviations. An AUROC that no fold can define is chance."""
     means, spreads = {}, {}
-    for name in by_fold[0]:
-        defined = [fold[name] for fold in by_fold if not np.isnan(fold[name])] or [0.5]
-        means[name], spreads[name] = float(np.mean(defined)), float(np.std(defined))
+    sizes = np.array([len(fold.influences["accuracy"]) for fold in folds])
+    for name in folds[0].values:
+        values = np.array([fold.values[name] for fold in folds])
+        means[name], spreads[name] = 0.5, 0.0
+        if (defined := ~np.isnan(values)).any():
+            means[name] = float(np.average(values[defined], weights=sizes[defined]))
+            spreads[name] = float(values[defined].std())
     return means, spreads
+
+
+def _joined_influences(folds: list[metrics.Scores], name: str, mean: float) -> Array:
+    """About the mean of all folds. About its own, a fold that is one group would seem exact."""
+    parts = [fold.influences[name] + np.nan_to_num(fold.values[name] - mean) for fold in folds]
+    return np.concatenate(parts, dtype=np.float32)
 
 
 def _pooled(by_fold: list[dict[str, Array]]) -> dict[str, Array]:

@@ -6,6 +6,8 @@ from textclf.base.strings import Array, Strings
 from textclf.features.terms import TermCounter
 from textclf.kernels.lexicon import Lexicon
 
+_LONGEST_CHAIN = 0.05  # of the rows
+
 
 def text_identities(counter: TermCounter) -> Array:
     """Equal for texts with the same words, whatever their case, spacing and punctuation.
@@ -23,15 +25,23 @@ def text_identities(counter: TermCounter) -> Array:
 
 
 def units_of(identities: Array, groups: Array | None) -> Array:
-    """Rows that a chain of shared texts and groups connects get one number, counted from 0."""
-    if groups is not None:
-        from scipy.sparse import coo_array, csgraph
+    """Rows that a chain of shared texts and groups connects get one number, counted from 0.
 
-        texts = int(identities.max()) + 1
-        nodes = texts + int(groups.max()) + 1
-        links = coo_array(
-            (np.ones(len(groups), np.bool_), (identities, texts + groups)), (nodes, nodes)
-        )
-        identities = csgraph.connected_components(links, directed=False)[1][identities]
-    used = np.bincount(identities) > 0
-    return np.asarray((np.cumsum(used) - 1)[identities])
+    A stock phrase can chain most groups into one. Then only the groups are units.
+    """
+    if groups is None:
+        return _renumbered(identities)
+    from scipy.sparse import coo_array, csgraph
+
+    texts = int(identities.max()) + 1
+    nodes = texts + int(groups.max()) + 1
+    links = coo_array(
+        (np.ones(len(groups), np.bool_), (identities, texts + groups)), (nodes, nodes)
+    )
+    chains = csgraph.connected_components(links, directed=False)[1][identities]
+    longest = max(_LONGEST_CHAIN * len(groups), np.bincount(groups).max())
+    return _renumbered(chains if np.bincount(chains).max() <= longest else groups)
+
+
+def _renumbered(codes: Array) -> Array:
+    return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])

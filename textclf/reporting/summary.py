@@ -12,6 +12,7 @@ from textclf.reporting.page import Block, Shown, Table
 
 PRECISIONS = 0.90, 0.95, 0.99
 _NAMES_SHOWN, _ROWS_TO_LEARN = 10, 5
+_LOPSIDED = 1 / 3  # of the rows, in one unit
 _STOPS = {
     loop.CONVERGED: "converged",
     loop.GRAD_CHANGE: "stopped on a small change in the gradient",
@@ -29,12 +30,7 @@ def describe_data(material: Material) -> list[Block]:
         f"{kind}."
     ]
     lines += [*map(str, corpus.accounts), *corpus.notes]
-    if repeats := corpus.n_train - np.count_nonzero(
-        np.bincount(material.identities[: corpus.n_train])
-    ):
-        lines.append(f"Repeated texts stay in one fold; repeats: {repeats:,}.")
-    if corpus.times is not None:
-        lines.append("Each fold trains on the past and is scored on the period after it.")
+    lines += _splitting(material)
     if overlap := np.count_nonzero(material.seen_in_training):
         lines.append(
             f"{overlap:,} test rows ({overlap / corpus.n_test:.1%}) have a text that is also in "
@@ -45,6 +41,36 @@ def describe_data(material: Material) -> list[Block]:
         names = ", ".join(map(repr, unseen[:_NAMES_SHOWN])) + ", ..." * (len(unseen) > _NAMES_SHOWN)
         lines.append(
             f"{rows:,} test rows count as errors, since training never has their label: {names}."
+        )
+    return lines
+
+
+def _splitting(material: Material) -> list[Block]:
+    corpus, units, lines = material.corpus, material.units, list[Block]()
+    identities = material.identities[: corpus.n_train]
+    if repeats := corpus.n_train - np.count_nonzero(np.bincount(identities)):
+        unit_of = np.empty(identities.max() + 1, np.int64)
+        unit_of[identities] = units
+        together = corpus.times is None and (unit_of[identities] == units).all()
+        rule = (
+            "Repeated texts stay in one fold"
+            if together
+            else "No fold trains on a text that it is scored on"
+        )
+        lines.append(f"{rule}; repeats: {repeats:,}.")
+    sizes = np.bincount(units)
+    if corpus.times is not None:
+        lines.append("Each fold trains on the past and is scored on the period after it.")
+    elif sizes.max() > max(_LOPSIDED * corpus.n_train, 2 * np.median(sizes)):
+        row, grouped = (
+            corpus.row_numbers[np.argmax(units == sizes.argmax())],
+            corpus.groups is not None,
+        )
+        remedy = "Leave the cell empty for a row with no group" if grouped else "Drop its repeats"
+        lines.append(
+            f"WARNING: {sizes.max() / corpus.n_train:.0%} of the rows have the "
+            f"{'group' if grouped else 'text'} of row {row}. They are one fold, which decides "
+            f"much of the CV score and trains on the rest alone. {remedy}."
         )
     return lines
 
