@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from textclf.cli.output import say
 from textclf.data.corpus import Layout
 from textclf.data.files import to_corpus
 from textclf.data.labelled import read_labelled
+from textclf.data.tables.table import joined
 from textclf.experiment.comparison import Z_95
 from textclf.experiment.evaluation import Difference, Evaluated, evaluate
 from textclf.experiment.metrics import MAIN_METRICS
@@ -47,15 +49,22 @@ def main(arguments: list[str]) -> int:
 
     models = [load(name) for name in (options.model, options.against) if name]
     trained = models[0].layout or Layout(("text",), "label")
+    # Each model reads its own columns: on another's, a baseline would be easy to beat.
+    own_columns = [text_columns(options, m.layout.text if m.layout else ("text",)) for m in models]
     layout = Layout(
-        text_columns(options, trained.text),
+        tuple(dict.fromkeys(chain(*own_columns))),
         trained.label if options.label is None else options.label,
         options.label_separator or trained.label_separator,
         options.keep_label_case or any(m.layout and m.layout.keep_label_case for m in models),
     )
     reading = read_options(options, known_labels=models[0].classes)
-    corpus = to_corpus([read_labelled(options.file, options.file, layout, {}, reading)], reading)
-    result = evaluate(models, corpus, layout.keep_label_case)
+    apart = {repr(column): column for column in layout.text if len(set(own_columns)) > 1}
+    rows = read_labelled(options.file, options.file, layout, apart, reading)
+    texts = [
+        joined([rows.extras[repr(c)] for c in own]) if apart else rows.texts for own in own_columns
+    ]
+    corpus = to_corpus([rows], reading)
+    result = evaluate(models, texts, corpus, layout.keep_label_case)
     titles = ["model", "baseline"][: len(models)]
     say([*map(str, corpus.accounts), *corpus.notes])
     for title, unknown in zip(titles, result.unknown, strict=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from textclf.base.errors import DataError
-from textclf.base.strings import Array
+from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Corpus
 from textclf.data.labels import label_key
 from textclf.experiment.comparison import FALSE_ALARM_RATE, paired_p_value
@@ -23,7 +23,10 @@ class Evaluated:
     unknown: list[list[str]]  # for each model, the file's labels that it does not have
 
 
-def evaluate(models: Sequence[Predictor], corpus: Corpus, keep_case: bool) -> Evaluated:
+def evaluate(
+    models: Sequence[Predictor], texts: Sequence[Strings], corpus: Corpus, keep_case: bool
+) -> Evaluated:
+    """`texts` are the corpus's rows as each model reads them."""
     if len({model.multilabel for model in models}) > 1 or corpus.multilabel > models[0].multilabel:
         raise DataError(
             "A model that gives one label a row cannot be scored against several labels a row."
@@ -39,8 +42,8 @@ def evaluate(models: Sequence[Predictor], corpus: Corpus, keep_case: bool) -> Ev
         return wide
 
     truth, judged, unknown = spread(corpus.targets, corpus.labels), [], []
-    for model in models:
-        own = model.decide(corpus.texts)
+    for model, own_texts in zip(models, texts, strict=True):
+        own = model.decide(own_texts)
         decisions = Decisions(
             spread(own.probabilities, model.classes),
             spread(own.chosen, model.classes),
