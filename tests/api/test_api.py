@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -11,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 
 import textclf
-from tests.helpers import SAMPLE, runs, tagged_tickets, tickets
+from tests.helpers import SAMPLE, corpus, one_hot, runs, tagged_tickets, tickets
 from textclf import TextClassifier
 
 TEXTS, LABELS = tickets()
@@ -91,3 +92,19 @@ def test_the_estimator_on_a_frame_and_a_label_matrix():
     )
     predicted = TextClassifier("svm").fit(frame, y).predict(frame)
     assert predicted.dtype == y.dtype and np.mean(predicted == y) > 0.97
+
+
+def test_numbers_name_a_frames_columns_as_in_pandas():
+    frame = pd.DataFrame(dict(zip((1, 2), tickets(), strict=True))).assign(other="x")
+    assert corpus(dataset=frame, text=1, label=2).digest == corpus(dataset=tickets()).digest
+
+
+def test_the_estimator_takes_sparse_flags_and_names_other_mistakes():
+    texts, labels = tickets()
+    model = textclf.TextClassifier().fit(texts, csr_array(one_hot(labels).astype(int)))
+    assert model.predict(texts[:2]).shape == (2, 6)
+    with pytest.raises(textclf.TextclfError, match="missing"):
+        model.fit(texts, pd.Series([None, *labels[1:]], dtype="string"))
+    for lists in tagged_tickets()[1], pd.Series(tagged_tickets()[1]):
+        with pytest.raises(textclf.TextclfError, match="MultiLabelBinarizer"):
+            model.fit(texts, lists)

@@ -277,6 +277,10 @@ def test_a_test_label_never_seen_counts_as_an_error():
         ["3/2/24", "12/31/23", "11/1/24"],
         ["2 March 2024", "31 December 2023", "1 November 2024"],
         ["Mar 02, 2024 12:00 AM", "Dec 31, 2023 12:00 AM", "Nov 01, 2024 12:00 AM"],
+        ["3/2/24 1:00 PM", "3/2/24 12:30 AM", "11/13/24 9:00 AM"],
+        ["2032024", "31122023", "01112024"],
+        ["20240302", "20231231", "20241101"],
+        ["01.2020", "12.2019", "2.2020"],
         ["10", "9.5", "100"],
     ],
 )
@@ -297,6 +301,51 @@ def test_ambiguous_and_broken_dates_are_refused():
     ]
     with pytest.raises(DataError, match="row 3: 'soon'"):
         corpus(dataset=table | {"t": ["2024-01-01", "2024-01-02", "soon"]}, time="t")
+
+
+def test_utf8_after_a_first_block_of_ascii(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 64)
+    loaded = read("text,label\n" + "plain words,a\n" * 10 + "Où est 北京,b\n")
+    assert pairs(loaded)[-1] == ("Où est 北京", "b") and not loaded.notes
+
+
+def test_objects_as_labels_are_flags_or_are_refused():
+    def labelled(*labels):
+        rows = ({"text": f"text {n}", "label": label} for n, label in enumerate(labels))
+        return read("\n".join(map(json.dumps, rows)), "data.jsonl")
+
+    flagged = labelled({"a": 1, "b": 0}, {"a": 0.0, "b": 1.0}, {"a": 1})
+    assert not flagged.multilabel and [label for _, label in pairs(flagged)] == [*"aba"]
+    for labels in ({"name": "a"}, {"name": "b"}), ([{"name": "a"}], [{"name": "b"}]):
+        with pytest.raises(DataError, match="labels are objects"):
+            labelled(*labels)
+    with pytest.raises(DataError, match="all have the same labels"):
+        labelled(["a", "b"], ["b", "a"])
+
+
+@pytest.mark.parametrize("spell", [str, json.dumps, lambda labels: str(np.array(labels))])
+def test_lists_of_labels_written_into_a_csv(spell):
+    lists = [["0", "15"], ["15"], ["it's, so"], []]
+    rows = [(f"text {n}", spell(labels)) for n, labels in enumerate(lists)]
+    loaded = corpus(dataset=write_csv("data.csv", [HEADER, *rows]))
+    assert [list(np.compress(row, loaded.labels)) for row in loaded.targets] == lists
+
+
+def test_joined_labels_ask_for_their_separator():
+    def notes(*labels):
+        return corpus(dataset=([*"abcd"], labels)).notes
+
+    assert 'dataset.label_separator=";"' in notes("x", "y", "x; y", "x")[0]
+    assert not notes("x", "y", "x, z", "x")
+
+
+def test_groups_shared_with_the_test_file_are_reported():
+    train = {"text": [*"abcd"], "label": [*"xyxy"], "who": ["Ann", "Bo", "", "Cy"]}
+    test = {"text": [*"efgh"], "label": [*"xyxy"]}
+    assert not corpus(dataset=train, test=test, group="who").notes
+    grouped = corpus(dataset=train, test=test | {"who": ["ann", "Di", "", "Ed"]}, group="who")
+    assert grouped.notes[0].startswith("1 test rows (25.0%) have a group")
+    assert len(grouped.groups) == 4
 
 
 def cells(name, **options):

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import mlflow
+import numpy as np
 import openpyxl
 import pandas as pd
 import psutil
@@ -16,6 +17,7 @@ import requests
 
 import textclf
 from tests.helpers import (
+    SAMPLE,
     history,
     outcome,
     read_csv,
@@ -179,6 +181,31 @@ def test_evaluate_scores_and_gates(command):
     assert codes == [0, 0, 0, 3]
 
 
+def test_a_baseline_is_scored_on_its_own_columns(command):
+    rows = read_csv(SAMPLE)
+    write_csv("held.csv", [rows[0].keys(), *(row.values() for row in rows[:300])])
+    for column in "subject", "body":
+        outcome(dataset=rows[300:], text=column, label="queue", model="svm").predictor.save(column)
+    truth = [row["queue"] for row in rows[:300]]
+    scores = [
+        np.mean(np.array(textclf.load(own).predict([row[own] for row in rows[:300]])) == truth)
+        for own in ("subject", "body")
+    ]
+    output = command("evaluate", "subject", "held.csv", "--against", "body")[1]
+    line = next(line for line in output.splitlines() if line.startswith("accuracy"))
+    assert line.split()[1::3] == [f"{score:.4f}" for score in scores]
+
+
+def test_a_model_of_a_headerless_file_keeps_sentences_whole(command):
+    write_csv("bare.csv", zip(*tickets()[::-1], strict=True))
+    outcome(dataset="bare.csv", text=1, label=0).predictor.save("model")
+    Path("in.txt").write_text("My parcel is late, hello\nMy invoice is wrong, hello\n")
+    assert 'late, hello",shipping' in command("predict", "model", "in.txt")[1]
+    Path("in.txt").write_text("x,My parcel is late\ny,My invoice is wrong\n")
+    _, output, notes = command("predict", "model", "in.txt")
+    assert "x,My parcel is late,shipping" in output and "--format lines" in notes
+
+
 def test_explain(trained, command):
     lines = command("explain", "model", "my parcel never arrived", "--top", 2)[1].splitlines()
     values = [float(line.split()[-1]) for line in lines[3:]]
@@ -216,6 +243,7 @@ def test_it_is_a_real_mlflow_model(trained, monkeypatch):
         assert model.predict(given)["prediction"].tolist() == LABELS
     with pytest.raises(textclf.TextclfError, match="subject, body"):
         model.predict(frame.rename(columns={"body": "Body"}))
+    assert model.predict([]).empty
     assert model.predict(frame[::-1]).index.tolist() == [2, 1, 0]
     assert model.predict(["zzzz", "refund"])["flag"].tolist() == ["no_known_terms", ""]
     mlflow.register_model(f"runs:/{run_id}/model", "router")

@@ -6,6 +6,8 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import type_of_target
@@ -62,7 +64,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit(self, X: Any, y: Any) -> TextClassifier:
-        corpus = self._corpus(_texts(X), np.asarray(y))
+        corpus = self._corpus(_texts(X), _labels(y))
         settings = {group: choice for group in _GROUPS if (choice := getattr(self, group))}
         settings |= {"calibrate": self.calibrate, "seed": self.seed}
         needs_folds = self.calibrate or corpus.multilabel or self.model == "auto"
@@ -88,8 +90,6 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y = y[:, 0] if y.shape[1:] == (1,) else y
         if y.shape[:1] != (len(texts),):
             raise DataError(f"There are {len(texts)} texts, and the labels' shape is {y.shape}.")
-        if y.dtype == object and any(label is None or label != label for label in y.flat):
-            raise DataError("Some labels are missing. Drop those rows first.")
         kind = type_of_target(y, "y")
         if multilabel := kind == "multilabel-indicator":
             self.classes_, targets, self._label_type = np.arange(y.shape[1]), y != 0, y.dtype
@@ -106,6 +106,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Corpus(
             "the data", texts, targets, names, rows, np.arange(rows) + 1, accounts, multilabel
         )
+
+
+def _labels(y: Any) -> Array:
+    y = y.toarray() if issparse(y) else y
+    if isinstance(y, list | tuple | pd.Series) and _has_lists_of_names(y):
+        raise DataError("For several labels a row, give a 0/1 matrix: see MultiLabelBinarizer.")
+    if pd.isna(labels := np.asarray(y)).any():
+        raise DataError("Some labels are missing. Drop those rows first.")
+    return labels
+
+
+def _has_lists_of_names(y: Any) -> bool:
+    rows = [row for row in y if isinstance(row, list | tuple | set | np.ndarray)]
+    return bool(rows) and (isinstance(y, pd.Series) or len(set(map(len, rows))) > 1)
 
 
 def _texts(X: Any) -> Strings:

@@ -34,6 +34,9 @@ def request_for(settings: dict[str, Any]) -> Request:
     )
     if not named:
         overrides |= {"dataset": "file", "dataset.path": dataset}
+    if hasattr(dataset, "columns"):
+        for key in {f"dataset.{key}" for key in _DATASET_KEYS} & set(overrides):
+            overrides[key] = _by_name(overrides[key], list(dataset.columns))
     objects = {}
     for key, name in ("dataset.path", "the training data"), ("dataset.test_path", "the test data"):
         if not isinstance(overrides.get(key), str | os.PathLike | None):
@@ -42,6 +45,13 @@ def request_for(settings: dict[str, Any]) -> Request:
             objects[key], overrides[key] = from_object(overrides[key], name), _IN_MEMORY
     grid = {key: [_plain(value)] for key, value in overrides.items()}
     return plan(Builder(_composer(), objects), grid, False, "textclf train")
+
+
+def _by_name(column: Any, names: list[Any]) -> Any:
+    """A number that names one of a DataFrame's columns means that column, as in pandas."""
+    if isinstance(column, list | tuple):
+        return [_by_name(item, names) for item in column]
+    return str(column) if column in [name for name in names if isinstance(name, int)] else column
 
 
 def _plain(value: Any) -> Any:

@@ -183,6 +183,9 @@ class Dataset(Settings):
         if corpus.n_classes < 2:
             found = f"only the class {corpus.labels[0]!r}" if corpus.n_classes else "no label"
             raise DataError(f"The training rows of {corpus.name} have {found}; two are needed.")
+        train = corpus.targets[: corpus.n_train]
+        if corpus.multilabel and (train == train[0]).all():
+            raise DataError(f"The training rows of {corpus.name} all have the same labels.")
         return corpus
 
     def read(self) -> Corpus:

@@ -1,6 +1,7 @@
 """Users' own data as a corpus."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -11,8 +12,16 @@ from textclf.base.errors import DataError, SettingError
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Corpus, Dataset, Layout, check_size, indicator
 from textclf.data.labelled import Labelled, read_labelled
-from textclf.data.labels import LabelCells, factorize, name_classes
-from textclf.data.tables.table import Column, Format, Header, ReadOptions, Table, fold
+from textclf.data.labels import LabelCells, factorize, joined_labels, name_classes
+from textclf.data.tables.table import (
+    Column,
+    Format,
+    Header,
+    MissingColumnError,
+    ReadOptions,
+    Table,
+    fold,
+)
 from textclf.data.times import parse_times
 
 _FEWEST_ROWS_FOR_AN_ID = 20
@@ -55,15 +64,23 @@ class FileDataset(Dataset):
         parts = [train := read_labelled(self.path, "train", layout, wanted, options)]
         _check_not_an_id(train, options)
         if self.test_path is not None:
-            parts.append(read_labelled(self.test_path, "test", layout, {}, options))
+            parts.append(self._read_test(self.test_path, layout, options))
         corpus = to_corpus(parts, options)
         if self.group is not None:
-            corpus = replace(corpus, groups=_group_codes(train.extras["group"]))
+            corpus = _with_groups(corpus, parts)
         if self.time is not None:
             cells = train.extras["time"].tolist()
             times = parse_times(cells, train.numbers, train.source, self.time_format, options)
-            corpus = replace(corpus, times=times)
+            span = f"Times run from {cells[times.argmin()]} to {cells[times.argmax()]}."
+            corpus = replace(corpus, times=times, notes=(*corpus.notes, span))
         return corpus
+
+    def _read_test(self, path: str | Table, layout: Layout, options: ReadOptions) -> Labelled:
+        """With its groups, if it has them."""
+        if self.group is not None:
+            with suppress(MissingColumnError):
+                return read_labelled(path, "test", layout, {"group": self.group}, options)
+        return read_labelled(path, "test", layout, {}, options)
 
 
 @dataclass(frozen=True)
@@ -99,6 +116,8 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     places, codes = np.array(pairs, np.int64).reshape(-1, 2).T
     by_cell = indicator(places, codes, (len(cells.distinct), len(labels)))
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)
+    if layout.label_separator is None:
+        notes += _joined_note(list(labels), options)
     return Corpus(
         " and ".join(part.source for part in parts),
         Strings.concatenate([part.texts for part in parts]),
@@ -125,6 +144,16 @@ def _merge_note(merged: list[list[str]], options: ReadOptions) -> list[str]:
     ]
 
 
+def _joined_note(labels: list[str], options: ReadOptions) -> list[str]:
+    mark, found = joined_labels(labels)
+    if not found:
+        return []
+    return [
+        f"WARNING: {len(found):,} classes, such as {found[0]!r}, are other classes joined. If a "
+        f"row can have several labels: {options.spell('label_separator', mark)}."
+    ]
+
+
 def _check_not_an_id(train: Labelled, options: ReadOptions) -> None:
     spellings, rows = train.labels.spellings(), len(train.texts)
     once = sum(count == 1 for count in spellings.values())
@@ -136,6 +165,18 @@ def _check_not_an_id(train: Labelled, options: ReadOptions) -> None:
             f"column ({options.spell('label', 'NAME')}), or split cells that hold several labels "
             f"({options.spell('label_separator', ',')})."
         )
+
+
+def _with_groups(corpus: Corpus, parts: list[Labelled]) -> Corpus:
+    cells = Strings.concatenate([part.extras["group"] for part in parts if part.extras])
+    train, test = np.split(_group_codes(cells), [corpus.n_train])
+    notes = corpus.notes
+    if shared := np.count_nonzero(np.isin(test, train)):
+        notes += (
+            f"{shared:,} test rows ({shared / len(test):.1%}) have a group that is also in "
+            "training, so the test score is not one on new groups.",
+        )
+    return replace(corpus, groups=train, notes=notes)
 
 
 def _group_codes(cells: Strings) -> Array:

@@ -1,16 +1,26 @@
 """Label cells to classes."""
 
 import ast
+import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from textclf.base.errors import DataError
 from textclf.base.strings import Array, Strings
 from textclf.data.tables.table import as_strings, cell_text
 from textclf.kernels.lexicon import Lexicon
+
+_QUOTED = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""
+# A list column as pandas, NumPy or JSON writes it into a CSV.
+_LIST_OF_NAMES = re.compile(rf"\[\s*+(?:(?:{_QUOTED})[\s,]*+)*+\]")
+_LIST_OF_NUMBERS = re.compile(r"\[[\d\s,]+\]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +37,7 @@ class LabelCells:
     def read(cls, column: pa.Array, separator: str | None) -> "LabelCells":
         if pa.types.is_nested(column.type):
             places: dict[tuple[str, ...], int] = {}
-            rows = (
-                ("",) if row is None else tuple(map(cell_text, row)) for row in column.to_pylist()
-            )
+            rows = map(_listed, column.to_pylist(maps_as_pydicts="lossy"))
             codes = np.fromiter((places.setdefault(row, len(places)) for row in rows), np.int64)
             return cls(codes, [_cleaned(list(labels)) for labels in places])
         codes, cells = factorize(as_strings(column))
@@ -71,18 +79,40 @@ def factorize(cells: Strings) -> tuple[Array, list[str]]:
     return codes, ["", *lexicon.strings.tolist()]
 
 
+def _listed(cell: Any) -> tuple[str, ...]:
+    """The labels of a list, or of an object that flags each, as spaCy's categories do."""
+    if isinstance(cell, dict) and all(flag in (0, 1, None) for flag in cell.values()):
+        return tuple(cell_text(label) for label, flag in cell.items() if flag)
+    if isinstance(cell, dict) or any(isinstance(label, dict) for label in cell or ()):
+        raise DataError(
+            f"The labels are objects, such as {str(cell)[:80]}. Give each row its label, a list "
+            "of its labels, or an object with 0 or 1 for each."
+        )
+    return ("",) if cell is None else tuple(map(cell_text, cell))
+
+
 def _split(cell: str, separator: str | None) -> list[str]:
     if cell.startswith(' "') and cell.endswith('"'):
         cell = cell[2:-1]  # a space after the separator hides the quotes from the parser
+    if _LIST_OF_NAMES.fullmatch(cell):
+        with suppress(ValueError, SyntaxError):
+            return [ast.literal_eval(name) for name in re.findall(_QUOTED, cell)]
     if separator is None:
         return [cell]
-    if cell.startswith("[") and cell.endswith("]"):
-        # A list column that pandas or JSON wrote into a CSV.
-        try:
-            return [cell_text(label) for label in ast.literal_eval(cell)]
-        except (ValueError, SyntaxError):
-            cell = cell[1:-1]
-    return cell.split(separator)
+    if _LIST_OF_NUMBERS.fullmatch(cell):
+        return re.findall(r"\d+", cell)
+    return (cell[1:-1] if cell.startswith("[") and cell.endswith("]") else cell).split(separator)
+
+
+def joined_labels(labels: Sequence[str]) -> tuple[str, list[str]]:
+    """The likeliest separator, and the labels that it splits wholly into other labels."""
+    alone = {own[0].strip() for label in labels if len(own := _split(label, ",")) == 1}
+
+    def joined_by(mark: str) -> tuple[str, list[str]]:
+        parts = {label: {part.strip() for part in _split(label, mark)} for label in labels}
+        return mark, [label for label, own in parts.items() if len(own) > 1 and own <= alone]
+
+    return max(map(joined_by, ",;|"), key=lambda found: len(found[1]))
 
 
 def _cleaned(labels: list[str]) -> list[str] | None:

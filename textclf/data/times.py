@@ -1,6 +1,7 @@
 """A column of dates or numbers, as values that sort in time."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,8 @@ def parse_times(
     for candidate in [pattern] if pattern else ["ISO8601", *_patterns(values.unique().tolist())]:
         readings[candidate] = pd.to_datetime(values, format=candidate, errors="coerce", utc=True)
     complete = {name: times for name, times in readings.items() if times.notna().all()}
+    if "numbers" in complete and "ISO8601" not in complete:
+        complete = _dates_in_digits(values) or complete
     if not complete and pattern is None and values.str.contains("[A-Za-z]{3}").all():
         # With the month in letters, each can be read alone.
         readings["mixed"] = times = pd.to_datetime(
@@ -36,10 +39,12 @@ def parse_times(
         )
         complete = {"mixed": times} if times.notna().all() and times.dt.year.min() > 1 else {}
     if not complete:
-        place = int(min(readings.values(), key=lambda times: times.isna().sum()).isna().argmax())
+        unread = min((times.isna() for times in readings.values()), key=lambda own: own.sum())
+        place = int(unread.argmax())
+        how = "" if unread.all() else " in the spelling of the others"
         raise DataError(
-            f"{source}, row {numbers[place]}: {cells[place]!r} cannot be read as a time in the "
-            "spelling of the others. Mend it, or give theirs, such as "
+            f"{source}, row {numbers[place]}: {cells[place]!r} cannot be read as a time{how}. "
+            "Mend it, or give the spelling, such as "
             f"{options.spell('time_format', '%d.%m.%Y')}."
         )
     ranks = {
@@ -56,6 +61,21 @@ def parse_times(
     return np.asarray(order)
 
 
+def _dates_in_digits(values: Any) -> dict[str, Any]:
+    """Readings of dates such as 31012020 and 11.2019, which do not sort as numbers."""
+    import pandas as pd
+
+    if not values.str.fullmatch(r"(\d{3,4}|\d\d?\.)(19|20)\d\d").all():
+        return {}
+    dotted = "." in values[0]
+    padded = values if dotted else values.str.zfill(8)  # a spreadsheet drops a leading zero
+    readings = {
+        pattern: pd.to_datetime(padded, format=pattern, errors="coerce")
+        for pattern in (["%m.%Y"] if dotted else ["%d%m%Y", "%m%d%Y"])
+    }
+    return {pattern: times for pattern, times in readings.items() if times.notna().all()}
+
+
 def _patterns(distinct: list[str]) -> list[str]:
     from pandas.tseries.api import guess_datetime_format
 
@@ -64,6 +84,7 @@ def _patterns(distinct: list[str]) -> list[str]:
         guesses = [guess_datetime_format(cell, first) for cell in sample for first in (True, False)]
     # pandas guesses no spelling with a two-digit year.
     short = [f"%{a}{mark}%{b}{mark}%y" for a, b in ("dm", "md") for mark in "/.-"]
-    short = [day + time for day in short for time in ("", " %H:%M")] + ["%d-%b-%y"]
+    clocks = "", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"
+    short = [day + clock for day in short for clock in clocks] + ["%d-%b-%y"]
     usable = [guess for guess in guesses if guess and not guess.startswith(("%Y/%d", "%Y.%d"))]
     return list(dict.fromkeys(usable or short))

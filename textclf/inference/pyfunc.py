@@ -19,7 +19,8 @@ class _Model:
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """MLflow has made a frame of the input, without the columns that the signature lacks."""
-        predictions = self._predictor.decide(self._predictor.read(rows[self._columns(rows)]))
+        texts = self._predictor.read(rows[self._columns(rows)] if len(rows) else [])
+        predictions = self._predictor.decide(texts)
         columns = {
             "prediction": self._predictor.labels_of(predictions),
             "confidence": predictions.confidence,
@@ -32,9 +33,10 @@ class _Model:
         for columns in trained, ("text",), (_UNNAMED,):
             if set(columns) <= set(rows.columns):
                 return list(columns)
-        names = ", ".join(map(str, trained))
+        others = f", or the columns {', '.join(map(str, trained))}" * (trained != ("text",))
         raise DataError(
-            f"Give a list of texts, a column named text, or all of the columns {names}."
+            f"Give a list of texts, or a column named text{others}. MLflow drops other columns, "
+            "and a Series of another name: pass its .tolist()."
         )
 
 

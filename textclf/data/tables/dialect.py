@@ -25,13 +25,13 @@ class Dialect:
     top: Top
     needed: int  # a row may leave out the empty columns after this many
     regular: float  # the share of the first rows that have the top row's width
+    spaced: bool  # most separators have a space after them, as punctuation has
 
     @property
     def is_table(self) -> bool:
         """Rather than plain lines, which may hold a separator or a column's name by chance."""
-        return (
-            self.regular > _MOSTLY and self.top.row == 0 and (self.top.named or self.top.width > 1)
-        )
+        has_columns = self.top.named or (self.top.width > 1 and not self.spaced)
+        return self.regular > _MOSTLY and self.top.row == 0 and has_columns
 
 
 def find_dialect(head: bytes, wanted: Wanted, options: ReadOptions) -> Dialect:
@@ -72,7 +72,9 @@ def _under(text: str, separator: str, quote: str, wanted: Wanted, options: ReadO
     widths = [len(cells) for cells in rows[top.row :] if cells]
     filled = [place for place, cell in enumerate(rows[top.row] if rows else []) if cell.strip()]
     needed = min(max(filled, default=0) + 1, top.width)
-    return Dialect(separator, quote, top, needed, widths.count(top.width) / max(len(widths), 1))
+    regular = widths.count(top.width) / max(len(widths), 1)
+    spaces = [cell.startswith(" ") for cells in rows for cell in cells[1:]]
+    return Dialect(separator, quote, top, needed, regular, 2 * sum(spaces) > len(spaces))
 
 
 def _one_character(option: str, value: str, options: ReadOptions) -> str:

@@ -64,7 +64,7 @@ def _read(
         return iter([read_spreadsheet(stream.read(), source, wanted, options)])
     blocks = utf8_blocks(stream, source, options, notes)
     head = next(blocks)
-    blocks, kind = chain([head], blocks), kind or _recognize(head, wanted, options)
+    blocks, kind = chain([head], blocks), kind or _recognize(head, wanted, options, notes)
     if kind == "jsonl" and head[:1000].lstrip().startswith(b"["):
         kind = "json"
     if kind == "csv":
@@ -78,7 +78,7 @@ def _read(
     return readers[kind](blocks, source)
 
 
-def _recognize(head: bytes, wanted: Wanted, options: ReadOptions) -> Format:
+def _recognize(head: bytes, wanted: Wanted, options: ReadOptions, notes: list[str]) -> Format:
     """The format of text whose file name does not tell."""
     first_line = head[:100_000].lstrip().partition(b"\n")[0].rstrip()
     if lines.FASTTEXT_LABEL.search(first_line):
@@ -91,4 +91,11 @@ def _recognize(head: bytes, wanted: Wanted, options: ReadOptions) -> Format:
         return "csv"
     dialect = find_dialect(head, wanted, options)
     by_position = not wanted.names and b"\n" in head.strip()
-    return "csv" if dialect.is_table and (dialect.top.named or by_position) else "lines"
+    if not (dialect.is_table and (dialect.top.named or by_position)):
+        return "lines"
+    if not dialect.top.named:
+        notes.append(
+            f"The lines were split into columns at {dialect.separator!r}. If each is one text: "
+            f"{options.spell('format', 'lines')}."
+        )
+    return "csv"

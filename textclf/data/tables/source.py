@@ -21,7 +21,7 @@ STDIN = "-"
 BLOCK_BYTES = 1 << 25
 # Among all that chardet knows, a Western file with few accents is often taken for a rare one.
 _LIKELY_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949"),
 )
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
@@ -94,7 +94,7 @@ def _detect(block: bytes, source: str, options: ReadOptions) -> str:
             f"{source} is not a text file, or needs {options.spell('encoding', 'NAME')} or "
             f"{options.spell('format', 'NAME')}. In a folder of texts, move it out."
         )
-    return found["encoding"]
+    return found["encoding"].replace("ascii", "utf-8")  # a later block may have more than ASCII
 
 
 def whole_lines(blocks: Iterator[bytes]) -> Iterator[list[bytes]]:
