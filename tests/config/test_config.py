@@ -6,6 +6,7 @@ import pytest
 from textclf.base.errors import SettingError
 from textclf.config.building import Builder
 from textclf.config.composer import Composer, Sources
+from textclf.config.hydra_app import read_wishes
 from textclf.config.overrides import parse
 from textclf.config.planning import plan
 from textclf.config.studies import plan_study, study_names
@@ -123,6 +124,10 @@ def test_paths_and_columns_need_no_quoting_and_the_logged_command_repeats_them(p
         ("model=sklearn model._target_=sklearn.cluster.KMeans", "not a scikit-learn classifier"),
         ("model=sklearn model.alhpa=1", "alhpa"),
         ("sweep=search sweep.trials=null", "needs a budget"),
+        ("-m sweep=search model=logreg 'model.c=interval(0.1,1)'", r"Did you mean model\.C"),
+        ("-m sweep=search optimizer.max_itr=5,50", "max_iter"),
+        ("-m sweep=search model=mnb model.C=1,10", r"no setting model\.C"),
+        ("-m 'model.C=interval(0.1,1)'", "sweep=search"),
         ("mnb", "key=value"),
         ("+seeed=3", "nothing uses"),
         ("cv=3", r"cv\.folds"),
@@ -161,3 +166,41 @@ def test_a_config_folder_adds_options_and_cannot_hide_a_built_in():
     Path("mine/model/mnb.yaml").write_text("alpha: 5\n")
     with pytest.raises(SettingError, match="name of a built-in"):
         planned("model=mnb", Composer(Sources(extra="mine")))
+
+
+def mine(name, text):
+    path = Path("mine", f"{name}.yaml")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return Composer(Sources(extra="mine"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("sweep/own", "grids: [{metric: [auroc, accuracy]}]", "one value"),
+        ("sweep/own", "grids: [{output: folder}]", "command line"),
+        ("sweep/own", "trials: 4\nspace: {optimizer.max_itr: [5, 50]}", "max_iter"),
+        ("experiment/own", "# @package _global_\nmodle: {C: 3}", "Did you mean model"),
+    ],
+)
+def test_mistakes_in_a_users_file_are_refused(name, text, message):
+    with pytest.raises(SettingError, match=message):
+        planned("+" * name.startswith("experiment") + name.replace("/", "="), mine(name, text))
+
+
+def test_an_experiment_file_can_ask_hydra_for_a_sweep():
+    text = "# @package _global_\nhydra: {mode: MULTIRUN, sweeper: {params: {model.C: '1,10'}}}"
+    wishes = read_wishes(mine("experiment/own", text), ["+experiment=own", "model=svm"])
+    assert wishes.multirun and wishes.overrides == ("model.C=1,10",)
+
+
+def test_the_built_in_search_leaves_its_ranges_out_for_sklearn():
+    space = planned("-m sweep=search model=sklearn model.tol=0.1,0.01").search.space
+    assert [key for key in space if key.startswith("model")] == ["model.tol"]
+
+
+def test_a_setting_with_no_effect_makes_no_second_trial():
+    request = planned("-m model.penalty=l2,elasticnet model.l1_ratio=0.1,0.9")
+    assert [trial.model.penalty for trial in request.trials] == ["l2", "elasticnet", "elasticnet"]
+    assert request.skipped[0].reason == "model.l1_ratio has no effect with model.penalty=l2."

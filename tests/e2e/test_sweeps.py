@@ -138,6 +138,10 @@ def test_a_search_is_seeded_prunes_and_goes_on_under_a_larger_budget(trained):
     whole, resumed = runs("sweep")
     assert scores(whole) == scores(resumed) and 20 < len(children(resumed)) <= 24
     assert runs("pruned") and not any("cv/accuracy" in run.data.metrics for run in runs("pruned"))
+    assert sweep(search | {"sweep.trials": [2]}).run.id not in (
+        whole.info.run_id,
+        resumed.info.run_id,
+    )
     assert whole.data.metrics["cv/accuracy"] > outcome().metrics["cv/accuracy"]
 
 
@@ -167,10 +171,12 @@ def test_an_interrupted_sweep_resumes(trained, name):
 @pytest.mark.slow
 def test_hydras_joblib_launcher(trained):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
-    finish("train", "-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "model.C=1,10,100")
+    joblib = "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "tracking.save_all=true"
+    finish("train", "-m", *joblib, "model.C=1,10,100")
     finish("train", "-m", "model.C=1,10,100", "tracking.resume=false")
     launched, local = runs("sweep")
     assert scores(launched) == scores(local) and len(scores(local)) == 3
+    assert all(textclf.load(run.info.run_id).classes for run in children(launched))
     assert launched.data.tags["textclf.owner"] not in {
         run.data.tags["textclf.owner"] for run in children(launched)
     }

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn import metrics as reference
+from sklearn.metrics import roc_auc_score
 
 from tests.helpers import one_hot, outcome, tickets
 from textclf.experiment import metrics
@@ -155,3 +156,10 @@ def test_the_precision_promise_holds_on_fresh_rows():
         kept.append((threshold + 1) / 2 >= 0.9)  # the true precision above it
     assert np.mean(kept) >= 0.95
     assert Coverage.of(np.ones(5), np.ones(5, bool)).threshold_for(0.9) == np.inf
+
+
+def test_leaving_one_out_keeps_the_interval_and_the_auroc():
+    cv = outcome(model="cnb", dataset__limit=60, cv__folds=60).cv
+    accuracy = cv.values["accuracy"]
+    assert cv.errors["accuracy"] == pytest.approx(np.sqrt(accuracy * (1 - accuracy) / 60))
+    assert cv.values["auroc"] == pytest.approx(roc_auc_score(cv.truth, cv.decisions.probabilities))

@@ -1,10 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.core.compiler_lock import global_compiler_lock
 
 from textclf.base.strings import Strings
+from textclf.kernels import jit
 from textclf.kernels.lexicon import Lexicon
 from textclf.kernels.sparse import Sparse
 
@@ -39,3 +43,13 @@ def test_lexicon_grows_and_tells_apart_words_with_one_prefix():
     frozen = Lexicon.frozen(lexicon.strings)
     assert frozen.ids_of(Strings.pack([words[7], "a-long-shared-prefix-x"])).tolist() == [7, -1]
     assert len(frozen) == len(words)
+
+
+def test_the_work_clock_stands_still_for_the_compiler(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(jit, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    began = jit.work_clock()
+    with global_compiler_lock, global_compiler_lock:
+        now[0] += 5
+    now[0] += 2
+    assert jit.work_clock() - began == pytest.approx(2)

@@ -152,3 +152,16 @@ def test_any_sklearn_classifier_by_target():
         selector="svd",
     )
     assert dense_only.cv.values["accuracy"] > 0.7
+
+
+def test_one_vs_one_scores_change_nothing():
+    svc = {"model": "sklearn", "model._target_": "sklearn.svm.SVC", "dataset.limit": 150}
+    pairwise = outcome(**svc, model__decision_function_shape="ovo")
+    assert pairwise.cv.values == outcome(**svc).cv.values
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("cap", "reason"), [(2, "max_iter"), (200, "converged")])
+def test_a_sklearn_fit_says_whether_it_converged(cap, reason):
+    target = {"model._target_": "sklearn.linear_model.LogisticRegression"}
+    assert outcome(model="sklearn", **target, model__max_iter=cap).decisive.stop_reason == reason

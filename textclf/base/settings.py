@@ -63,6 +63,11 @@ class Settings:
                 key = f"{self.section}.{name}".lstrip(".")
                 raise SettingError(_complaint(key, value, hint)) from None
 
+    @property
+    def overrules(self) -> dict[str, str]:
+        """The dotted keys that have no effect, each with the setting here that is the cause."""
+        return {}
+
 
 class _MismatchError(Exception):
     pass

@@ -28,7 +28,7 @@ def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float)
     sources = Sources(flags.config_path, flags.config_name, flags.config_dir)
     composer = Composer(sources)
     for_hydra = [item for item in flags.overrides if hydra_app.is_for_hydra(item)]
-    wishes = hydra_app.read_wishes(composer, for_hydra)
+    wishes = hydra_app.read_wishes(composer, flags.overrides)
     sweeping = sweeping or flags.multirun or wishes.multirun
     ours = [
         *wishes.overrides * sweeping,
@@ -54,7 +54,7 @@ def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float)
     program = " ".join([program, *map(shell_quoted, sources.flags)])
     request = plan(Builder(composer), grid, sweeping, program)
     if request.sweep and wishes.launcher:
-        request = replace(request, launch=partial(hydra_app.launch, sources, for_hydra))
+        request = replace(request, launch=partial(hydra_app.launch, sources, wishes.launcher))
     finished = execute(request, sidecar, say, began)
     experiment = request.tracking.experiment
     ui = f"{textclf_command()} ui" + f" {shell_quoted(experiment)}" * (experiment != "textclf")

@@ -26,6 +26,7 @@ from textclf.base.provenance import PACKAGE
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 PARTS = "dataset", "vectorizer", "selector", "model", "optimizer"
 GROUPS = *PARTS, "executor", "sweep"
+_TOP_LEVEL = *GROUPS, "cv", "seed", "metric", "calibrate", "output", "tracking"
 HYDRA_VERSION = "1.3"
 Config = dict[str, Any]
 
@@ -104,6 +105,7 @@ class Composer:
         chosen = {g: str(c) for g in GROUPS if (c := composed.hydra.runtime.choices.get(g))}
         own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         config: Any = OmegaConf.to_container(own)
+        _refuse_misspelt_sections(config)
         return {**config, "choices": config.get("choices", {}) | chosen}
 
     def _by_hydra(self, overrides: list[str]) -> Any:
@@ -142,6 +144,14 @@ def _refuse_hidden_files(folder: Path) -> None:
             raise SettingError(
                 f"{path} has the name of a built-in, which Hydra would use instead. Rename it."
             )
+
+
+def _refuse_misspelt_sections(config: Config) -> None:
+    """A user's file may add keys of its own, but one that is nearly ours is a slip."""
+    for key in config:
+        hint = suggest(str(key), _TOP_LEVEL)
+        if key not in _TOP_LEVEL and hint.startswith("Did") and f"${{{key}" not in str(config):
+            raise SettingError(f"The config has a setting {key} that nothing uses. {hint}")
 
 
 def has_key(config: Config, key: str) -> bool:

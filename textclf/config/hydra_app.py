@@ -11,7 +11,7 @@ from hydra._internal.utils import get_args_parser
 from hydra.types import RunMode
 
 from textclf.base.errors import SettingError
-from textclf.config.composer import HYDRA_VERSION, Composer, Sources
+from textclf.config.composer import GROUPS, HYDRA_VERSION, Composer, Sources
 
 _ANSWERED_BY_HYDRA = "help", "hydra_help", "cfg", "info", "shell_completion"
 _TRIAL = "launched_trial"
@@ -45,14 +45,15 @@ class HydraWishes:
     """What the settings under `hydra` ask of a run."""
 
     multirun: bool = False
-    launcher: bool = False
+    launcher: tuple[str, ...] = ()  # the overrides that choose and set one
     overrides: tuple[str, ...] = ()  # from hydra.sweeper.params
 
 
-def read_wishes(composer: Composer, settings: list[str]) -> HydraWishes:
+def read_wishes(composer: Composer, overrides: list[str]) -> HydraWishes:
+    settings = [override for override in overrides if is_for_hydra(override)]
     if not settings and composer.sources == Sources():
         return HydraWishes()
-    node = composer.hydra_node(settings)
+    node = composer.hydra_node(settings := _own_choices(composer, overrides) + settings)
     if node.runtime.choices["hydra/sweeper"] != "basic":
         raise SettingError("Hydra's sweeper plugins are not used. For Optuna, use sweep=search.")
     if node.job.chdir:
@@ -61,7 +62,22 @@ def read_wishes(composer: Composer, settings: list[str]) -> HydraWishes:
         )
     multirun = node.mode == RunMode.MULTIRUN
     swept = tuple(f"{key}={values}" for key, values in (node.sweeper.params or {}).items())
-    return HydraWishes(multirun, node.runtime.choices["hydra/launcher"] != "basic", swept)
+    launched = node.runtime.choices["hydra/launcher"] != "basic"
+    # The trials are planned here, so Hydra must not sweep its parameters again.
+    launcher = (*settings, "hydra.sweeper.params=null") if launched else ()
+    return HydraWishes(multirun, launcher, swept)
+
+
+def _own_choices(composer: Composer, overrides: list[str]) -> list[str]:
+    """Of the user's groups, whose files may set `hydra` too."""
+    pairs = (override.partition("=")[::2] for override in overrides)
+    return [
+        f"{key}={choice}"
+        for key, choice in pairs
+        if key.lstrip("+") not in GROUPS
+        and not is_for_hydra(key)
+        and choice in composer.options(key.lstrip("+"))
+    ]
 
 
 def run_app(sources: Sources, arguments: list[str], task: Callable[[Any], None]) -> None:
@@ -76,7 +92,7 @@ def run_app(sources: Sources, arguments: list[str], task: Callable[[Any], None])
 
 
 def launch(
-    sources: Sources, settings: list[str], run: Callable[[int], None], trials: list[int]
+    sources: Sources, settings: tuple[str, ...], run: Callable[[int], None], trials: list[int]
 ) -> None:
     """The launcher sweeps over the trials' numbers, since the trials are already planned."""
 

@@ -25,7 +25,7 @@ def plan(
     whole = {key: values for key, values in grid.items() if _section(key) in _WHOLE_RUN}
     is_group = builder.composer.is_group
     for key, values in grid.items():
-        if len(values) > 1 and (key in whole or key == "metric"):
+        if len(values) > 1 and key in whole:
             raise SettingError(f"{key} holds for the whole sweep, so it takes one value.")
     first = {key: values[0] for key, values in grid.items() if is_group(key) or key in whole}
     config, applied = builder.configure(first)
@@ -40,9 +40,13 @@ def plan(
         )
     elif sweep:
         grids = _named_grids(sweep, name)
+    for key in [key for key, values in varied.items() if _is_range(values)]:
+        raise SettingError(f"{key} is an interval, which needs sweep=search. Or list its values.")
     trials, skipped = _expand(builder, [own | varied for own in grids or [{}]])
     if not trials:
         raise IncompatibleError(skipped[0].reason)
+    if len({trial.evaluation.metric for trial in trials}) > 1:
+        raise SettingError("metric holds for the whole sweep, so it takes one value.")
     config = resolved({**trials[0].config, **{key: config[key] for key in _WHOLE_RUN[:3]}})
     if not isinstance(config["output"], str | None):
         raise SettingError("output must be the path of a folder.")
@@ -88,34 +92,54 @@ def _named_grids(sweep: Config, name: str | None) -> list[Grid]:
         raise SettingError(
             f"sweep={name} must hold `grids`, a list of settings to vary, or a `space` to search."
         )
-    return [as_grid(grid) for grid in grids]
+    grids = [as_grid(grid) for grid in grids]
+    for key in [key for grid in grids for key in grid if _section(key) in _WHOLE_RUN]:
+        raise SettingError(f"{key} holds for the whole sweep: give it on the command line.")
+    return grids
 
 
 def _search(builder: Builder, sweep: Config, varied: Grid) -> Search:
     """On the command line, one value fixes a setting, and several become its choices."""
-    space = {key: values for key, values in sweep["space"].items() if key not in varied}
-    space |= {key: values for key, values in varied.items() if len(values) > 1}
-    space |= {key: values[0] for key, values in varied.items() if isinstance(values[0], dict)}
+    settings = {"trials": None, "seconds": None, "prune": True} | sweep
+    written = build(Search, settings).space
+    asked = {
+        key: values[0] if _is_range(values) else values
+        for key, values in varied.items()
+        if len(values) > 1 or _is_range(values)
+    }
+    fixed = {key: values for key, values in varied.items() if key not in asked}
+    space = {key: values for key, values in written.items() if key not in varied}
+    if "model" in written and varied.get("model") == ["sklearn"]:
+        space = {key: values for key, values in space.items() if _section(key) != "model"}
+    search = build(Search, settings | {"space": (space := space | asked)})
     for key in space:
         if _section(key) not in PARTS[1:]:
             raise SettingError(
                 f"A search compares trials on the same folds, so it cannot vary {key}."
             )
-    search = build(Search, {**sweep, "space": space})
     if not space:
         raise SettingError("The command line fixes every setting of the search.")
     # Trying the ends of each range finds a misspelt key or a bad value before any work.
+    # A key of the file may go unused here, if the file's own choices of groups use it.
+    own = _ends(written, {})
+    excused = {
+        key for grid in own for point in _points(grid) for key in builder.configure(point)[1]
+    }
+    _expand(builder, _ends(space, fixed), frozenset(excused - set(varied)))
+    return search
+
+
+def _is_range(values: list[Any]) -> bool:
+    return isinstance(values[0], dict) and {"low", "high"} <= set(values[0])
+
+
+def _ends(space: dict[str, Any], fixed: Grid) -> list[Grid]:
     ends = {
         key: own if isinstance(own, list) else [own["low"], own["high"]]
         for key, own in space.items()
     }
-    groups = {key: values for key, values in (varied | ends).items() if key in GROUPS}
-    fixed = {key: values for key, values in varied.items() if key not in space}
-    grids = [groups | fixed | {key: values} for key, values in ends.items()]
-    # The built-in space suits several models, so a key may go unused once one is fixed.
-    optional = {key for key in ends if _section(key) in varied or _section(key) == "optimizer"}
-    _expand(builder, grids, frozenset(optional))
-    return search
+    groups = {key: values for key, values in ends.items() if key in GROUPS}
+    return [groups | fixed | {key: values} for key, values in ends.items()]
 
 
 def _points(grid: Grid) -> Iterator[dict[str, Any]]:
@@ -149,7 +173,8 @@ def _expand(
     for point in points:
         try:
             trial = builder.trial(point)
-            trials.setdefault(trial.key, trial)
+            if trials.setdefault(trial.key, trial) is not trial and trial.ignored:
+                raise IncompatibleError(" ".join(trial.ignored))
         except IncompatibleError as error:
             skipped.append(
                 Skipped(" ".join(f"{k}={spell(v)}" for k, v in point.items()), str(error))

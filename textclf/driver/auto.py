@@ -199,12 +199,8 @@ class AutoSearch:
             self._blend_so_far()  # to learn what the last one will cost
 
     def _affordable(self, trial: Trial, share: float) -> bool:
-        # A first forecast may include loading a kernel, so a refusal gets a second look.
-        for _ in range(2):
-            forecast = self._forecaster.forecast(trial)
-            if forecast.fits_in_memory and forecast.seconds < share * self._time_left():
-                return True
-        return False
+        forecast = self._forecaster.forecast(trial)
+        return forecast.fits_in_memory and forecast.seconds < share * self._time_left()
 
     def _time_left(self) -> float:
         """For fitting: what scoring one more candidate and finishing will take is set aside."""

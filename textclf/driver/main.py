@@ -127,4 +127,4 @@ def _run_launched(request: Request, parent: str, index: int) -> None:
     with _session(request, InProcess(), lambda blocks: None, time.time()) as session:
         for ended in run_trials(session, {trial: names_of(request.trials)[trial]}, Run(parent, "")):
             if ended.outcome is not None:
-                session.end(ended.run)
+                session.end_trial(ended.run, ended.outcome)

@@ -99,11 +99,12 @@ class _Batch:
         try:
             # Groups come first, since their choices decide which other settings exist.
             overrides |= {key: _suggest(asked, key, space[key]) for key in space if "." not in key}
+            # Only a scikit-learn model has a target among them, and it takes any parameter.
             present = request.derive(overrides).params
             overrides |= {
                 key: _suggest(asked, key, space[key])
                 for key in space
-                if "." in key and key in present
+                if "." in key and (key in present or f"{key.partition('.')[0]}._target_" in present)
             }
             trial = request.derive(overrides)
             trial.check_against(self.session.lab.material(trial).corpus)

@@ -89,6 +89,12 @@ class Session:
     def end(self, run: Run, status: str = "FINISHED") -> None:
         self.tracker.send("end", run.handle, status)
 
+    def end_trial(self, run: Run, outcome: Outcome) -> None:
+        """Of a sweep, whose winner is published later."""
+        if self.request.tracking.save_all and outcome.refitted:
+            self.publish(run, outcome)
+        self.end(run)
+
     def record(
         self, run: Run, outcome: Outcome, wall_time: float | None = None, brief: bool = False
     ) -> None:

@@ -70,9 +70,7 @@ class Sweep:
         if outcome is None:
             self.failures.append(f"FAILED {run.name}: {run.tags['error']}")
             return
-        if self.request.tracking.save_all and outcome.refitted:
-            self.session.publish(run, outcome)
-        self.session.end(run)
+        self.session.end_trial(run, outcome)
         self.finished[ended.trial.key] = run
         if outcome.cv and outcome.refitted:
             if len(self.finished) * len(outcome.cv.rows) < _INFLUENCES_KEPT:
@@ -97,11 +95,12 @@ class Sweep:
         session, request = self.session, self.request
         data = [session.lab.material(trial).folds(trial).digest for trial in trials]
         # A search with a larger budget goes on from a smaller one.
+        budget = request.search and request.search.trials
         space = request.search and [request.search.space, request.search.prune]
         wanted = [space, request.tracking.save_all, code_digest()]
         key = digest_of([sorted(zip((t.key for t in trials), data, strict=True)), wanted])
         name = f"{request.sweep} on {', '.join(dict.fromkeys(t.params['dataset'] for t in trials))}"
-        if earlier := request.tracking.resume and session.tracker.ask("resume", key):
+        if earlier := request.tracking.resume and session.tracker.ask("resume", key, budget):
             self.parent = Run(earlier[0], name)
             self._adopt(earlier[1])
             session.say(
@@ -176,11 +175,13 @@ class Sweep:
         if pruned := sum(PRUNED in entry.tags for entry in entries):
             notes.append(f"{pruned} trials were pruned before their last fold.")
         if unscored := sum("cv/accuracy" not in entry.metrics for entry in entries) - pruned:
-            notes.append(f"{unscored} trials have no cross-validation, so they are not ranked.")
+            notes.append(
+                f"{unscored} trials have no cross-validation, so they are not ranked. "
+                "Their test scores are in MLflow."
+            )
         if unfinished := sum(entry.tags.get("converged") == "false" for entry in entries):
             notes.append(
-                f"WARNING: {unfinished} trials did not converge. Raise optimizer.max_iter, or "
-                "the rate."
+                f"WARNING: {unfinished} trials did not converge. Raise max_iter, or the rate."
             )
         return [*notes, *self.failures]
 

@@ -64,6 +64,6 @@ def _favouring_rare_classes(
 
     def f1(choice: Calibration) -> float:
         decided, truth = calibrator.decide(flags, choice)
-        return macro_f1(truth, decided.chosen)[0]
+        return macro_f1(truth, decided.chosen)
 
     return max(choices, key=f1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +12,7 @@ from textclf.features.feature_map import FeatureMap, Projection, fit_scaling
 from textclf.features.selectors.base import Evidence, Selector
 from textclf.features.vectorizers import Encoded, Vectorizer
 from textclf.inference.classifier import IMPOSSIBLE, Classifier
+from textclf.kernels.jit import work_clock
 from textclf.kernels.sparse import Cut, Sparse
 from textclf.models.base import Context, Examples, Model, fit_classifier
 from textclf.optim.base import Optimizer
@@ -75,7 +75,7 @@ def prepare(
 ) -> Prepared:
     """Everything here is learnt from `split.train` alone."""
     check_cancelled()
-    began, counts = time.perf_counter(), shared.encoded.matrix
+    began, counts = work_clock(), shared.encoded.matrix
     weighting = vectorizer.fit(shared.encoded, split.train)
     train, targets = weighting(counts, split.train), shared.targets[split.train]
     ratings = None if shared.ratings is None else shared.ratings[split.train]
@@ -99,7 +99,7 @@ def prepare(
         Examples(Design(train, center), targets, shared.multilabel),
         examples(split.validation) if len(split.validation) else None,
         examples(split.held),
-        time.perf_counter() - began,
+        work_clock() - began,
     )
 
 
@@ -126,14 +126,14 @@ def _fit(prepared: Prepared, task: Task, start: Array | None) -> tuple[SplitFit,
     # Held rows are only ever watched for the curves: early stopping has rows of its own.
     watched = prepared.validation or (prepared.held if task.trace and not task.keep else None)
     context = Context(task.seed, task.optimizer, watched, task.trace, start)
-    began = time.perf_counter()
+    began = work_clock()
     classifier, fitted = fit_classifier(task.model, prepared.train, context)
-    ended = time.perf_counter()
+    ended = work_clock()
     logits = _logits(classifier, prepared.held.design.matrix)
     seconds = {
         "vectorize": prepared.seconds,
         "fit": ended - began - (fitted.report.tracing_seconds if fitted.report else 0.0),
-        "predict": time.perf_counter() - ended,
+        "predict": work_clock() - ended,
     }
     kept = Kept(prepared.feature_map, classifier, prepared.term_scores) if task.keep else None
     return SplitFit(

@@ -20,6 +20,7 @@ from textclf.experiment.trial import Trial
 from textclf.experiment.units import text_identities, units_of
 from textclf.features.terms import TermCounter
 from textclf.features.vectorizers import Reader
+from textclf.kernels.jit import work_clock
 
 Item = TypeVar("Item")
 # At a looser tolerance, where a fit starts changes a few predictions, and so a trial's score.
@@ -142,12 +143,12 @@ class Lab:
         key = _encoding_key(trial)
         if key not in self._encodings:
             _forget(self._encodings, self.kept_encodings - 1)
-            material, began = self.material(trial), time.perf_counter()
+            material, began = self.material(trial), work_clock()
             corpus, encoded = material.corpus, trial.vectorizer.encode(material.counter)
             targets = np.ascontiguousarray(corpus.targets[:, : corpus.n_classes])
             shared = self.pool.send(Shared(encoded, targets, corpus.multilabel, corpus.ratings))
             self._encodings[key] = _Encoding(
-                encoded.reader, shared, len(encoded.matrix.values), time.perf_counter() - began
+                encoded.reader, shared, len(encoded.matrix.values), work_clock() - began
             )
         self._encodings[key] = self._encodings.pop(key)
         return self._encodings[key]

@@ -65,10 +65,8 @@ def score(
     return Scores(values, influences, by_class)
 
 
-def macro_f1(truth: Array, chosen: Array) -> tuple[float, Array]:
-    """With its influences."""
-    by_class, influences, _ = _f1(truth, chosen)
-    return _mean_f1(by_class), influences
+def macro_f1(truth: Array, chosen: Array) -> float:
+    return _mean_f1(_f1(truth, chosen)[0])
 
 
 def _mean_f1(by_class: dict[str, Array]) -> float:

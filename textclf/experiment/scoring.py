@@ -86,13 +86,16 @@ def judge_folds(
     values["ece"] = metrics.calibration_error(
         decisions.confidence, metrics.rows_right(truth, decisions.chosen)
     )
-    # A fold's macro-F1 leaves out the classes that it lacks, which are the hardest.
+    by_class = _pooled([own.by_class for own in scores])
+    # A fold's macro scores leave out the classes that it lacks, which are the hardest.
     if not all(own.by_class["support"].all() for own in scores):
-        values["f1_macro"], influences["f1_macro"] = metrics.macro_f1(truth, decisions.chosen)
+        whole = _score(truth, decisions, corpus.multilabel)
+        by_class, overall = whole.by_class, _across_folds([whole])[0]
+        for name in "f1_macro", "auroc":
+            values[name], influences[name] = overall[name], whole.influences[name]
     errors = {
         name: metrics.standard_error(own, folds.units[rows]) for name, own in influences.items()
     }
-    by_class = _pooled([own.by_class for own in scores])
     return Judged(rows, truth, decisions, values, spreads, errors, influences, by_class), final
 
 

@@ -63,7 +63,23 @@ class Trial:
 
     @property
     def key(self) -> str:
-        return digest_of(self.params)
+        """Equal for trials that give the same result."""
+        overruled = self._overruled
+        return digest_of({key: value for key, value in self.params.items() if key not in overruled})
+
+    @property
+    def ignored(self) -> list[str]:
+        """A sentence for each setting that was asked for, and changes nothing."""
+        return [
+            f"{key} has no effect with {cause}."
+            for key, cause in self._overruled.items()
+            if key in self.overrides
+        ]
+
+    @property
+    def _overruled(self) -> dict[str, str]:
+        parts = filter(None, [self.vectorizer, self.selector, self.model, self.optimizer])
+        return {key: cause for part in parts for key, cause in part.overrules.items()}
 
     @property
     def validation_fraction(self) -> float:

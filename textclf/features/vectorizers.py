@@ -101,6 +101,10 @@ class Ngrams(Vectorizer):
         _check_order("ngram", self.ngram_min, self.ngram_max)
 
     @property
+    def overrules(self) -> dict[str, str]:
+        return {"vectorizer.sublinear_tf": "binary weighting"} if self.weighting == "binary" else {}
+
+    @property
     def reads_word_order(self) -> bool:
         return self.ngram_max > 1
 

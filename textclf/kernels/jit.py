@@ -1,6 +1,8 @@
 """How kernels are compiled: cached on disk, and free of the GIL so that threads can share work."""
 
 import sys
+import threading
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -41,4 +43,24 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _CompilerTime(event.Listener, threading.local):  # type: ignore[misc]
+    """How long each thread has spent compiling or loading kernels, or waiting for that."""
+
+    depth, seconds = 0, 0.0
+
+    def on_start(self, locking: Any) -> None:
+        self.seconds -= 0.0 if self.depth else time.perf_counter()
+        self.depth += 1
+
+    def on_end(self, locking: Any) -> None:
+        self.depth -= 1
+        self.seconds += 0.0 if self.depth else time.perf_counter()
+
+
+def work_clock() -> float:
+    """Stands still for the compiler, so that the first run of a sweep does not seem the dearest."""
+    return time.perf_counter() - _COMPILER_TIME.seconds
+
+
 event.register("numba:compile", _CompileNotice())
+event.register("numba:compiler_lock", _COMPILER_TIME := _CompilerTime())

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone, is_classifier
 
 from textclf.base.errors import SettingError
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Foreign, estimator_input
 from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.optim.loop import CONVERGED, MAX_ITER, Report
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,25 @@ class SklearnModel(Model):
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         estimator = clone(self.estimator)
-        unseeded = [
-            name
-            for name, value in estimator.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        estimator.set_params(**dict.fromkeys(unseeded, context.seed))
+        for name, value in estimator.get_params().items():
+            if name.endswith("random_state") and value is None:
+                estimator.set_params(**{name: context.seed})
+            # One score a class is needed, and this changes no prediction.
+            if name.endswith("decision_function_shape"):
+                estimator.set_params(**{name: "ovr"})
         rows = estimator_input(estimator, train.design.matrix)
         try:
-            return Fitted(Foreign(estimator.fit(rows, train.targets.argmax(axis=1))))
+            estimator.fit(rows, train.targets.argmax(axis=1))
         except ValueError as error:
             raise SettingError(f"{type(estimator).__name__} refused to fit: {error}") from error
+        return Fitted(Foreign(estimator), _report(estimator))
+
+
+def _report(estimator: Any) -> Report | None:
+    """Boosting is meant to run to its cap, so it has none."""
+    done, cap = getattr(estimator, "n_iter_", None), getattr(estimator, "max_iter", None)
+    if done is None or cap is None or type(estimator).__module__.startswith("sklearn.ensemble"):
+        return None
+    iterations = int(np.max(done))
+    reason = MAX_ITER if 0 < cap <= iterations else CONVERGED
+    return Report(type(estimator).__name__, reason, iterations, foreign=True)

@@ -22,6 +22,14 @@ class LogisticRegression(LinearModel):
             return frozenset({Trait.UNPENALIZED})
         return frozenset() if self.penalty == "l2" else frozenset({Trait.L1})
 
+    @property
+    def overrules(self) -> dict[str, str]:
+        idle = {
+            "model.l1_ratio": self.penalty != "elasticnet",
+            "model.C": Trait.UNPENALIZED in self.traits,
+        }
+        return {key: f"model.penalty={self.penalty or 'none'}" for key in idle if idle[key]}
+
     def loss_for(self, exclusive: bool) -> Loss:
         return Softmax() if exclusive and self.multiclass == "softmax" else Sigmoid()
 

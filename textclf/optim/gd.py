@@ -24,6 +24,10 @@ class RateOptimizer(Optimizer):
     validation_fraction: Annotated[float, Range(0, 0.5, above=True)]
 
     @property
+    def overrules(self) -> dict[str, str]:
+        return {} if self.patience else {"optimizer.validation_fraction": "optimizer.patience=null"}
+
+    @property
     def early_stops(self) -> EarlyStops:
         fraction = self.validation_fraction if self.patience else 0.0
         return EarlyStops(self.grad_change, self.loss_change, self.patience, fraction)

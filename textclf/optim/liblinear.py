@@ -13,6 +13,10 @@ class Liblinear(Auto):
     name = "liblinear"
     handles = frozenset({Trait.L1, Trait.KINK})
 
+    @property
+    def overrules(self) -> dict[str, str]:
+        return {"model.multiclass": "optimizer=liblinear, which is always one-vs-rest"}
+
     def pose(self, problem: Problem) -> Problem:
         loss = Sigmoid() if isinstance(problem.loss, Softmax) else problem.loss
         return replace(problem, loss=loss, penalize_intercept=True)

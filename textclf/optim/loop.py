@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import threading
-import time
 from collections import defaultdict
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ import numpy as np
 
 from textclf.base.errors import TextclfError
 from textclf.base.strings import Array
+from textclf.kernels.jit import work_clock
 from textclf.optim.base import EarlyStops, Optimizer, State
 from textclf.optim.design import Design
 from textclf.optim.gradient_check import gradient_error
@@ -46,6 +46,7 @@ class Report:
     tracing_seconds: float = 0.0  # spent on curves and checks, and so not part of the fit's time
     rate: float | None = None
     barely_moved: bool = False  # a rule on change stopped it, with most of the gradient left
+    foreign: bool = False  # of a scikit-learn model, which gives no curves
 
     @property
     def unfinished(self) -> bool:
@@ -98,7 +99,7 @@ def minimize(
             f"optimizer={solver.name} diverged: by iteration {monitor.iteration} the training "
             f"loss had risen above its start. {solver.advice_on_divergence()}"
         )
-    kept, began = monitor.kept_weights(reason), time.perf_counter()
+    kept, began = monitor.kept_weights(reason), work_clock()
     error = gradient_error(frame.problem, kept, seed) if trace and solver.check_gradient else None
     report = Report(
         solver.name,
@@ -107,7 +108,7 @@ def minimize(
         dict(monitor.curves) if trace else {},
         monitor.best_iteration if reason == VALIDATION_ROSE else monitor.iteration,
         error,
-        monitor.seconds + time.perf_counter() - began,
+        monitor.seconds + work_clock() - began,
         solver.rate,
         reason in (GRAD_CHANGE, LOSS_CHANGE) and monitor.gradient_left > _MOST,
     )
@@ -162,7 +163,7 @@ class _Monitor:
 
     def observe(self, state: State) -> None:
         self.iteration += 1
-        self.state, began = state, time.perf_counter()
+        self.state, began = state, work_clock()
         if state.objective is None and self.trace:
             point = self.problem.at(state.weights)
             gradient = self.problem.gradient(state.weights, point.slopes)
@@ -177,7 +178,7 @@ class _Monitor:
             if self.patient:
                 self._judge_validation(state.weights)
         if not self.patient:
-            self.seconds += time.perf_counter() - began
+            self.seconds += work_clock() - began
 
     def _judge_validation(self, weights: Array) -> None:
         """A rise counts only at a new low of the training loss: overshoot is not over-fitting."""

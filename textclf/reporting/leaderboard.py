@@ -14,7 +14,8 @@ _SHORT_ID = 8
 
 
 def _settings_shown(entries: Sequence[Entry]) -> list[str]:
-    return varying([entry.params for entry in entries]) or ["model"]
+    keys = varying([entry.params for entry in entries])
+    return [key for key in keys if key != "metric"] or ["model"]
 
 
 def _verdict(board: Board, standing: Standing) -> str:
@@ -57,9 +58,12 @@ def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
     ]
     if ties := sum(s.tied for s in board.standings) - 1:
         cheapest = board.cheapest
+        settings = (
+            f"{key}={_brief(cheapest.params[key])}" for key in keys if key in cheapest.params
+        )
         blocks.append(
             f"{ties} run{'s tie' if ties > 1 else ' ties'} with the best. Of these and the best, "
-            f"the cheapest is {cheapest.run_id[:_SHORT_ID]}: {cheapest.name}."
+            f"the cheapest is {cheapest.run_id[:_SHORT_ID]}: {' '.join(settings)}."
         )
     return blocks
 

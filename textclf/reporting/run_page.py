@@ -87,7 +87,7 @@ def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:
 
 
 def _convergence(outcome: Outcome) -> list[Block]:
-    if not (report := outcome.traced):
+    if not (report := outcome.traced) or report.foreign:
         return []
     fit = "the refit" if traced_fold(outcome.trial) == REFIT else "the first fold"
     note = f"From {fit}, by {report.solver}. The training loss includes the penalty."

@@ -84,7 +84,7 @@ def describe_fit(outcome: Outcome) -> list[Block]:
     ]
     features = outcome.metrics["n_features"]
     lines.append(f"Fitted {' '.join(map(trial.choice, groups))} on {features:,} features.")
-    lines += outcome.remarks
+    lines += [*trial.ignored, *outcome.remarks]
     if report := outcome.decisive:
         if report.unfinished:
             lines.append(convergence_warning(report))
@@ -104,7 +104,9 @@ def describe_fit(outcome: Outcome) -> list[Block]:
 
 
 def convergence_warning(report: loop.Report) -> str:
-    remedy = "Raise optimizer.max_iter, or lower model.C"
+    remedy = (
+        "Raise model.max_iter" if report.foreign else "Raise optimizer.max_iter, or lower model.C"
+    )
     if report.barely_moved:
         remedy = f"It had barely moved; raise optimizer.lr, or lower optimizer.{report.stop_reason}"
     if report.stop_reason == loop.STALLED:

@@ -102,7 +102,7 @@ class Store(History):
     def link(self, run_id: str) -> str | None:
         return run_link(self.connection.uri, self.experiment, run_id)
 
-    def resume(self, key: str) -> tuple[str, list[Entry]] | None:
+    def resume(self, key: str, most_trials: int | None) -> tuple[str, list[Entry]] | None:
         """The latest sweep with this key and its finished trials. Its other trials are deleted."""
         found = self.search(
             [self.experiment], f"tags.`{KIND}` = '{SWEEP}' and tags.`{KEY}` = '{key}'"
@@ -113,6 +113,9 @@ class Store(History):
             for run in found
             if run.info.status != "RUNNING" or run.data.tags[OWNER] == self._owner
         ]
+        # A smaller search must not put its result in the place of a larger one's.
+        if most_trials is not None:
+            idle = [run for run in idle if run.data.metrics.get("sweep/trials", 0) <= most_trials]
         if not idle:
             return None
         parent = idle[-1].info.run_id

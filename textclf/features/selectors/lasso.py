@@ -27,6 +27,10 @@ class ElasticNet(Supervised):
     alpha: Positive | None
     l1_ratio: Share
 
+    @property
+    def overrules(self) -> dict[str, str]:
+        return {} if self.alpha is None else {"selector.k": "a fixed selector.alpha"}
+
     def select(self, evidence: Evidence) -> Selection:
         matrix, responses = evidence.matrix, self.responses(evidence)
         responses = (responses - responses.mean(axis=0)).astype(np.float32)
