@@ -19,6 +19,7 @@ from textclf.data.tables.table import ReadOptions
 
 STDIN = "-"
 BLOCK_BYTES = 1 << 25
+_DECODED_BYTES = 1 << 16  # at once: one wide character widens only this much text
 # Among all that chardet knows, a Western file with few accents is often taken for a rare one.
 _LIKELY_ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -72,16 +73,21 @@ def utf8_blocks(
         )
     is_utf8, lines = codecs.lookup(encoding).name == "utf-8", 0
     while True:
-        following = stream.read(BLOCK_BYTES)
-        try:
-            text = decoder.decode(block, final=not following)
-        except UnicodeError as error:
-            line = lines + block.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise DataError(
-                f"{source}, line {line}: the bytes are not valid {encoding}. "
-                f"Name the file's encoding, such as {options.spell('encoding', 'latin-1')}."
-            ) from None
-        yield (block if is_utf8 else text.encode()).removeprefix(b"" if lines else codecs.BOM_UTF8)
+        following, recoded = stream.read(BLOCK_BYTES), []
+        for start in range(0, max(len(block), 1), _DECODED_BYTES):
+            end = start + _DECODED_BYTES
+            try:
+                text = decoder.decode(block[start:end], final=not following and end >= len(block))
+            except UnicodeError as error:
+                line = lines + block.count(b"\n", 0, start + getattr(error, "start", 0)) + 1
+                raise DataError(
+                    f"{source}, line {line}: the bytes are not valid {encoding}. "
+                    f"Name the file's encoding, such as {options.spell('encoding', 'latin-1')}."
+                ) from None
+            recoded.append(b"" if is_utf8 else text.encode())
+        yield (block if is_utf8 else b"".join(recoded)).removeprefix(
+            b"" if lines else codecs.BOM_UTF8
+        )
         if not following:
             return
         lines, block = lines + block.count(b"\n"), following

@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ Column = str | int
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "fasttext", "lines"]
 Header = bool | Annotated[int, Range(0)] | None
 MAX_CELL_BYTES = 20_000_000
+BEGINS_SPACE = np.isin(np.arange(256), [*range(33), *b"\xc2\xe1\xe2\xe3"])  # by the first byte
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Wanted:
 
     columns: tuple[tuple[str, Column], ...]
 
-    @property
+    @cached_property
     def names(self) -> set[str]:
         return {fold(column) for _, column in self.columns if isinstance(column, str)}
 
@@ -169,11 +171,10 @@ def as_strings(column: pa.Array) -> Strings:
 def blank(texts: Strings) -> Array:
     """Which texts are empty or all white space."""
     flags = texts.lengths == 0
-    first_bytes = texts.data[texts.offsets[:-1][~flags]]
-    # Only these bytes can begin a white-space character.
-    suspects = np.flatnonzero(~flags)[
-        (first_bytes <= 32) | np.isin(first_bytes, list(b"\xc2\xe2\xe3"))
-    ]
+    if flags.all():
+        return flags
+    first_bytes = texts.data.take(texts.offsets[:-1], mode="clip")
+    suspects = np.flatnonzero(BEGINS_SPACE.take(first_bytes) & ~flags)
     flags[suspects] = [text.isspace() for text in texts.tolist(suspects)]
     return np.asarray(flags)
 

@@ -19,13 +19,13 @@ import pyarrow as pa
 from textclf.base.cells import csv_safe
 from textclf.base.errors import DataError
 from textclf.base.files import published
-from textclf.data.tables.table import Table, as_strings, cell_text
+from textclf.data.tables.table import BEGINS_SPACE, Table, as_strings, cell_text
 
 Writer = Callable[[Iterator[Table], IO[bytes]], None]
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
 _EXACT_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,6})\.\d{0,7}[1-9]", re.ASCII)
 # The first bytes that `csv_safe` might act on: white space, signs, and their wide forms.
-_SUSPECT = np.isin(np.arange(256), [*range(33), *b"=+-@\xc2\xe1\xe2\xe3\xef"])
+_SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"=+-@\xef"))
 
 
 def write_tables(tables: Iterator[Table], path: Path | None, kind: str) -> None:
