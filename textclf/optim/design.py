@@ -10,7 +10,7 @@ import numpy as np
 from textclf.base.strings import Array, offsets_of
 from textclf.kernels.sparse import Cut, Sparse
 
-_POWER_STEPS = 6
+_POWER_STEPS, _SETTLED = 6, 1.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +44,15 @@ class Design:
 
     def stretch(self, intercept: float = 1.0) -> float:
         """The largest eigenvalue of X'X / rows, with an intercept column of this square."""
-        vector, size = np.ones((self.matrix.width + 1, 1), np.float32), 1.0
+        vector = np.ones((self.matrix.width + 1, 1), np.float32)
+        size, before = float(np.linalg.norm(vector)), 0.0
         for _ in range(_POWER_STEPS):
-            vector /= (size := float(np.linalg.norm(vector)))
-            scores, vector = self.scores(vector), np.zeros_like(vector)
+            scores, vector = self.scores(vector / np.float32(size)), np.zeros_like(vector)
             self.add_gradient(scores / len(self.matrix), vector)
             vector[-1] *= intercept
+            if (size := float(np.linalg.norm(vector))) <= _SETTLED * before:
+                break
+            before = size
         return max(size, intercept)
 
     @cached_property

@@ -164,12 +164,13 @@ class _Monitor:
     def observe(self, state: State) -> None:
         self.iteration += 1
         self.state, began = state, work_clock()
-        if state.objective is None and self.trace:
+        if state.gradient_norm is None and self.trace:
             point = self.problem.at(state.weights)
             gradient = self.problem.gradient(state.weights, point.slopes)
             state = State.at(self.problem, state.weights, point, gradient)
-        if state.objective is not None and state.gradient_norm is not None:
+        if state.objective is not None:
             self.curves["train/loss"].append(state.objective / self.problem.total_weight)
+        if state.gradient_norm is not None:
             self.curves["train/grad_norm"].append(state.gradient_norm / self.problem.total_weight)
         if self.watched is not None:
             point, losses = self.watched.at(state.weights), self.curves["val/loss"]

@@ -47,9 +47,20 @@ class Sgd(RateOptimizer):
         rows = *matrix.arrays, np.ascontiguousarray(problem.targets), problem.row_weights * scale
         fixed = *rows, problem.loss.dual_kind, shares, _INTERCEPT_RATE, size
         random, (moments, decays) = np.random.default_rng(seed), self.memory(weights)
+        previous, settling = None, max(self.tol, self.loss_change / 100)
         for number in count(1):
             point = problem.at(weights)
-            yield State.at(problem, weights, point, problem.gradient(weights, point.slopes))
+            objective = point.data_loss + problem.penalty(weights)
+            # The gradient costs a third of an epoch, and no rule needs it while the loss falls.
+            if (
+                previous
+                and not self.grad_change
+                and abs(previous - objective) > settling * previous
+            ):
+                yield State(weights, objective=objective)
+            else:
+                yield State.at(problem, weights, point, problem.gradient(weights, point.slopes))
+            previous = objective
             # At a constant rate the noise of the batches would never die down.
             rate = self.rate / math.sqrt(number)
             epoch(*fixed, random.permutation(len(matrix)), rate, weights, moments, decays)
