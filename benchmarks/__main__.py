@@ -6,11 +6,12 @@ from contextlib import nullcontext
 from threadpoolctl import threadpool_limits
 
 import textclf
-from benchmarks import accuracy, harness, jobs, scale, shipping, solvers, stages
+from benchmarks import accuracy, harness, jobs, options, scale, shipping, solvers, stages
 
 SUITES = {
     "jobs": jobs.single_runs,
     "sweeps": jobs.sweeps,
+    "options": options.options,
     "commands": jobs.commands,
     "vectorizers": stages.vectorizers,
     "selectors": stages.selectors,
@@ -25,6 +26,7 @@ SUITES = {
     "breadth": scale.breadth,
     "accuracy": accuracy.accuracy,
 }
+_HEADERS = {"accuracy": accuracy.HEADER, "options": options.HEADER}
 _ON_ONE_CORE = "vectorizers", "selectors", "models", "solvers", "stochastic"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
@@ -34,7 +36,7 @@ if unknown := set(names) - set(SUITES):
     parser.error(f"there is no suite {', '.join(unknown)}")
 print(f"textclf {textclf.__version__}")
 for name in names:
-    print(f"\n## {name}\n\n{accuracy.HEADER if name == 'accuracy' else harness.HEADER}")
+    print(f"\n## {name}\n\n{_HEADERS.get(name, harness.HEADER)}")
     with threadpool_limits(1) if name in _ON_ONE_CORE else nullcontext():
         for row in SUITES[name]():
             print(row, flush=True)

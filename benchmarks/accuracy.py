@@ -10,8 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks import corpora
-from benchmarks.harness import Workspace, workspace
+from benchmarks.harness import ROOT, Workspace, workspace
 from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
+from textclf.reporting.figures import to_svg
+from textclf.reporting.page import Figure, Panel, Series
 
 HEADER = (
     "| Set | scikit-learn | fastText | `auto`, 10 s | `auto`, 60 s | With embeddings "
@@ -22,6 +24,8 @@ _TUNED = "lr", "dim", "ws", "epoch", "minCount", "minn", "maxn", "wordNgrams", "
 
 
 def accuracy() -> Iterator[str]:
+    """Also draws docs/accuracy.svg."""
+    panels = []
     with workspace() as space:
         for name in "newsgroups", "imdb", "banking77", "trec", "waimai":
             data = corpora.load(name)
@@ -35,6 +39,23 @@ def accuracy() -> Iterator[str]:
                 cells.append(_auto(space, name, "model.embeddings=true"))
             shown = [f"{100 * score:.1f} in {seconds:.0f} s" for score, seconds in cells]
             yield f"| {name} | {' | '.join([*shown, ''][:5])} |"
+            panels.append(_panel(name, cells))
+    (ROOT / "docs" / "accuracy.svg").write_text(to_svg(Figure("accuracy", panels)), "utf-8")
+
+
+def _panel(name: str, cells: list[tuple[float, float]]) -> Panel:
+    tools = {
+        "scikit-learn": cells[:1],
+        "fastText": cells[1:2],
+        "auto": cells[2:4],
+        "auto with embeddings": cells[4:],
+    }
+    series = [
+        Series(tool, [seconds for _, seconds in own], [100 * score for score, _ in own], "marked")
+        for tool, own in tools.items()
+        if own
+    ]
+    return Panel(name, "seconds", "test accuracy, %", series, x_log=True)
 
 
 def _auto(space: Workspace, name: str, *settings: str) -> tuple[float, float]:

@@ -22,11 +22,21 @@ def compare(
 def single_runs() -> Iterator[Row]:
     with workspace() as space:
         yield compare(
-            space, "Newsgroups, tf-idf, multinomial NB", 2, "newsgroups", "model=mnb", ["1", "mnb"]
+            space,
+            "Newsgroups, tf-idf, multinomial NB",
+            2,
+            "newsgroups",
+            "model=mnb",
+            ["tfidf", "mnb"],
         )
-        yield compare(space, "IMDB, the same", 3, "imdb", "model=mnb", ["1", "mnb"])
+        yield compare(space, "IMDB, the same", 3, "imdb", "model=mnb", ["tfidf", "mnb"])
         yield compare(
-            space, "Newsgroups, softmax, C=10", 4, "newsgroups", "model.C=10", ["1", "newton-cg:10"]
+            space,
+            "Newsgroups, softmax, C=10",
+            4,
+            "newsgroups",
+            "model.C=10",
+            ["tfidf", "newton-cg:10"],
         )
         yield compare(
             space,
@@ -34,7 +44,7 @@ def single_runs() -> Iterator[Row]:
             8,
             "imdb",
             "model.C=10 vectorizer.ngram_max=2",
-            ["2", "dual:10"],
+            ["bigrams", "dual:10"],
         )
         yield compare(
             space,
@@ -42,17 +52,17 @@ def single_runs() -> Iterator[Row]:
             None,
             "banking77",
             "model.C=10",
-            ["1", "newton-cg:10"],
+            ["tfidf", "newton-cg:10"],
         )
         yield compare(
-            space, "TREC from CSV, multinomial NB", None, "trec", "model=mnb", ["1", "mnb"]
+            space, "TREC from CSV, multinomial NB", None, "trec", "model=mnb", ["tfidf", "mnb"]
         )
 
 
 def sweeps() -> Iterator[Row]:
     grid = f"-m tracking.resume=false model.C={','.join(_CS)}"
     with workspace() as space:
-        peer = ["1", *(f"newton-cg:{c}" for c in _CS)]
+        peer = ["tfidf", *(f"newton-cg:{c}" for c in _CS)]
         yield compare(space, "Newsgroups, five values of C", 7, "newsgroups", grid, peer)
         peer += [f"{solver}:{c}" for solver in ("lbfgs", "liblinear") for c in _CS]
         solvers = f"{grid} optimizer=newton_cg,lbfgs,liblinear"

@@ -45,7 +45,7 @@ def scale() -> Iterator[Row]:
             space.latest("cv/accuracy"),
             space.latest("n_features"),
         )
-        peer = space.python("-m", "benchmarks.peer_job", "tweets.csv", "2", "dual:1")
+        peer = space.python("-m", "benchmarks.peer_job", "tweets.csv", "bigrams", "dual:1")
         quality = (
             f"CV accuracy {ours:.2%}, {space.latest('cv/accuracy')[0]:.2%}; {features:,.0f} "
             "features"
