@@ -15,7 +15,7 @@ from textclf.base.strings import Array
 from textclf.driver.recording import logged_params
 from textclf.driver.request import Skipped
 from textclf.driver.session import Run, Session
-from textclf.driver.trials import Ended, fit_alone, names_of, run_trials
+from textclf.driver.trials import Ended, data_name, fit_alone, names_of, run_trials
 from textclf.experiment.comparison import Board, Entry, rank
 from textclf.experiment.metrics import oriented
 from textclf.experiment.outcome import Outcome
@@ -99,7 +99,7 @@ class Sweep:
         space = request.search and [request.search.space, request.search.prune]
         wanted = [space, request.tracking.save_all, code_digest()]
         key = digest_of([sorted(zip((t.key for t in trials), data, strict=True)), wanted])
-        name = f"{request.sweep} on {', '.join(dict.fromkeys(t.params['dataset'] for t in trials))}"
+        name = f"{request.sweep} on {', '.join(dict.fromkeys(map(data_name, trials)))}"
         if earlier := request.tracking.resume and session.tracker.ask("resume", key, budget):
             self.parent = Run(earlier[0], name)
             self._adopt(earlier[1])

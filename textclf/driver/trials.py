@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from textclf.base.progress import progress
 from textclf.driver.auto import AutoModel, AutoSearch
@@ -41,7 +42,12 @@ def name_of(trial: Trial, keys: Sequence[str]) -> str:
         if v is not None
     ]:
         return " ".join(own)
-    return f"{params['model']} on {params['dataset']}"
+    return f"{params['model']} on {data_name(trial)}"
+
+
+def data_name(trial: Trial) -> str:
+    choice = trial.params["dataset"]
+    return Path(trial.params["dataset.path"]).name if choice == "file" else str(choice)
 
 
 def names_of(trials: Sequence[Trial]) -> dict[Trial, str]:

@@ -85,16 +85,33 @@ def _margins(panel: Panel) -> tuple[float, float, float, float]:
     names, legend = _labels([series.label for series in panel.series if series.label])
     right = legend + 0.6 if _legend_beside(panel, names) else 0.25
     height = max(_PLOT_HEIGHT, 0.17 * len(names))
-    if panel.kind == "lines":
-        return 0.8, right, 0.55, height
-    categories, width = _labels(panel.series[0].x)
+    categories, width = _categories(panel)
     if panel.kind == "rows":
         return width + 0.4, right, 0.55, max(1.0, 0.19 * len(categories) * len(panel.series) ** 0.6)
     return 0.8, right, 0.55 + 0.6 * width * _slanted(categories, width), height
 
 
+def _categories(panel: Panel) -> tuple[list[str], float]:
+    """None, for lines over numbers."""
+    if panel.kind != "lines":
+        return _labels(panel.series[0].x)
+    named = (
+        x
+        for series in panel.series
+        if len(series.x) and isinstance(series.x[0], str)
+        for x in series.x
+    )
+    return _labels(list(dict.fromkeys(named)))
+
+
+def _name_ticks(axes: Axes, categories: list[str], width: float) -> None:
+    slant: Any = {"rotation": 35, "ha": "right"} if _slanted(categories, width) else {}
+    axes.set_xticks(range(len(categories)), categories, fontsize=8, **slant)
+
+
 def _legend_beside(panel: Panel, names: list[str]) -> bool:
-    return len(names) > (_LEGEND_INSIDE if panel.kind == "lines" else 0)
+    wide = _labels(names)[1] > _PLOT_WIDTH / 2
+    return wide or len(names) > (_LEGEND_INSIDE if panel.kind == "lines" else 0)
 
 
 def _slanted(categories: list[str], width: float) -> bool:
@@ -134,13 +151,15 @@ def _draw_lines(axes: Axes, panel: Panel) -> list[Any]:
     handles = [axes.plot(s.x, s.y, **_LINES[s.style])[0] for s in panel.series]
     if all(isinstance(series.x, range) for series in panel.series):
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    if any(isinstance(x, str) for series in panel.series for x in series.x[:1]):
+    categories, width = _categories(panel)
+    if categories:
         axes.margins(x=0.15)
+        _name_ticks(axes, categories, width)
     return handles
 
 
 def _draw_bars(axes: Axes, panel: Panel) -> list[Any]:
-    categories, width = _labels(panel.series[0].x)
+    categories, width = _categories(panel)
     places, thickness = np.arange(len(categories)), 0.8 / len(panel.series)
     bar = axes.barh if panel.kind == "rows" else axes.bar
     handles = [
@@ -151,8 +170,7 @@ def _draw_bars(axes: Axes, panel: Panel) -> list[Any]:
         axes.set_yticks(places, categories, fontsize=8)
         axes.set_ylim(len(places) - 0.4, -0.6)
     else:
-        slant: Any = {"rotation": 35, "ha": "right"} if _slanted(categories, width) else {}
-        axes.set_xticks(places, categories, fontsize=8, **slant)
+        _name_ticks(axes, categories, width)
     return handles
 
 

@@ -103,7 +103,7 @@ def _roc(judged: Judged, corpus: Corpus, on: str) -> Figure:
     for place, k in enumerate(drawn):
         curve = metrics.roc_curve(judged.truth[:, k], judged.decisions.probabilities[:, k])
         named = place < _CLASSES_NAMED
-        label = f"{areas[k]:.3f} {corpus.labels[k]}"
+        label = f"{areas[k]:.3f}: {corpus.labels[k]}"
         series.append(Series(label, *curve) if named else Series("", *curve, "faint"))
     ordered = [_DIAGONAL, *series[_CLASSES_NAMED:], *series[:_CLASSES_NAMED]]
     title = f"ROC, {on}" + f"; the {_CLASSES_NAMED} weakest are named" * (
