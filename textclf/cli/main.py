@@ -3,7 +3,6 @@
 import gc
 import io
 import os
-import signal
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -11,6 +10,7 @@ from typing import NoReturn
 from textclf import __version__
 from textclf.base.cells import one_line
 from textclf.base.errors import TextclfError, suggest
+from textclf.cli import interrupts
 
 _COMMANDS = {
     "train": "fit and cross-validate a model, and log the run",
@@ -32,13 +32,19 @@ def main(command: str | None = None) -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make a million objects that live for ever, and collecting among them is wasted.
     gc.set_threshold(200_000, 20, 20)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    code = run([command, *sys.argv[1:]] if command else sys.argv[1:])
-    if code == _INTERRUPTED:
-        os._exit(code)  # without waiting for a worker that is inside a long call
+    try:
+        interrupts.listen()
+        code = run([command, *sys.argv[1:]] if command else sys.argv[1:])
+        interrupts.stop_listening()
+    except BaseException:
+        interrupts.stop_listening()
+        if not interrupts.received:
+            raise
+        print("Interrupted.", file=sys.stderr, flush=True)
+        os._exit(_INTERRUPTED)  # without waiting for a worker that is inside a long call
     gc.freeze()  # spares the last collection
     sys.exit(code)
 
@@ -52,9 +58,6 @@ def run(arguments: list[str]) -> int:
         if name not in _COMMANDS:
             raise TextclfError(f"There is no command {name!r}. {suggest(name, _COMMANDS)}")
         return int(import_module(f"textclf.cli.{name}").main(rest))
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return _INTERRUPTED
     except BrokenPipeError:
         # Such as `| head`. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

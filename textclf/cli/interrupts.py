@@ -1,0 +1,39 @@
+"""Ctrl-C and SIGTERM, wherever they land."""
+
+import _thread
+import signal
+import sys
+import threading
+from typing import Any, NoReturn
+
+_SIGNALS = signal.SIGINT, signal.SIGTERM
+_AGAIN_AFTER_SECONDS = 0.02
+
+received = False  # a library may turn the KeyboardInterrupt into an error of its own
+
+
+def listen() -> None:
+    for number in _SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+    sys.unraisablehook = _deliver_again
+
+
+def stop_listening() -> None:
+    """Nothing is left to put in order, so a signal may end the process."""
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _interrupt(number: int, frame: Any) -> NoReturn:
+    global received
+    received = True
+    raise KeyboardInterrupt
+
+
+def _deliver_again(unraisable: Any) -> None:
+    """Python drops an exception in a callback or a finaliser, and numba's compiler has many."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        threading.Timer(_AGAIN_AFTER_SECONDS, _thread.interrupt_main, [signal.SIGTERM]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
