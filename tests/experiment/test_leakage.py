@@ -81,7 +81,8 @@ def test_calibration_and_thresholds_are_never_judged_on_the_rows_that_tuned_them
     other = replace(folds, corpus=replace(folds.corpus, targets=changed))
     vars(other)["assignment"] = folds.assignment
     before, after = (
-        scoring.judge_folds(f, logits, scoring.calibrated)[0].decisions for f in (folds, other)
+        scoring.judge_folds(f, logits, scoring.calibrated, "f1_macro")[0].decisions
+        for f in (folds, other)
     )
     own, others = slice(first.sum()), slice(first.sum(), None)
     assert np.array_equal(before.chosen[own], after.chosen[own])
@@ -168,7 +169,7 @@ def test_in_time_nothing_is_tuned_on_the_future(rows, choose):
         changed = folds.corpus.targets.copy()
         changed[first_changed:] = changed[first_changed:][::-1]
         other = replace(folds, corpus=replace(folds.corpus, targets=changed))
-        return scoring.judge_folds(other, logits, choose)[0].decisions.probabilities
+        return scoring.judge_folds(other, logits, choose, "f1_macro")[0].decisions.probabilities
 
     for first_changed, end_of_its_fold in (150, 200), (300, 400):
         moved = np.abs(probabilities(first_changed) - probabilities(600)).max(axis=1)
@@ -180,6 +181,12 @@ def test_in_time_nothing_is_tuned_on_the_future(rows, choose):
 def test_periods_of_one_row_or_one_moment_are_scored(model, days):
     table = {"text": tickets()[0][: len(days)], "label": ["a", "b"] * (len(days) // 2), "day": days}
     assert np.isfinite(list(outcome(dataset=table, time="day", model=model).metrics.values())).all()
+
+
+def test_a_first_period_that_cannot_be_halved_only_tunes():
+    texts, labels = tickets()
+    table = {"text": texts, "label": labels, "day": np.arange(600) // 100}
+    assert outcome(dataset=table, time="day", group="day").cv.rows.min() == 200
 
 
 def test_train_fraction_nests_and_leaves_the_held_rows_whole():

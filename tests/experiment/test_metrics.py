@@ -1,12 +1,15 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn import metrics as reference
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
-from tests.helpers import one_hot, outcome, tickets
+from tests.helpers import one_hot, outcome, tagged_tickets, tickets
 from textclf.experiment import metrics
 from textclf.experiment.comparison import Entry, rank, varying
+from textclf.experiment.thresholds import best_thresholds
 from textclf.inference.coverage import Coverage
 
 
@@ -163,3 +166,35 @@ def test_leaving_one_out_keeps_the_interval_and_the_auroc():
     accuracy = cv.values["accuracy"]
     assert cv.errors["accuracy"] == pytest.approx(np.sqrt(accuracy * (1 - accuracy) / 60))
     assert cv.values["auroc"] == pytest.approx(roc_auc_score(cv.truth, cv.decisions.probabilities))
+
+
+def test_auroc_compares_rows_under_one_model():
+    texts, labels = tickets()
+    rare = texts, [*"abcde", *labels[5:]]
+    assert outcome(dataset=rare, model="majority").cv.values["auroc"] == 0.5
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_a_label_that_cannot_be_learnt_is_not_given_to_most_rows(rows):
+    texts, tags = tagged_tickets()
+    tags = [own + ["typo"] * (n < rows) for n, own in enumerate(tags)]
+    result = outcome(dataset=(texts, tags))
+    assert result.cv.by_class["predicted"][-1] < 60 and result.cv.values["accuracy"] > 0.5
+    assert sum("typo" in own for own in result.predictor.predict(texts)) < 60
+
+
+def test_thresholds_follow_the_metric():
+    random = np.random.default_rng(0)
+    probabilities = random.random((5000, 4)) ** np.array([1, 2, 4, 8])
+    truth = random.random(probabilities.shape) < probabilities
+    judges = {
+        "accuracy": accuracy_score,
+        "f1_micro": partial(f1_score, average="micro"),
+        "f1_macro": partial(f1_score, average="macro"),
+    }
+    chosen = {name: probabilities >= best_thresholds(probabilities, truth, name) for name in judges}
+    for name, judge in judges.items():
+        assert (
+            judge(truth, chosen[name]) >= max(judge(truth, own) for own in chosen.values()) - 2e-3
+        )
+    assert accuracy_score(truth, chosen["accuracy"]) > accuracy_score(truth, chosen["f1_macro"])

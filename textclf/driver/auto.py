@@ -231,7 +231,9 @@ class AutoSearch:
         """Each fold is scored by a blend chosen on the other folds, among all candidates."""
         names, folds = list(self.offered), self.material.folds(self.trial)
         logits = [fits.held_out for fits in self.offered.values()]
-        cv, calibration = scoring.judge_folds(folds, logits, partial(blending.blend, self.metric))
+        cv, calibration = scoring.judge_folds(
+            folds, logits, partial(blending.blend, self.metric), self.metric
+        )
         used = np.flatnonzero(calibration.weights)
         members = [self.offered[names[place]] for place in used]
         self.lab.score_test(members)

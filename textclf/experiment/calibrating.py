@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from textclf.base.strings import Array
+from textclf.experiment.thresholds import best_thresholds
 from textclf.inference.calibration import Calibration, Decisions, sigmoid, winner_log_odds
 from textclf.inference.classifier import IMPOSSIBLE
 
@@ -17,6 +18,7 @@ _PRIOR = 0.05  # keeps the weight finite when every row is right
 _LEAST_WEIGHT = 1e-3  # keeps the ranking when no row is
 _CURVE_PRIOR = 5.0  # draws the curve towards no change, where rows are few
 _CURVE_ROWS = 20_000
+_NEARLY_ALL = 0.95
 
 
 class Calibrator:
@@ -37,6 +39,8 @@ class Calibrator:
             sample, stacked = sample[usable], stacked[:, usable]
             self._truth = targets[sample]
         self._sample, self._rows_wanted = sample, wanted
+        # Without those rows the classes' sizes are not what they seem.
+        self._sizes_hold = len(sample) >= _NEARLY_ALL * len(unknown)
         self._scales = np.array([_typical_margin(member, multilabel) for member in stacked])
         scaled = stacked / self._scales[:, None, None]
         # Classes by rows: sums over the classes then run along whole rows of memory.
@@ -61,7 +65,7 @@ class Calibrator:
             offsets = start.offsets if self.multilabel and start.offsets is not None else offsets
         if move_priors := move_priors and not self.multilabel:
             # Two more members, one for each sign.
-            priors = log_sizes(newton.truth.T)
+            priors = log_sizes(newton.truth.T) * self._sizes_hold
             extra = np.multiply.outer([priors, -priors], np.ones(newton.truth.shape[1]))
             newton = replace(newton, scaled=np.concatenate([newton.scaled, extra], dtype="f4"))
             weights = np.append(weights, [0, 0])
@@ -111,13 +115,13 @@ class Calibrator:
         logits = [self.logits[member][rows] for member in used.tolist()]
         return calibration.of_members(used).decide(logits), self.targets[rows]
 
-    def with_thresholds(self, flags: Array, calibration: Calibration) -> Calibration:
-        """For multi-label: each label's threshold with the best F1 on the flagged rows."""
+    def with_thresholds(self, flags: Array, calibration: Calibration, metric: str) -> Calibration:
+        """For multi-label: the best for `metric` on the flagged rows."""
         if not self.multilabel:
             return calibration
         probabilities = sigmoid(calibration.combine([member[flags] for member in self.logits]))
-        pairs = zip(probabilities.T, self.targets[flags].T, strict=True)
-        return replace(calibration, thresholds=np.array([_best_threshold(*pair) for pair in pairs]))
+        thresholds = best_thresholds(probabilities, self.targets[flags], metric)
+        return replace(calibration, thresholds=thresholds)
 
     def _newton(self, flags: Array, members: Array) -> _Newton:
         inside = flags[self._sample]
@@ -140,17 +144,6 @@ def _typical_margin(logits: Array, multilabel: bool) -> float:
     margins = np.abs(sample) if multilabel else np.diff(np.sort(sample)[:, -2:])
     margins = margins[(margins > 0) & (margins < -IMPOSSIBLE / 2)]
     return float(np.median(margins)) if len(margins) else 1.0
-
-
-def _best_threshold(probabilities: Array, truth: Array) -> float:
-    positives = np.sort(probabilities[truth])
-    if not len(positives):
-        return 0.5
-    everything = np.sort(probabilities)
-    below = np.searchsorted(everything, positives)
-    hits = len(positives) - np.searchsorted(positives, positives)
-    best = np.argmax(hits / (len(everything) - below + len(positives)))
-    return float((positives[best] + (everything[below[best] - 1] if below[best] else 0)) / 2)
 
 
 @dataclass(frozen=True, eq=False)

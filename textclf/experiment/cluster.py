@@ -15,7 +15,7 @@ from textclf.base.machine import core_count
 from textclf.base.provenance import code_digest
 from textclf.experiment.executors import Executor, Pending, Pool
 
-_CONNECT_SECONDS, _WORKER_SECONDS = 5, 60
+_CONNECT_SECONDS, _WORKER_SECONDS = 15, 60
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Dask(Executor):
                 )
             )
             try:
-                client = distributed.Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
+                patience = _CONNECT_SECONDS if self.address else _WORKER_SECONDS
+                client = distributed.Client(target, timeout=patience, set_as_default=False)
                 stack.callback(client.close)
                 client.wait_for_workers(1, timeout=_WORKER_SECONDS)
             except (OSError, ValueError) as error:

@@ -100,11 +100,13 @@ class Folds:
         if lone or times is None:
             yield from ((parts == part, parts != part) for part in np.unique(parts))
             return
-        # Nothing was predicted before the first fold, so its earlier half only tunes.
+        # Nothing was predicted before the first fold, so its earlier half only tunes; or all of
+        # it, if it is mostly one group at one time.
         order = times[rows] * len(self.units) + self.units[rows]
         first = np.sort(order[parts == 0])
-        parts = np.where(order < first[len(first) // 2], -1, parts)
-        yield from ((parts == part, parts < part) for part in range(self.count))
+        early = order < first[len(first) // 2]
+        parts = np.where(early if 4 * early.sum() >= len(first) else parts == 0, -1, parts)
+        yield from ((parts == part, parts < part) for part in np.unique(parts[parts >= 0]))
 
     @cached_property
     def _strata(self) -> Array:

@@ -44,11 +44,9 @@ class Outcome:
                 trial, material, [fits], None, uncalibrated(corpus.n_classes, corpus.multilabel)
             )
         choose = scoring.calibrated if trial.evaluation.calibrate else scoring.raw
+        folds, metric = material.folds(trial), trial.evaluation.metric_for(corpus)
         return cls(
-            trial,
-            material,
-            [fits],
-            *scoring.judge_folds(material.folds(trial), [fits.held_out], choose),
+            trial, material, [fits], *scoring.judge_folds(folds, [fits.held_out], choose, metric)
         )
 
     @property

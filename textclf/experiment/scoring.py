@@ -13,6 +13,8 @@ from textclf.experiment.calibrating import Calibrator
 from textclf.experiment.folds import Folds
 from textclf.inference.calibration import Calibration, Decisions, uncalibrated
 
+_ROWS_FOR_PAIRS = 4  # a fold
+
 # Fits a calibration on the flagged rows, perhaps from a nearby one.
 Choose = Callable[[Calibrator, Array, Calibration | None], Calibration]
 
@@ -55,12 +57,12 @@ def calibrator_for(folds: Folds, members: Sequence[dict[int, Array]]) -> Calibra
 
 
 def judge_folds(
-    folds: Folds, members: Sequence[dict[int, Array]], choose: Choose
+    folds: Folds, members: Sequence[dict[int, Array]], choose: Choose, metric: str
 ) -> tuple[Judged, Calibration]:
     """Each member has its logits by fold. Also returns the calibration for the refitted model."""
     corpus, rows = folds.corpus, _rows(folds, members)
     calibrator, everything = calibrator_for(folds, members), np.ones(len(rows), np.bool_)
-    final = calibrator.with_thresholds(everything, choose(calibrator, everything, None))
+    final = calibrator.with_thresholds(everything, choose(calibrator, everything, None), metric)
     parts = list(folds.scored_and_tuning(rows))
     places = np.concatenate([np.flatnonzero(scored) for scored, _ in parts])
     rows, truth = rows[places], calibrator.targets[places]
@@ -69,7 +71,7 @@ def judge_folds(
     )
     scores, done = [], 0
     for scored, tuning in parts:
-        calibration = calibrator.with_thresholds(tuning, choose(calibrator, tuning, final))
+        calibration = calibrator.with_thresholds(tuning, choose(calibrator, tuning, final), metric)
         used = np.flatnonzero(calibration.weights)
         own = calibration.of_members(used).decide(
             [calibrator.logits[member][scored] for member in used.tolist()]
@@ -87,12 +89,14 @@ def judge_folds(
         decisions.confidence, metrics.rows_right(truth, decisions.chosen)
     )
     by_class = _pooled([own.by_class for own in scores])
-    # A fold's macro scores leave out the classes that it lacks, which are the hardest.
-    if not all(own.by_class["support"].all() for own in scores):
+    # A fold's macro-F1 leaves out the classes that it lacks, which are the hardest.
+    overall = ["f1_macro"] * (not all(own.by_class["support"].all() for own in scores))
+    # AUROC compares rows, best under one model; but leaving one out gives no pair.
+    overall += ["auroc"] * (len(rows) < _ROWS_FOR_PAIRS * len(scores))
+    if overall:
         whole = _score(truth, decisions, corpus.multilabel)
-        by_class, overall = whole.by_class, _across_folds([whole])[0]
-        for name in "f1_macro", "auroc":
-            values[name], influences[name] = overall[name], whole.influences[name]
+        for name in overall:
+            values[name], influences[name] = _across_folds([whole])[0][name], whole.influences[name]
     errors = {
         name: metrics.standard_error(own, folds.units[rows]) for name, own in influences.items()
     }
@@ -101,7 +105,7 @@ def judge_folds(
 
 def quick_score(folds: Folds, fold: int, logits: Array, metric: str) -> float:
     """One fold's score on its own: enough to steer a search, and never reported."""
-    return judge_folds(folds, [{fold: logits}], calibrated)[0].values[metric]
+    return judge_folds(folds, [{fold: logits}], calibrated, metric)[0].values[metric]
 
 
 def judge(rows: Array, truth: Array, decisions: Decisions, multilabel: bool) -> Judged:
