@@ -15,6 +15,7 @@ encoding: null
 separator: null
 quote: null
 sheet: null
+test_sheet: null   # of test_path, or else of the same workbook
 limit: null
 train_fraction: 1.0
 seed: ${seed}

@@ -279,6 +279,7 @@ def test_a_test_label_never_seen_counts_as_an_error():
         ["Mar 02, 2024 12:00 AM", "Dec 31, 2023 12:00 AM", "Nov 01, 2024 12:00 AM"],
         ["3/2/24 1:00 PM", "3/2/24 12:30 AM", "11/13/24 9:00 AM"],
         ["2032024", "31122023", "01112024"],
+        ["150399", "311298", "201199"],
         ["20240302", "20231231", "20241101"],
         ["01.2020", "12.2019", "2.2020"],
         ["10", "9.5", "100"],
@@ -292,7 +293,7 @@ def test_date_spellings(times):
 
 def test_ambiguous_and_broken_dates_are_refused():
     table = {"text": [*"abc"], "label": [*"xyx"], "t": ["01/02/2024", "02/01/2024", "03/01/2024"]}
-    with pytest.raises(DataError, match="day first or month first"):
+    with pytest.raises(DataError, match="more than one order"):
         corpus(dataset=table, time="t")
     assert corpus(dataset=table, time="t", dataset__time_format="%d/%m/%Y").times.tolist() == [
         3,
@@ -323,12 +324,76 @@ def test_objects_as_labels_are_flags_or_are_refused():
         labelled(["a", "b"], ["b", "a"])
 
 
-@pytest.mark.parametrize("spell", [str, json.dumps, lambda labels: str(np.array(labels))])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        str,
+        json.dumps,
+        lambda own: str(np.array(own)),
+        lambda own: str({*own} or {}),
+        lambda own: json.dumps({"no": False} | dict.fromkeys(own, True)),
+    ],
+)
 def test_lists_of_labels_written_into_a_csv(spell):
     lists = [["0", "15"], ["15"], ["it's, so"], []]
     rows = [(f"text {n}", spell(labels)) for n, labels in enumerate(lists)]
     loaded = corpus(dataset=write_csv("data.csv", [HEADER, *rows]))
     assert [list(np.compress(row, loaded.labels)) for row in loaded.targets] == lists
+
+
+def test_lists_of_mixed_types_in_a_csv():
+    cells = ["['a', None]", "[1, 'a']", "[1.0, 2.0]"]
+    assert corpus(dataset=([*"xyz"], cells), label_separator=",").labels == ("1", "2", "a")
+
+
+def test_six_digits_that_read_two_ways_are_refused():
+    with pytest.raises(DataError, match="more than one order"):
+        corpus(dataset={"text": [*"ab"], "label": [*"xy"], "t": ["010224", "020123"]}, time="t")
+
+
+def test_colour_codes_are_text():
+    assert pairs(read("text,label\n\x1b[31mno\x1b[0m,a\n\x1b[32myes\x1b[0m,b"))[1][1] == "b"
+
+
+def test_a_test_file_with_no_training_label_is_refused():
+    with pytest.raises(DataError, match="No test label"):
+        corpus(dataset=([*"ab"], ["1", "2"]), test=([*"cd"], ["1.0", "2.0"]))
+
+
+def test_a_linked_class_folder_is_read_and_a_loop_is_not_followed():
+    for path in Path("data/a/1.txt"), Path("elsewhere/2.txt"):
+        path.parent.mkdir(parents=True)
+        path.write_text(path.stem)
+    try:
+        Path("data/b").symlink_to(Path("elsewhere").resolve(), target_is_directory=True)
+        Path("data/a/loop").symlink_to(Path("data").resolve(), target_is_directory=True)
+    except OSError:
+        pytest.skip("this account cannot make links")
+    assert pairs(corpus(dataset="data")) == [("1", "a"), ("2", "b")]
+
+
+def test_a_folder_of_parquet_parts():
+    pd.DataFrame(RECORDS).to_parquet("parts", partition_cols=["label"])
+    assert sorted(pairs(corpus(dataset="parts"))) == sorted(ROWS)
+
+
+def test_hidden_sheets_merged_labels_and_a_test_sheet():
+    workbook = openpyxl.Workbook()
+    sheets = {
+        "old": [("x", "p"), ("y", "q")],
+        "train": [("a", "one"), ("b",), ("c", "two")],
+        "test": [("d", "one")],
+    }
+    for name, rows in sheets.items():
+        sheet = workbook.create_sheet(name)
+        for row in HEADER, *rows:
+            sheet.append(row)
+    workbook["old"].sheet_state = "hidden"
+    workbook["train"].merge_cells("B2:B3")
+    workbook.save("data.xlsx")
+    loaded = corpus(dataset="data.xlsx", dataset__test_sheet="test")
+    assert pairs(loaded) == [("a", "one"), ("b", "one"), ("c", "two"), ("d", "one")]
+    assert loaded.n_test == 1
 
 
 def test_joined_labels_ask_for_their_separator():

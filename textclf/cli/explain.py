@@ -31,7 +31,10 @@ def main(arguments: list[str]) -> int:
         shown.append((f"({len(others)} other terms)", sum(value for _, value in others)))
     parts = [*shown, ("(intercept)", explanation.base), ("= score", explanation.score)]
     unknown = "" if explanation.terms else " The model knows none of the text's terms."
-    table = Table(["term", "contribution"], [[term, Shown(value, "+.4f")] for term, value in parts])
+    rows = [
+        [term, Shown(value, "+.1e" if 0 < abs(value) < 1e-4 else "+.4f")] for term, value in parts
+    ]
+    table = Table(["term", "contribution"], rows)
     say(
         [
             f"{explanation.label}, with probability {explanation.probability:.3f}.{unknown}",

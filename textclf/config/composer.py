@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -149,9 +150,9 @@ def _refuse_hidden_files(folder: Path) -> None:
 def _refuse_misspelt_sections(config: Config) -> None:
     """A user's file may add keys of its own, but one that is nearly ours is a slip."""
     for key in config:
-        hint = suggest(str(key), _TOP_LEVEL)
-        if key not in _TOP_LEVEL and hint.startswith("Did") and f"${{{key}" not in str(config):
-            raise SettingError(f"The config has a setting {key} that nothing uses. {hint}")
+        near = get_close_matches(str(key), _TOP_LEVEL, 1, 0.8)
+        if near and key not in near and f"${{{key}" not in str(config):
+            raise SettingError(f"Nothing uses the config's {key}. Did you mean {near[0]}?")
 
 
 def has_key(config: Config, key: str) -> bool:

@@ -23,7 +23,7 @@ from textclf.config.composer import GROUPS
 
 Grid = dict[str, list[Any]]
 # Taken as typed: Hydra would read 1.10 as 1.1, and refuse accents, brackets and commas.
-_COLUMNS = {f"dataset.{key}" for key in ("text", "label", "group", "time", "sheet")}
+_COLUMNS = {f"dataset.{key}" for key in ("text", "label", "group", "time", "sheet", "test_sheet")}
 _MARKS = {f"dataset.{key}" for key in ("separator", "quote", "label_separator", "time_format")}
 _NAMES = {"dataset.path", "dataset.test_path", "dataset.encoding", "output", "tracking.experiment"}
 _NAMES |= {"vectorizer.model", "vectorizer.revision", "vectorizer.file", "model.encoder"}

@@ -183,7 +183,12 @@ class Dataset(Settings):
         if corpus.n_classes < 2:
             found = f"only the class {corpus.labels[0]!r}" if corpus.n_classes else "no label"
             raise DataError(f"The training rows of {corpus.name} have {found}; two are needed.")
-        train = corpus.targets[: corpus.n_train]
+        train, test = np.split(corpus.targets, [corpus.n_train])
+        if corpus.n_unseen and not test[:, : corpus.n_classes].any():
+            raise DataError(
+                f"No test label (such as {corpus.labels[-1][:60]!r}) is a training label (such as "
+                f"{corpus.labels[0][:60]!r}). Check the test file's label column."
+            )
         if corpus.multilabel and (train == train[0]).all():
             raise DataError(f"The training rows of {corpus.name} all have the same labels.")
         return corpus

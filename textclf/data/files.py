@@ -47,6 +47,7 @@ class FileDataset(Dataset):
     separator: str | None
     quote: str | None
     sheet: Column | None
+    test_sheet: Column | None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,7 +64,10 @@ class FileDataset(Dataset):
         wanted = {option: column for option, column in extras.items() if column is not None}
         parts = [train := read_labelled(self.path, "train", layout, wanted, options)]
         _check_not_an_id(train, options)
-        if self.test_path is not None:
+        if self.test_sheet is not None:
+            path = self.path if self.test_path is None else self.test_path
+            parts.append(self._read_test(path, layout, replace(options, sheet=self.test_sheet)))
+        elif self.test_path is not None:
             parts.append(self._read_test(self.test_path, layout, options))
         corpus = to_corpus(parts, options)
         if self.group is not None:

@@ -1,6 +1,7 @@
 """Label cells to classes."""
 
 import ast
+import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -95,13 +96,25 @@ def _split(cell: str, separator: str | None) -> list[str]:
     if cell.startswith(' "') and cell.endswith('"'):
         cell = cell[2:-1]  # a space after the separator hides the quotes from the parser
     if _LIST_OF_NAMES.fullmatch(cell):
-        with suppress(ValueError, SyntaxError):
-            return [ast.literal_eval(name) for name in re.findall(_QUOTED, cell)]
+        cell = f"[{','.join(re.findall(_QUOTED, cell))}]"  # NumPy writes no commas
+    elif separator is None and not cell.startswith("{"):
+        return [cell]  # such as [0, 15], which may name a range
+    elif _LIST_OF_NUMBERS.fullmatch(cell):
+        return re.findall(r"\d+", cell)
+    if (written := _collection(cell)) is not None:
+        return list(_listed(written))
     if separator is None:
         return [cell]
-    if _LIST_OF_NUMBERS.fullmatch(cell):
-        return re.findall(r"\d+", cell)
-    return (cell[1:-1] if cell.startswith("[") and cell.endswith("]") else cell).split(separator)
+    return (cell[1:-1] if cell[:1] + cell[-1:] == "[]" else cell).split(separator)
+
+
+def _collection(cell: str) -> Any:
+    """The list, set or object that JSON or Python would write as this."""
+    for parse in (json.loads, ast.literal_eval) if cell[:1] + cell[-1:] in ("[]", "{}") else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if isinstance(value := parse(cell), list | set | dict):
+                return sorted(value, key=str) if isinstance(value, set) else value
+    return None
 
 
 def joined_labels(labels: Sequence[str]) -> tuple[str, list[str]]:

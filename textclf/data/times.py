@@ -54,7 +54,7 @@ def parse_times(
     for other, other_order in others:
         if first not in ("numbers", "ISO8601") and (order != other_order).any():
             raise DataError(
-                f"{source}: dates such as {cells[0]!r} can be read day first or month first. Say "
+                f"{source}: dates such as {cells[0]!r} can be read in more than one order. Say "
                 f"which: {options.spell('time_format', first)} or "
                 f"{options.spell('time_format', other)}."
             )
@@ -65,14 +65,16 @@ def _dates_in_digits(values: Any) -> dict[str, Any]:
     """Readings of dates such as 31012020 and 11.2019, which do not sort as numbers."""
     import pandas as pd
 
-    if not values.str.fullmatch(r"(\d{3,4}|\d\d?\.)(19|20)\d\d").all():
+    if values.str.fullmatch(r"\d\d?\.(19|20)\d\d").all():
+        patterns = ["%m.%Y"]
+    elif values.str.fullmatch(r"\d{3,4}(19|20)\d\d").all():
+        # A spreadsheet drops a leading zero.
+        values, patterns = values.str.zfill(8), ["%d%m%Y", "%m%d%Y"]
+    elif values.str.fullmatch(r"\d{5,6}").all():
+        values, patterns = values.str.zfill(6), ["%y%m%d", "%d%m%y", "%m%d%y"]
+    else:
         return {}
-    dotted = "." in values[0]
-    padded = values if dotted else values.str.zfill(8)  # a spreadsheet drops a leading zero
-    readings = {
-        pattern: pd.to_datetime(padded, format=pattern, errors="coerce")
-        for pattern in (["%m.%Y"] if dotted else ["%d%m%Y", "%m%d%Y"])
-    }
+    readings = {name: pd.to_datetime(values, format=name, errors="coerce") for name in patterns}
     return {pattern: times for pattern, times in readings.items() if times.notna().all()}
 
 

@@ -21,8 +21,8 @@ Terms = list[tuple[str, float]]
 class NoTermsError(TextclfError):
     def __init__(self) -> None:
         super().__init__(
-            "This model has no weight for each term. To explain predictions, train a linear or "
-            "naive Bayes model on a vectorizer other than embedding."
+            "This model has no weight for each term. Those of logreg, svm, nbsvm, mnb, cnb and "
+            "bnb have, on any vectorizer but embedding."
         )
 
 

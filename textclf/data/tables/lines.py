@@ -43,7 +43,7 @@ def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
 
 def read_folder(folder: Path, options: ReadOptions) -> Table:
     """Each file is a text, labelled by the folder that it is under. Hidden files are not data."""
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    names = sorted(path.relative_to(folder) for path in _files_under(folder, ()))
     names = [name for name in names if not any(map(_is_hidden, name.parts))]
     if not names:
         raise DataError(f"The folder {folder} has no files. It needs one folder for each class.")
@@ -69,6 +69,15 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
         np.arange(len(names)) + 1,
         notes=tuple(dict.fromkeys(notes))[:_NOTES_SHOWN],
     )
+
+
+def _files_under(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Through links too, unless one leads back up."""
+    for path in () if (real := folder.resolve()) in above else folder.iterdir():
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not _is_hidden(path.name):
+            yield from _files_under(path, (*above, real))
 
 
 def _is_hidden(name: str) -> bool:

@@ -30,10 +30,13 @@ def read_tables(given: str | Table, wanted: Wanted, options: ReadOptions) -> Ite
         return
     path = Path(given).expanduser()
     source = "standard input" if given == STDIN else str(path)
-    if path.is_dir():
-        yield lines.read_folder(path, options)
-        return
     try:
+        if path.is_dir():
+            parts = any(path.glob("*.parquet")) or any(path.glob("*=*/**/*.parquet"))
+            yield from (
+                records.read_parquet_folder(path) if parts else [lines.read_folder(path, options)]
+            )
+            return
         stream, extension = open_bytes(path)
         with stream:
             kind, notes = options.format or _BY_EXTENSION.get(extension), list[str]()

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from textclf.base.errors import DataError
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Dropped
 from textclf.data.tables.source import whole_lines
-from textclf.data.tables.table import Table, cell_text, text_array
+from textclf.data.tables.table import Table, cell_text, number_array, text_array
 
 _BATCH_ROWS = 100_000
 
@@ -62,10 +64,34 @@ def read_json_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
 def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:
     from pyarrow import parquet
 
-    file, done = parquet.ParquetFile(stream), 0
-    for batch in file.iter_batches(_BATCH_ROWS):
-        numbers = np.arange(len(batch)) + done + 1
-        yield Table(source, tuple(batch.schema.names), tuple(batch.columns), numbers)
+    file = parquet.ParquetFile(stream)
+    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    # pandas keeps an index of consecutive ids in the file's notes, and not as a column.
+    ranges = [own for own in indexes if isinstance(own, dict) and (own["name"] or own["start"])]
+    for table in _from_batches(file.iter_batches(_BATCH_ROWS), source):
+        for own in ranges:
+            ids = number_array(own["start"] + own["step"] * (table.numbers - 1))
+            table = replace(
+                table,
+                names=(*table.names, str(own["name"] or "index")),
+                columns=(*table.columns, ids),
+            )
+        yield table
+
+
+def read_parquet_folder(folder: Path) -> Iterator[Table]:
+    """One table in parts, as Spark writes it."""
+    from pyarrow import dataset
+
+    parts = dataset.dataset(folder, format="parquet", partitioning="hive")
+    return _from_batches(parts.to_batches(batch_size=_BATCH_ROWS), str(folder))
+
+
+def _from_batches(batches: Iterator[pa.RecordBatch], source: str) -> Iterator[Table]:
+    done = 0
+    for batch in batches:
+        numbers, columns = np.arange(len(batch)) + done + 1, tuple(batch.columns)
+        yield Table(source, tuple(batch.schema.names), columns, numbers, typed=len(columns))
         done += len(batch)
 
 
@@ -141,4 +167,6 @@ def _from_records(
         names.update(record)
     exact = tuple([record.get(name) for record in records] for name in names)
     columns = tuple(map(to_column, exact))
-    return Table(source, tuple(map(str, names)), columns, numbers, dropped, exact=exact)
+    return Table(
+        source, tuple(map(str, names)), columns, numbers, dropped, exact=exact, typed=len(exact)
+    )

@@ -95,12 +95,14 @@ def utf8_blocks(
 
 def _detect(block: bytes, source: str, options: ReadOptions) -> str:
     found = chardet.detect(block, max_bytes=BLOCK_BYTES, include_encodings=_LIKELY_ENCODINGS)
-    if found["encoding"] is None:
+    # chardet takes ASCII with many control characters, such as colour codes, for binary.
+    encoding = found["encoding"] or ("ascii" if block.isascii() and b"\0" not in block else None)
+    if encoding is None:
         raise DataError(
             f"{source} is not a text file, or needs {options.spell('encoding', 'NAME')} or "
             f"{options.spell('format', 'NAME')}. In a folder of texts, move it out."
         )
-    return found["encoding"].replace("ascii", "utf-8")  # a later block may have more than ASCII
+    return encoding.replace("ascii", "utf-8")  # a later block may have more than ASCII
 
 
 def whole_lines(blocks: Iterator[bytes]) -> Iterator[list[bytes]]:

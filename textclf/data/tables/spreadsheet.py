@@ -1,10 +1,18 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
@@ -21,11 +29,11 @@ from textclf.data.tables.table import (
 
 
 def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOptions) -> Table:
-    """The chosen sheet; else the first that has the wanted names, or any cell at all."""
+    """The chosen sheet; else the first with the wanted names or any cell, hidden ones last."""
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         candidates = []
-        for name in _sheets(workbook.sheet_names, source, options):
+        for name in _sheets(workbook, source, options):
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             rows = sheet.to_python(skip_empty_area=False)
             head = [list(map(cell_text, cells)) for cells in rows[:SEARCHED_ROWS]]
@@ -34,9 +42,13 @@ def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOpti
                 if top.named or not wanted.names:
                     candidates = candidates[-1:]
                     break
+        name, rows, top = candidates[0] if candidates else ("", [], Top(0, 0, named=False))
+        if _has_gaps(rows[top.row :], wanted):  # merged cells take a second reading
+            with suppress(MergedCellsNotSupported):
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+                _fill_merged(rows, sheet, top.row + top.named)
     except CalamineError as error:
         raise DataError(f"{source} cannot be read as a workbook: {error}.") from error
-    name, rows, top = candidates[0] if candidates else ("", [], Top(0, 0, named=False))
     exact = tuple(
         [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in cells]
         for cells in zip(*rows[top.row :], strict=True)
@@ -44,16 +56,37 @@ def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOpti
     texts = ([cell if type(cell) is str else cell_text(cell) for cell in own] for own in exact)
     columns = tuple(text_array(Strings.pack(own)) for own in texts)
     numbers = np.arange(top.row, len(rows)) + 1
-    grid = Table(source, ("",) * len(columns), columns, numbers, exact=exact)
+    grid = Table(source, ("",) * len(columns), columns, numbers, exact=exact, typed=len(exact))
     if others := [repr(other) for other in workbook.sheet_names if other != name]:
         note = f"Sheet {name!r} was read, and not {', '.join(others)}."
         grid = replace(grid, source=f"{source}, sheet {name!r}", notes=(note,))
     return split_header(grid, top, wanted, options)
 
 
-def _sheets(names: list[str], source: str, options: ReadOptions) -> list[str]:
+def _has_gaps(rows: list[list[Any]], wanted: Wanted) -> bool:
+    """In a wanted column of a table that starts with these rows."""
+    numbers = {column for _, column in wanted.columns}
+    header = [fold(cell_text(cell)) for cell in rows[0]] if rows else []
+    places = [
+        place for place, name in enumerate(header) if name in wanted.names or place in numbers
+    ]
+    return any(cells[place] == "" for place in places for cells in rows)
+
+
+def _fill_merged(rows: list[list[Any]], sheet: CalamineSheet, top: int) -> None:
+    """A cell that is merged over several rows holds for each."""
+    for (first, column), (last, _) in sheet.merged_cell_ranges:
+        for cells in rows[first + 1 : last + 1] if first >= top and column < len(rows[0]) else ():
+            cells[column] = rows[first][column]
+
+
+def _sheets(workbook: CalamineWorkbook, source: str, options: ReadOptions) -> list[str]:
+    names = workbook.sheet_names
     if (sheet := options.sheet) is None:
-        return names
+        sheets = sorted(
+            workbook.sheets_metadata, key=lambda own: own.visible != SheetVisibleEnum.Visible
+        )
+        return [own.name for own in sheets]
     if matching := [name for name in names if fold(name) == fold(str(sheet))]:
         return matching[:1]
     if isinstance(sheet, int) and 0 <= sheet < len(names):

@@ -77,6 +77,7 @@ class Table:
     notes: tuple[str, ...] = ()
     has_header: bool = True
     exact: tuple[list[Any], ...] = ()  # JSON's or a workbook's own values, which may mix types
+    typed: int = 0  # how many of the first columns tell a number from a text of digits
 
     def __len__(self) -> int:
         return len(self.numbers)

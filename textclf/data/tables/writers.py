@@ -6,6 +6,7 @@ import json
 import math
 import re
 import sys
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
@@ -19,6 +20,7 @@ import pyarrow as pa
 from textclf.base.cells import csv_safe
 from textclf.base.errors import DataError
 from textclf.base.files import published
+from textclf.data.tables.records import to_column
 from textclf.data.tables.table import BEGINS_SPACE, Table, as_strings, cell_text
 
 Writer = Callable[[Iterator[Table], IO[bytes]], None]
@@ -31,7 +33,13 @@ _SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"=+-@\xef"))
 def write_tables(tables: Iterator[Table], path: Path | None, kind: str) -> None:
     """A file appears whole or not at all. With no `path`, to standard output."""
     with _opened(path) as out:
-        WRITERS[kind](tables, out)
+        try:
+            WRITERS[kind](tables, out)
+        except (OverflowError, pa.ArrowException) as error:
+            other = "jsonl" if kind == "parquet" else "parquet"
+            raise DataError(
+                f"A column cannot be written as {kind} ({error}). Write .{other}."
+            ) from error
 
 
 @contextmanager
@@ -92,34 +100,46 @@ def _delimited(separator: str) -> Writer:
     return write
 
 
+def _for_json(value: Any) -> Any:
+    """JSON has no NaN, infinity or bytes."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: _for_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_for_json, value))
+    return b64encode(value).decode() if isinstance(value, bytes) else value
+
+
 def _json_lines(tables: Iterator[Table], out: IO[bytes]) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for table in tables:
-        # JSON has neither NaN nor infinity.
-        columns = (
-            [None if type(v) is float and not math.isfinite(v) else v for v in own]
-            for own in table.values()
-        )
+        columns = ([v if type(v) is str else _for_json(v) for v in own] for own in table.values())
         rows = (dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True))
         out.write("".join(f"{encode(row)}\n" for row in rows).encode("utf-8", "backslashreplace"))
+
+
+def _typed_columns(table: Table) -> list[pa.Array]:
+    """A workbook's columns are read as text. One whose cells agree on a type gets it back."""
+    columns = list(table.columns)
+    for place, cells in enumerate(table.exact):
+        kinds = {type(cell) for cell in cells if cell != ""}
+        if kinds == {int, float} or (
+            len(kinds) == 1 and kinds <= {int, float, bool, date, datetime}
+        ):
+            columns[place] = to_column([None if cell == "" else cell for cell in cells])
+    return columns
 
 
 def _parquet(tables: Iterator[Table], out: IO[bytes]) -> None:
     from pyarrow import parquet
 
     names, tables = _with_fixed_columns(tables)
-    pieces = (pa.Table.from_arrays(list(table.columns), list(names)) for table in tables)
+    pieces = (pa.Table.from_arrays(_typed_columns(table), list(names)) for table in tables)
     first = next(pieces)
     with parquet.ParquetWriter(out, first.schema) as writer:
         for piece in chain([first], pieces):
-            try:
-                writer.write_table(
-                    piece if piece.schema == first.schema else piece.cast(first.schema)
-                )
-            except pa.ArrowException as error:
-                raise DataError(
-                    f"A column changes its type partway ({error}). Write .jsonl."
-                ) from error
+            writer.write_table(piece if piece.schema == first.schema else piece.cast(first.schema))
 
 
 def _excel(tables: Iterator[Table], out: IO[bytes]) -> None:
@@ -132,10 +152,19 @@ def _excel(tables: Iterator[Table], out: IO[bytes]) -> None:
         sheet.freeze_panes(1, 0)
         patterns = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
         formats = {kind: workbook.add_format({"num_format": own}) for kind, own in patterns.items()}
-        pieces = (zip(*table.values(), strict=True) for table in tables)
+        pieces = (zip(*_for_excel(table), strict=True) for table in tables)
         for row, cells in enumerate(chain([names], chain.from_iterable(pieces))):
             for column, cell in enumerate(cells):
                 _write_cell(sheet, row, column, cell, formats)
+
+
+def _for_excel(table: Table) -> list[list[Any]]:
+    """Where the input has no types, as CSV has none, a text that is exactly a number is one."""
+    columns = table.values()
+    return columns[: table.typed] + [
+        [float(c) if type(c) is str and _EXACT_NUMBER.fullmatch(c) else c for c in cells]
+        for cells in columns[table.typed :]
+    ]
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[Any, Any]) -> None:
@@ -150,7 +179,9 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[Any,
         sheet.write_datetime(row, column, cell, formats[type(cell)])
     elif type(cell) is bool:
         sheet.write_boolean(row, column, cell)
-    elif row and (_EXACT_NUMBER.fullmatch(text) or (type(cell) is float and math.isfinite(cell))):
+    elif (type(cell) is float and math.isfinite(cell)) or (
+        type(cell) is not str and _EXACT_NUMBER.fullmatch(text)
+    ):
         sheet.write_number(row, column, float(text))
     elif text.startswith("<r>") and text.endswith("</r>"):
         # xlsxwriter would take this for its own markup, and write it unescaped.
