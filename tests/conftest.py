@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import gate
 from tests.helpers import ROOT
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -67,6 +68,17 @@ def trained(_trained_folder, tmp_path):
     """The current folder, with one default run in ./mlruns and its model in ./model."""
     shutil.copytree(_trained_folder, tmp_path, dirs_exist_ok=True)
     return tmp_path
+
+
+@pytest.fixture
+def gated(monkeypatch, tmp_path):
+    """Lets other processes import tests.gate, and no other part of the checkout."""
+    (package := tmp_path / "importable" / "tests").mkdir(parents=True)
+    shutil.copy(gate.__file__, package)
+    (package / "__init__.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(package.parent), prepend=os.pathsep)
+    yield gate
+    gate.open_gate()
 
 
 @pytest.fixture

@@ -6,9 +6,11 @@ from tests.helpers import artifacts, finish, outcome, runs, tickets
 from textclf.driver import auto
 from textclf.experiment import jobs, lab
 
+UNHURRIED = {"model": "auto", "model.budget": 1e6}  # the machine's speed then decides nothing
+
 
 def test_auto_logs_its_candidates_and_its_config_rebuilds_it(trained):
-    result = textclf.train(model="auto")
+    result = textclf.train(**UNHURRIED)
     parent, candidates = runs("trial")[-1], runs("candidate")
     assert len(candidates) > 10 and {run.data.tags["mlflow.parentRunId"] for run in candidates} == {
         result.run_id
@@ -29,7 +31,7 @@ def test_shuffled_labels_report_chance():
     texts, _ = tickets()
     labels = [np.random.default_rng(seed).permutation(600) % 2 for seed in range(4)]
     accuracies = [
-        outcome(dataset=(texts, own), model="auto").cv.values["accuracy"] for own in labels
+        outcome(dataset=(texts, own), **UNHURRIED).cv.values["accuracy"] for own in labels
     ]
     assert np.mean(accuracies) == pytest.approx(0.5, abs=0.03)  # three standard errors
 
@@ -53,7 +55,7 @@ def test_the_budget_ends_the_search(monkeypatch):
 
     def ten_seconds_a_fit(self, *arguments, **options):
         clock[0] += 10
-        return original(self, *arguments, **options)
+        return original(self, *arguments, **options | {"deadline": None})
 
     monkeypatch.setattr(lab.Lab, "fit", ten_seconds_a_fit)
     monkeypatch.setattr(auto.time, "time", lambda: clock[0])
@@ -91,6 +93,15 @@ def test_macro_f1_favours_a_rare_class_more_than_accuracy_does():
     )
     assert for_f1.by_class["predicted"][1] > for_accuracy.by_class["predicted"][1]
     assert for_f1.values["f1_macro"] > for_accuracy.values["f1_macro"] + 0.03
+
+
+def test_a_class_that_is_one_group_is_still_predicted():
+    texts, queues = tickets()
+    labels = ["billing" if queue == "billing" else "other" for queue in queues]
+    groups = [label if label == "billing" else str(n) for n, label in enumerate(labels)]
+    table = {"text": texts, "label": labels, "who": groups}
+    result = outcome(dataset=table, group="who", model="auto", model__candidates=["svm_words"])
+    assert np.mean(np.array(result.predictor.predict(texts)) == labels) > 0.95
 
 
 @pytest.mark.slow

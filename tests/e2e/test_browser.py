@@ -51,11 +51,11 @@ def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(tr
         page.goto(link)
         for name in "logreg on sample", "C=0.01", "C=100", "C=3":
             playwright.expect(page.get_by_role("link", name=name, exact=True)).to_be_visible()
-        accuracies = column(page, "cv/accuracy")
-        assert len(accuracies) == 5 and accuracies == sorted(accuracies, reverse=True)
-        assert page.locator('.ag-header-cell[col-id$="model.C`"]').count() == 1
+        accuracies = sorted(run.data.metrics["cv/accuracy"] for run in runs())
+        wait_until(lambda: column(page, "cv/accuracy") == pytest.approx(accuracies[::-1], abs=1e-3))
+        playwright.expect(page.locator('.ag-header-cell[col-id$="model.C`"]')).to_have_count(1)
         page.locator(".ag-header-cell").get_by_text("cv/accuracy").click()
-        wait_until(lambda: column(page, "cv/accuracy") == sorted(accuracies), 30)
+        wait_until(lambda: column(page, "cv/accuracy") == pytest.approx(accuracies, abs=1e-3))
 
         for name in "C=0.01", "C=100":
             row = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -101,7 +102,8 @@ def test_signals_at_random_moments_of_a_whole_run(data, name):
         process = start(*arguments)
         time.sleep(moment)
         for own in psutil.Process(process.pid).children() if name == "SIGKILL" else ():
-            own.kill()
+            with suppress(psutil.NoSuchProcess):
+                own.kill()
         process.send_signal(getattr(signal, name))
         output = process.communicate()[0]
         assert "Traceback" not in output, output
@@ -117,6 +119,38 @@ def test_signals_at_random_moments_of_a_whole_run(data, name):
     assert all(
         textclf.load(run).classes for run, status in statuses.items() if status == "FINISHED"
     )
+
+
+SWALLOWED = """
+import signal, time
+from textclf.cli import main
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def in_a_finaliser(arguments):
+    Finalised()
+    for _ in range(600):
+        time.sleep(0.05)
+
+def turned_into_an_error(arguments):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    finally:
+        raise AttributeError
+
+main.run = {}
+main.main()
+"""
+
+
+@pytest.mark.parametrize("where", ["in_a_finaliser", "turned_into_an_error"])
+def test_a_signal_that_a_library_swallows_still_interrupts(where):
+    ended = subprocess.run(
+        [sys.executable, "-c", SWALLOWED.format(where)], capture_output=True, text=True
+    )
+    assert (ended.returncode, ended.stderr) == (130, "Interrupted.\n")
 
 
 WRITER = """
@@ -146,7 +180,7 @@ def test_signals_in_the_middle_of_saving_and_caching(trained, name):
 
 
 @pytest.mark.slow
-def test_a_tracking_server_works_and_its_death_loses_nothing(monkeypatch):
+def test_a_tracking_server_works_and_its_death_loses_nothing(monkeypatch, gated):
     port = server.free_port(0)
     with server.serving(sqlite_uri(Path("remote.db").resolve()), port):
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
@@ -155,8 +189,9 @@ def test_a_tracking_server_works_and_its_death_loses_nothing(monkeypatch):
             in finish("train", "model=mnb").splitlines()[-1]
         )
         assert textclf.load(runs()[0].info.run_id).classes and "viewStateShareKey" in finish("ui")
-        process = start("sweep", "model.C=range(1,61)")
+        process = start(*gated.sweep_of(20))
         wait_until(lambda: len(runs()) > 3)
+    gated.open_gate()
     output = process.communicate(timeout=120)[0]
     assert (
         process.returncode == 1
@@ -166,7 +201,7 @@ def test_a_tracking_server_works_and_its_death_loses_nothing(monkeypatch):
     (folder,) = Path().glob("textclf-rescued-*")
     assert (
         sum("model.C" in run["params"] for run in json.loads((folder / "runs.json").read_text()))
-        == 60
+        == 20
     )
     assert textclf.load(folder / "model").classes
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import mlflow
@@ -153,6 +154,32 @@ def test_precision_abstains_on_the_least_sure(trained, command):
     )
     assert max(withheld) < min(kept)
     assert "between 0 and 1" in command("predict", "model", "in.txt", "--precision", 95)[2]
+
+
+def test_other_columns_keep_their_types(trained, command):
+    frame = pd.DataFrame(
+        {"subject": "", "body": TEXTS, "zip": ["12345", "01234", "90210"], "price": [1.5, 2, None]}
+    )
+    frame.to_excel("in.xlsx", index=False)
+    for kind, read in (
+        ("parquet", pd.read_parquet),
+        ("xlsx", partial(pd.read_excel, dtype=object, engine="openpyxl")),
+    ):
+        command("predict", "model", "in.xlsx", "-o", f"out.{kind}")
+        out = read(f"out.{kind}")
+        assert out["zip"].tolist() == frame["zip"].tolist() and out["price"][0] == 1.5
+    frame.index = pd.RangeIndex(100, 103, name="ticket")
+    frame.assign(extra=[{"a": [float("inf")], "b": b"\xff"}] * 3).to_parquet("in.parquet")
+    last = json.loads(
+        command("predict", "model", "in.parquet", "--to", "jsonl")[1].splitlines()[-1]
+    )
+    assert (last["ticket"], last["extra"]) == (102, {"a": [None], "b": "/w=="})
+
+
+def test_a_column_that_the_output_cannot_hold_is_named(trained, command):
+    Path("in.jsonl").write_text('{"subject": "", "body": "late parcel", "meta": {}}')
+    code, _, error = command("predict", "model", "in.jsonl", "-o", "out.parquet")
+    assert code == 1 and "'meta'" in error and not Path("out.parquet").exists()
 
 
 def test_evaluate_scores_and_gates(command):

@@ -145,25 +145,25 @@ def test_a_search_is_seeded_prunes_and_goes_on_under_a_larger_budget(trained):
     assert whole.data.metrics["cv/accuracy"] > outcome().metrics["cv/accuracy"]
 
 
-LONG = "sweep", "model.C=range(1,41)"
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL", "SIGKILL to both processes"])
-def test_an_interrupted_sweep_resumes(trained, name):
-    process = start(*LONG)
+def test_an_interrupted_sweep_resumes(trained, gated, name):
+    process = start(*gated.sweep_of(20))
     wait_until(lambda: count("status = 'FINISHED'") > 2)
-    helpers = psutil.Process(process.pid).children()
+    helpers = (driver := psutil.Process(process.pid)).children()
+    if "both" in name:
+        driver.suspend()  # so that neither sees the other die
+        for helper in helpers:
+            helper.kill()
     process.send_signal(getattr(signal, name.split()[0]))
-    for helper in helpers if "both" in name else ():
-        helper.kill()
     assert "Traceback" not in process.communicate()[0] and process.returncode
     psutil.wait_procs(helpers, 30)
-    assert count("status = 'RUNNING'") == 0 or "both" in name
+    assert (count("status = 'RUNNING'") > 0) == ("both" in name)
     before = {run.info.run_id for run in runs("trial") if run.info.status == "FINISHED"}
-    assert "Resuming" in finish(*LONG)
+    gated.open_gate()
+    assert "Resuming" in finish(*gated.sweep_of(20))
     (parent,) = runs("sweep")
-    assert len(children(parent)) == 40 and before < {run.info.run_id for run in runs()}
+    assert len(children(parent)) == 20 and before < {run.info.run_id for run in runs()}
     assert {run.info.status for run in runs()} == {"FINISHED"}
     assert textclf.load(parent.info.run_id).classes
 
@@ -183,7 +183,7 @@ def test_hydras_joblib_launcher(trained):
 
 
 @pytest.mark.slow
-def test_dask_gives_the_local_results_though_a_worker_is_killed(trained):
+def test_dask_gives_the_local_results_though_a_worker_is_killed(trained, gated):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     port, common = (
         free_port(0),
@@ -207,13 +207,13 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed(trained):
         ]
         with distributed.Client(address, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-        process = start(*LONG, "executor=dask", f"executor.address={address}")
+        process = start(*gated.sweep_of(20), "executor=dask", f"executor.address={address}")
         wait_until(lambda: count("status = 'FINISHED'") > 2)
         workers[0].kill()
-        assert count("status = 'FINISHED'") < 20
+        gated.open_gate()
         output = process.communicate(timeout=120)[0]
         assert process.returncode == 0, output
-    finish(*LONG, "tracking.resume=false")
-    finish(*LONG, "tracking.resume=false", "executor=dask")
+    finish(*gated.sweep_of(20), "tracking.resume=false")
+    finish(*gated.sweep_of(20), "tracking.resume=false", "executor=dask")
     remote, local, own_cluster = runs("sweep")
-    assert scores(remote) == scores(local) == scores(own_cluster) and len(scores(local)) == 40
+    assert scores(remote) == scores(local) == scores(own_cluster) and len(scores(local)) == 20
