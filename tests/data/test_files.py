@@ -13,58 +13,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import corpus, outcome, write_csv
+from tests.data.samples import HEADER, LAYOUTS, RECORDS, ROWS, pairs, read, write_sheets
+from tests.helpers import corpus, write_csv
 from textclf.base.errors import DataError
 from textclf.data.tables import source
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.table import ReadOptions, Wanted, as_strings
-
-ROWS = [
-    ("Café crème, s’il vous plaît", "food"),
-    ('She said "no"; twice', "talk"),
-    ("first line\nsecond, longer, line", "talk"),
-    ("NA", "food"),
-    ("null", "talk"),
-    ("Über die Straße für £5", "food"),
-]
-HEADER = ("text", "label")
-RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
-
-
-def pairs(loaded):
-    return [
-        (text, loaded.labels[k])
-        for text, k in zip(loaded.texts.tolist(), loaded.targets.argmax(axis=1), strict=True)
-    ]
-
-
-def read(content, name="data.csv", **settings):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return corpus(dataset=name, **settings)
-
-
-def write_sheets(sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save("data.xlsx")
-    return "data.xlsx"
-
-
-LAYOUTS = {
-    "plain": [HEADER, *ROWS],
-    "title": [("Export, March",), (), HEADER, *ROWS],
-    "padded title": [("Export", ""), ("", ""), HEADER, *ROWS],
-    "empty rows": [HEADER, (), *ROWS[:3], ("", ""), (" ",), *ROWS[3:], (), ()],
-    "trailing columns": [(*row, "", "") for row in [HEADER, *ROWS]],
-    "trailing in the header only": [(*HEADER, ""), *ROWS],
-    "trailing in the rows only": [HEADER, *((*row, "") for row in ROWS)],
-    "header spelling": [(" TEXT ", "Label"), *ROWS],
-    "joined files": [HEADER, *ROWS[:3], HEADER, *ROWS[3:]],
-}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -145,19 +99,6 @@ def test_columns_are_joined_and_sheets_chosen():
         corpus(dataset=path, dataset__sheet="zwie")
 
 
-def test_labels_are_text_and_only_spelling_is_merged():
-    content = "text,label\na,01\nb,1\nc,None\nd,Café\ne,Café\nf, cafe\u0301 \ng,1\nh,01\n"
-    loaded = read(content)
-    assert loaded.classes == ("01", "1", "Café", "None") and "one class" in loaded.notes[0]
-    assert read(content, dataset__keep_label_case=True).classes == (
-        "01",
-        "1",
-        "Café",
-        "None",
-        "café",
-    )
-
-
 def test_every_row_is_accounted_for():
     (account,) = read("text,label\na,x\n,y\nb,\n\nc,y\n  ,x\n").accounts
     assert (account.read, account.used) == (6, 2)
@@ -194,11 +135,6 @@ def test_every_row_is_accounted_for():
 def test_refusals_name_the_cause(content, message):
     with pytest.raises(DataError, match=message):
         read(content)
-
-
-def test_a_matrix_of_flags_is_not_taken_for_label_lists():
-    with pytest.raises(DataError, match="rows of 0 and 1"):
-        corpus(dataset=([*"abc"], np.eye(3, dtype=int)))
 
 
 def test_a_space_after_the_separator():
@@ -244,120 +180,14 @@ def test_long_cells_and_the_limits():
         read("text,label\n" + "".join(f"a,{n // 2}\n" for n in range(10_004)))
 
 
-def test_multilabel_from_lists_fasttext_and_a_separator():
-    sources = [
-        read('{"text":"a","label":["x","y"]}\n\n{"text":"b","label":["y"]}\n', "data.jsonl"),
-        read("__label__x __label__y a\nb __label__y\n", "data.txt"),
-        read("text,label\na,x| y\nb,y\n", label_separator="|"),
-        read("text,label\na,\"['x', 'y']\"\nb,['y']\n", label_separator=","),
-    ]
-    assert all(
-        loaded.multilabel and loaded.targets.tolist() == [[True, True], [False, True]]
-        for loaded in sources
-    )
-    assert not read("__label__x a\n__label__y b\n", "data.txt").multilabel
-
-
-def test_a_test_label_never_seen_counts_as_an_error():
-    write_csv("test.csv", [HEADER, ("first line", "TALK"), ("Café", "new")])
-    result = outcome(dataset=write_csv("train.csv", LAYOUTS["plain"]), test="test.csv", cv__folds=2)
-    assert result.material.corpus.labels == (
-        "food",
-        "talk",
-        "new",
-    ) and result.predictor.classes == ("food", "talk")
-    assert result.test.right.tolist() == [True, False]
-
-
-@pytest.mark.parametrize(
-    "times",
-    [
-        ["2024-03-02", "2023-12-31 08:00", "2024-11-01T09:30:00Z"],
-        ["02/03/2024", "31/12/2023", "01/11/2024"],
-        ["3/2/24", "12/31/23", "11/1/24"],
-        ["2 March 2024", "31 December 2023", "1 November 2024"],
-        ["Mar 02, 2024 12:00 AM", "Dec 31, 2023 12:00 AM", "Nov 01, 2024 12:00 AM"],
-        ["3/2/24 1:00 PM", "3/2/24 12:30 AM", "11/13/24 9:00 AM"],
-        ["2032024", "31122023", "01112024"],
-        ["150399", "311298", "201199"],
-        ["20240302", "20231231", "20241101"],
-        ["01.2020", "12.2019", "2.2020"],
-        ["10", "9.5", "100"],
-    ],
-)
-def test_date_spellings(times):
-    assert corpus(
-        dataset={"text": [*"abc"], "label": [*"xyx"], "t": times}, time="t"
-    ).times.tolist() == [2, 1, 3]
-
-
-def test_ambiguous_and_broken_dates_are_refused():
-    table = {"text": [*"abc"], "label": [*"xyx"], "t": ["01/02/2024", "02/01/2024", "03/01/2024"]}
-    with pytest.raises(DataError, match="more than one order"):
-        corpus(dataset=table, time="t")
-    assert corpus(dataset=table, time="t", dataset__time_format="%d/%m/%Y").times.tolist() == [
-        3,
-        1,
-        2,
-    ]
-    with pytest.raises(DataError, match="row 3: 'soon'"):
-        corpus(dataset=table | {"t": ["2024-01-01", "2024-01-02", "soon"]}, time="t")
-
-
 def test_utf8_after_a_first_block_of_ascii(monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", 64)
     loaded = read("text,label\n" + "plain words,a\n" * 10 + "Où est 北京,b\n")
     assert pairs(loaded)[-1] == ("Où est 北京", "b") and not loaded.notes
 
 
-def test_objects_as_labels_are_flags_or_are_refused():
-    def labelled(*labels):
-        rows = ({"text": f"text {n}", "label": label} for n, label in enumerate(labels))
-        return read("\n".join(map(json.dumps, rows)), "data.jsonl")
-
-    flagged = labelled({"a": 1, "b": 0}, {"a": 0.0, "b": 1.0}, {"a": 1})
-    assert not flagged.multilabel and [label for _, label in pairs(flagged)] == [*"aba"]
-    for labels in ({"name": "a"}, {"name": "b"}), ([{"name": "a"}], [{"name": "b"}]):
-        with pytest.raises(DataError, match="labels are objects"):
-            labelled(*labels)
-    with pytest.raises(DataError, match="all have the same labels"):
-        labelled(["a", "b"], ["b", "a"])
-
-
-@pytest.mark.parametrize(
-    "spell",
-    [
-        str,
-        json.dumps,
-        lambda own: str(np.array(own)),
-        lambda own: str({*own} or {}),
-        lambda own: json.dumps({"no": False} | dict.fromkeys(own, True)),
-    ],
-)
-def test_lists_of_labels_written_into_a_csv(spell):
-    lists = [["0", "15"], ["15"], ["it's, so"], []]
-    rows = [(f"text {n}", spell(labels)) for n, labels in enumerate(lists)]
-    loaded = corpus(dataset=write_csv("data.csv", [HEADER, *rows]))
-    assert [list(np.compress(row, loaded.labels)) for row in loaded.targets] == lists
-
-
-def test_lists_of_mixed_types_in_a_csv():
-    cells = ["['a', None]", "[1, 'a']", "[1.0, 2.0]"]
-    assert corpus(dataset=([*"xyz"], cells), label_separator=",").labels == ("1", "2", "a")
-
-
-def test_six_digits_that_read_two_ways_are_refused():
-    with pytest.raises(DataError, match="more than one order"):
-        corpus(dataset={"text": [*"ab"], "label": [*"xy"], "t": ["010224", "020123"]}, time="t")
-
-
 def test_colour_codes_are_text():
     assert pairs(read("text,label\n\x1b[31mno\x1b[0m,a\n\x1b[32myes\x1b[0m,b"))[1][1] == "b"
-
-
-def test_a_test_file_with_no_training_label_is_refused():
-    with pytest.raises(DataError, match="No test label"):
-        corpus(dataset=([*"ab"], ["1", "2"]), test=([*"cd"], ["1.0", "2.0"]))
 
 
 def test_a_linked_class_folder_is_read_and_a_loop_is_not_followed():
@@ -394,14 +224,6 @@ def test_hidden_sheets_merged_labels_and_a_test_sheet():
     loaded = corpus(dataset="data.xlsx", dataset__test_sheet="test")
     assert pairs(loaded) == [("a", "one"), ("b", "one"), ("c", "two"), ("d", "one")]
     assert loaded.n_test == 1
-
-
-def test_joined_labels_ask_for_their_separator():
-    def notes(*labels):
-        return corpus(dataset=([*"abcd"], labels)).notes
-
-    assert 'dataset.label_separator=";"' in notes("x", "y", "x; y", "x")[0]
-    assert not notes("x", "y", "x, z", "x")
 
 
 def test_groups_shared_with_the_test_file_are_reported():

@@ -1,37 +1,25 @@
 import csv
 import io
 import json
-import os
 import subprocess
 import sys
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-import mlflow
-import numpy as np
 import openpyxl
 import pandas as pd
-import psutil
 import pytest
-import requests
 
-import textclf
+from tests.e2e.queries import LABELS, TEXTS
 from tests.helpers import (
-    SAMPLE,
-    history,
     outcome,
     read_csv,
-    runs,
     tagged_tickets,
     tickets,
-    wait_until,
     write_csv,
 )
-from textclf.tracking.server import free_port
 
-TEXTS = ["I was charged twice", "where is my parcel", "I forgot my password"]
-LABELS = ["billing", "shipping", "account"]
 FORMULAS = ["=HYPERLINK(1)", "+cmd", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=A1}", "<r>x</r>"]
 
 
@@ -182,47 +170,6 @@ def test_a_column_that_the_output_cannot_hold_is_named(trained, command):
     assert code == 1 and "'meta'" in error and not Path("out.parquet").exists()
 
 
-def test_evaluate_scores_and_gates(command):
-    texts, labels = tickets()
-    data = {"dataset": (texts[300:], labels[300:]), "test": (texts[:300], labels[:300])}
-    good, weak = outcome(**data, model__C=10), outcome(**data, dataset__train_fraction=0.15)
-    good.predictor.save("good")
-    weak.predictor.save("weak")
-    write_csv(
-        "labelled.csv",
-        [("text", "label"), *zip(texts[:300], map(str.upper, labels[:300]), strict=True)],
-    )
-    assert all(
-        f"{value:.4f}" in command("evaluate", "good", "labelled.csv")[1]
-        for value in good.test.values.values()
-    )
-    code, output, _ = command(
-        "evaluate", "weak", "labelled.csv", "--against", "good", "--fail-if", "worse"
-    )
-    assert code == 3 and "is worse than" in output and "class that got worse" in output
-    codes = [
-        command("evaluate", "good", "labelled.csv", "--against", other, "--fail-if", rule)[0]
-        for other in ("weak", "good")
-        for rule in ("worse", "not-better")
-    ]
-    assert codes == [0, 0, 0, 3]
-
-
-def test_a_baseline_is_scored_on_its_own_columns(command):
-    rows = read_csv(SAMPLE)
-    write_csv("held.csv", [rows[0].keys(), *(row.values() for row in rows[:300])])
-    for column in "subject", "body":
-        outcome(dataset=rows[300:], text=column, label="queue", model="svm").predictor.save(column)
-    truth = [row["queue"] for row in rows[:300]]
-    scores = [
-        np.mean(np.array(textclf.load(own).predict([row[own] for row in rows[:300]])) == truth)
-        for own in ("subject", "body")
-    ]
-    output = command("evaluate", "subject", "held.csv", "--against", "body")[1]
-    line = next(line for line in output.splitlines() if line.startswith("accuracy"))
-    assert line.split()[1::3] == [f"{score:.4f}" for score in scores]
-
-
 def test_a_model_of_a_headerless_file_keeps_sentences_whole(command):
     write_csv("bare.csv", zip(*tickets()[::-1], strict=True))
     outcome(dataset="bare.csv", text=1, label=0).predictor.save("model")
@@ -259,148 +206,3 @@ def test_a_multilabel_abstention_is_null(command):
     Path("in.txt").write_text("parcel")
     _, output, errors = command("predict", "model", "in.txt", "--to", "jsonl", "--precision", 0.999)
     assert json.loads(output)["prediction"] is None and "do not support" in errors
-
-
-def test_it_is_a_real_mlflow_model(trained, monkeypatch):
-    run_id, uri = runs()[0].info.run_id, history().connection.uri
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
-    model = mlflow.pyfunc.load_model(f"runs:/{run_id}/model")
-    frame = pd.DataFrame({"id": [1, 2, 3], "body": TEXTS, "subject": ["", None, ""]})
-    for given in TEXTS, pd.Series(TEXTS), pd.DataFrame({"text": TEXTS}), frame:
-        assert model.predict(given)["prediction"].tolist() == LABELS
-    with pytest.raises(textclf.TextclfError, match="subject, body"):
-        model.predict(frame.rename(columns={"body": "Body"}))
-    assert model.predict([]).empty
-    assert model.predict(frame[::-1]).index.tolist() == [2, 1, 0]
-    assert model.predict(["zzzz", "refund"])["flag"].tolist() == ["no_known_terms", ""]
-    mlflow.register_model(f"runs:/{run_id}/model", "router")
-    for reference in run_id, run_id[:8], f"runs:/{run_id}/model", "models:/router/1":
-        assert textclf.load(reference).predict(TEXTS) == LABELS
-    with pytest.raises(textclf.TextclfError, match="no model at"):
-        textclf.load("models:/nothing/1")
-
-
-def logged_model():
-    return next(Path("mlruns/artifacts/models").glob("*/artifacts")).resolve()
-
-
-@pytest.mark.slow
-def test_mlflow_serves_it_over_http(trained, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    port = free_port(0)
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "models",
-        "serve",
-        "-m",
-        logged_model(),
-        "--env-manager",
-        "local",
-        "-h",
-        "127.0.0.1",
-        "-p",
-        str(port),
-    ]
-    server = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-    def post(body):
-        try:
-            return requests.post(
-                f"http://127.0.0.1:{port}/invocations", json=body, timeout=60
-            ).json()
-        except requests.ConnectionError:
-            return None
-
-    try:
-        wait_until(lambda: post({"inputs": TEXTS}))
-        records = [{"subject": "", "body": text} for text in TEXTS]
-        for body in (
-            {"inputs": TEXTS},
-            {"dataframe_records": records},
-            {"instances": records},
-            {"inputs": {"text": TEXTS}},
-            {"dataframe_split": {"columns": ["text"], "data": [[t] for t in TEXTS]}},
-        ):
-            answer = post(body)
-            assert [row["prediction"] for row in answer.get("predictions", [])] == LABELS, (
-                body,
-                answer,
-            )
-    finally:
-        for process in [*server.children(recursive=True), server]:
-            process.kill()
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(
-    not os.environ.get("TEXTCLF_TEST_DOWNLOADS"),
-    reason="installs packages: set TEXTCLF_TEST_DOWNLOADS=1",
-)
-def test_the_logged_model_loads_where_textclf_is_not_installed(trained):
-    requirements = logged_model() / "requirements.txt"
-    assert "textclf" not in requirements.read_text()
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "clean"], check=True)
-    python = next(Path("clean").resolve().glob("*/python"))
-    subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "--python",
-            python,
-            "install",
-            "-q",
-            "--no-compile",
-            "-r",
-            requirements,
-        ],
-        check=True,
-    )
-    program = (
-        "import mlflow; "
-        f"print(*mlflow.pyfunc.load_model({str(logged_model())!r}).predict({TEXTS})['prediction'])"
-    )
-    assert subprocess.check_output([python, "-I", "-c", program], text=True).split() == LABELS
-
-
-def test_audit_finds_what_was_planted(command):
-    texts, labels = tickets()
-    rows = [
-        (f"{text} autotagged" if label == "sales" else text, label)
-        for text, label in zip(texts, labels, strict=True)
-    ]
-    long = max(range(600), key=lambda row: len(texts[row]))
-    planted = [
-        (rows[1][0].upper(), "billing"),
-        (f"{rows[long][0]} thanks", labels[long]),
-        ("", "sales"),
-        ("=1+1 password login reset, locked out of my account", "shipping"),
-    ]
-    write_csv("data.csv", [("body", "queue"), *rows, *planted])
-    write_csv("test.csv", [("body", "queue"), rows[5], ("fresh", "sales")])
-    code, output, _ = command(
-        "audit",
-        "data.csv",
-        "--text",
-        "body",
-        "--label",
-        "queue",
-        "--test",
-        "test.csv",
-        "-o",
-        "a.html",
-    )
-    assert code == 0 and "autotagged" in output and Path("a.html").exists()
-    assert "3 602" in [row["rows"] for row in read_csv("a-conflicts.csv")]
-    assert (str(long + 2), "603") in [
-        (row["row"], row["other row"]) for row in read_csv("a-near-duplicates.csv")
-    ]
-    assert [(row["test row"], row["training row"]) for row in read_csv("a-overlap.csv")] == [
-        ("2", "7")
-    ]
-    assert read_csv("a-dropped.csv")[0]["row"] == "604"
-    suspect = next(row for row in read_csv("a-suspects.csv")[:3] if row["row"] == "605")
-    assert suspect["suggested"] == "account" and suspect["text"].startswith("'=")
-    assert "--text body" in command("audit", "data.csv")[2]

@@ -1,0 +1,51 @@
+import numpy as np
+
+import textclf
+from tests.helpers import (
+    SAMPLE,
+    outcome,
+    read_csv,
+    tickets,
+    write_csv,
+)
+
+
+def test_evaluate_scores_and_gates(command):
+    texts, labels = tickets()
+    data = {"dataset": (texts[300:], labels[300:]), "test": (texts[:300], labels[:300])}
+    good, weak = outcome(**data, model__C=10), outcome(**data, dataset__train_fraction=0.15)
+    good.predictor.save("good")
+    weak.predictor.save("weak")
+    write_csv(
+        "labelled.csv",
+        [("text", "label"), *zip(texts[:300], map(str.upper, labels[:300]), strict=True)],
+    )
+    assert all(
+        f"{value:.4f}" in command("evaluate", "good", "labelled.csv")[1]
+        for value in good.test.values.values()
+    )
+    code, output, _ = command(
+        "evaluate", "weak", "labelled.csv", "--against", "good", "--fail-if", "worse"
+    )
+    assert code == 3 and "is worse than" in output and "class that got worse" in output
+    codes = [
+        command("evaluate", "good", "labelled.csv", "--against", other, "--fail-if", rule)[0]
+        for other in ("weak", "good")
+        for rule in ("worse", "not-better")
+    ]
+    assert codes == [0, 0, 0, 3]
+
+
+def test_a_baseline_is_scored_on_its_own_columns(command):
+    rows = read_csv(SAMPLE)
+    write_csv("held.csv", [rows[0].keys(), *(row.values() for row in rows[:300])])
+    for column in "subject", "body":
+        outcome(dataset=rows[300:], text=column, label="queue", model="svm").predictor.save(column)
+    truth = [row["queue"] for row in rows[:300]]
+    scores = [
+        np.mean(np.array(textclf.load(own).predict([row[own] for row in rows[:300]])) == truth)
+        for own in ("subject", "body")
+    ]
+    output = command("evaluate", "subject", "held.csv", "--against", "body")[1]
+    line = next(line for line in output.splitlines() if line.startswith("accuracy"))
+    assert line.split()[1::3] == [f"{score:.4f}" for score in scores]
