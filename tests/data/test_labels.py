@@ -98,3 +98,9 @@ def test_joined_labels_ask_for_their_separator():
 
     assert 'dataset.label_separator=";"' in notes("x", "y", "x; y", "x")[0]
     assert not notes("x", "y", "x, z", "x")
+
+
+def test_a_label_with_a_stray_full_stop_is_named():
+    labels = ["sales", "C", "1"] * 9 + ["sales.", "C++", "-1"]
+    (note,) = corpus(dataset=([f"text {n}" for n in range(30)], labels)).notes
+    assert "'sales.' is a class of its own, apart from 'sales'" in note

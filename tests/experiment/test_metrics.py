@@ -198,3 +198,10 @@ def test_thresholds_follow_the_metric():
             judge(truth, chosen[name]) >= max(judge(truth, own) for own in chosen.values()) - 2e-3
         )
     assert accuracy_score(truth, chosen["accuracy"]) > accuracy_score(truth, chosen["f1_macro"])
+
+
+def test_a_perfect_score_still_has_an_interval():
+    texts = [f"{word} number {n}" for n in range(50) for word in ("yes", "no")]
+    cv = outcome(dataset=(texts, ["a", "b"] * 50)).cv
+    assert cv.values["accuracy"] == 1
+    assert 1.96 * cv.errors["accuracy"] == pytest.approx(1 - 0.05 ** (1 / 100), rel=0.02)

@@ -12,7 +12,7 @@ from textclf.base.errors import DataError, SettingError
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Corpus, Dataset, Layout, check_size, indicator
 from textclf.data.labelled import Labelled, read_labelled
-from textclf.data.labels import LabelCells, factorize, joined_labels, name_classes
+from textclf.data.labels import LabelCells, factorize, joined_labels, likely_slips, name_classes
 from textclf.data.tables.table import (
     Column,
     Format,
@@ -106,8 +106,9 @@ class Sample(Dataset):
 def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     """The first part trains, and a second one tests."""
     train, layout = parts[0], parts[0].layout
+    train_spellings = train.labels.spellings()
     test_spellings = parts[1].labels.spellings() if len(parts) > 1 else Counter[str]()
-    classes, merged = name_classes(train.labels.spellings(), test_spellings, layout.keep_label_case)
+    classes, merged = name_classes(train_spellings, test_spellings, layout.keep_label_case)
     labels = {name: code for code, name in enumerate(sorted(set(classes.values())))}
     cells = LabelCells.concatenate([part.labels for part in parts])
     pairs = [
@@ -120,6 +121,13 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     places, codes = np.array(pairs, np.int64).reshape(-1, 2).T
     by_cell = indicator(places, codes, (len(cells.distinct), len(labels)))
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)
+    rows = Counter[str]()
+    for spelling, count in (train_spellings + test_spellings).items():
+        rows[classes[spelling]] += count
+    notes += [
+        f"WARNING: the label {rare!r} is a class of its own, apart from {common!r}."
+        for rare, common in likely_slips(rows)[:_MERGES_SHOWN]
+    ]
     if layout.label_separator is None:
         notes += _joined_note(list(labels), options)
     return Corpus(

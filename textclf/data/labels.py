@@ -21,6 +21,7 @@ from textclf.kernels.lexicon import Lexicon
 _QUOTED = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""
 # A list column as pandas, NumPy or JSON writes it into a CSV.
 _LIST_OF_NAMES = re.compile(rf"\[\s*+(?:(?:{_QUOTED})[\s,]*+)*+\]")
+_SLIP_SHARE = 0.2
 _LIST_OF_NUMBERS = re.compile(r"\[[\d\s,]+\]")
 
 
@@ -126,6 +127,19 @@ def joined_labels(labels: Sequence[str]) -> tuple[str, list[str]]:
         return mark, [label for label, own in parts.items() if len(own) > 1 and own <= alone]
 
     return max(map(joined_by, ",;|"), key=lambda found: len(found[1]))
+
+
+def likely_slips(rows: Counter[str]) -> list[tuple[str, str]]:
+    """Rare classes that differ from a common one in punctuation only, each with that one."""
+    by_letters = defaultdict(list)
+    for label, _ in rows.most_common():
+        by_letters[re.sub(r"[\s._,:;!?'\"*-]", "", label)].append(label)
+    return [
+        (rare, common)
+        for common, *others in by_letters.values()
+        for rare in others
+        if rows[rare] < _SLIP_SHARE * rows[common] and not common.isdigit()
+    ]
 
 
 def _cleaned(labels: list[str]) -> list[str] | None:

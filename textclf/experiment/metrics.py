@@ -18,6 +18,7 @@ MAIN_METRICS = get_args(Metric)
 LOWER_IS_BETTER = "log_loss", "ece"
 _EPSILON = float(np.finfo(np.float64).eps)
 _BINS = 15
+_LEAST_ROWS_IN_DOUBT = 1.5  # the rule of three: no error in n rows allows 3 / n at 95%
 _CUTOFFS = 1, 3, 5
 
 
@@ -82,7 +83,7 @@ def standard_error(influences: Array, units: Array | None = None) -> float:
     """
     sums = [influences] if units is None else [influences, np.bincount(units, influences)]
     squares = max(np.square(own, dtype=np.float64).sum() for own in sums)
-    return float(np.sqrt(squares) / len(influences))
+    return float(max(np.sqrt(squares), _LEAST_ROWS_IN_DOUBT) / len(influences))
 
 
 def reliability(confidence: Array, right: Array) -> tuple[Array, Array, Array]:
