@@ -10,6 +10,7 @@ from tests.helpers import outcome, tickets, trial
 from textclf.base.errors import DataError
 from textclf.features.embedding import Encoder
 
+pytest.importorskip("onnxruntime", reason="needs the embed extra")
 pytestmark = pytest.mark.skipif(
     not os.environ.get("TEXTCLF_TEST_DOWNLOADS"),
     reason="downloads an encoder: set TEXTCLF_TEST_DOWNLOADS=1",
