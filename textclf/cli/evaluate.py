@@ -48,14 +48,15 @@ def main(arguments: list[str]) -> int:
         raise SettingError("--fail-if needs a baseline: add --against MODEL.")
 
     models = [load(name) for name in (options.model, options.against) if name]
-    trained = models[0].layout or Layout(("text",), "label")
+    layouts = [model.layout or Layout(("text",), "label") for model in models]
+    trained = layouts[0]
     # Each model reads its own columns: on another's, a baseline would be easy to beat.
-    own_columns = [text_columns(options, m.layout.text if m.layout else ("text",)) for m in models]
+    own_columns = [text_columns(options, own.text) for own in layouts]
     layout = Layout(
         tuple(dict.fromkeys(chain(*own_columns))),
         trained.label if options.label is None else options.label,
         options.label_separator or trained.label_separator,
-        options.keep_label_case or any(m.layout and m.layout.keep_label_case for m in models),
+        options.keep_label_case or any(own.keep_label_case for own in layouts),
     )
     reading = read_options(options, known_labels=models[0].classes)
     apart = {repr(column): column for column in layout.text if len(set(own_columns)) > 1}

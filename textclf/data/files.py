@@ -121,13 +121,7 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     places, codes = np.array(pairs, np.int64).reshape(-1, 2).T
     by_cell = indicator(places, codes, (len(cells.distinct), len(labels)))
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)
-    rows = Counter[str]()
-    for spelling, count in (train_spellings + test_spellings).items():
-        rows[classes[spelling]] += count
-    notes += [
-        f"WARNING: the label {rare!r} is a class of its own, apart from {common!r}."
-        for rare, common in likely_slips(rows)[:_MERGES_SHOWN]
-    ]
+    notes += _slip_notes(train_spellings + test_spellings, classes)
     if layout.label_separator is None:
         notes += _joined_note(list(labels), options)
     return Corpus(
@@ -153,6 +147,16 @@ def _merge_note(merged: list[list[str]], options: ReadOptions) -> list[str]:
     return [
         f"Labels that differ only in space, form or case are one class: {shown}{more}. "
         f"To keep cases apart: {keep}."
+    ]
+
+
+def _slip_notes(spellings: Counter[str], classes: dict[str, str]) -> list[str]:
+    rows = Counter[str]()
+    for spelling, count in spellings.items():
+        rows[classes[spelling]] += count
+    return [
+        f"WARNING: the label {rare!r} is a class of its own, apart from {common!r}."
+        for rare, common in likely_slips(rows)[:_MERGES_SHOWN]
     ]
 
 

@@ -111,7 +111,9 @@ def _split(cell: str, separator: str | None) -> list[str]:
 
 def _collection(cell: str) -> Any:
     """The list, set or object that JSON or Python would write as this."""
-    for parse in (json.loads, ast.literal_eval) if cell[:1] + cell[-1:] in ("[]", "{}") else ():
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return None
+    for parse in json.loads, ast.literal_eval:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if isinstance(value := parse(cell), list | set | dict):
                 return sorted(value, key=str) if isinstance(value, set) else value

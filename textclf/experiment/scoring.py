@@ -95,8 +95,9 @@ def judge_folds(
     overall += ["auroc"] * (len(rows) < _ROWS_FOR_PAIRS * len(scores))
     if overall:
         whole = _score(truth, decisions, corpus.multilabel)
+        pooled, _ = _across_folds([whole])
         for name in overall:
-            values[name], influences[name] = _across_folds([whole])[0][name], whole.influences[name]
+            values[name], influences[name] = pooled[name], whole.influences[name]
     errors = {
         name: metrics.standard_error(own, folds.units[rows]) for name, own in influences.items()
     }

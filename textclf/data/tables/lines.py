@@ -44,7 +44,6 @@ def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
 def read_folder(folder: Path, options: ReadOptions) -> Table:
     """Each file is a text, labelled by the folder that it is under. Hidden files are not data."""
     names = sorted(path.relative_to(folder) for path in _files_under(folder, ()))
-    names = [name for name in names if not any(map(_is_hidden, name.parts))]
     if not names:
         raise DataError(f"The folder {folder} has no files. It needs one folder for each class.")
     labels = [name.parts[0] if len(name.parts) > 1 else "" for name in names]
@@ -72,11 +71,15 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
 
 
 def _files_under(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    """Through links too, unless one leads back up."""
-    for path in () if (real := folder.resolve()) in above else folder.iterdir():
+    """But for hidden ones. Through links too, unless one leads back up."""
+    if (real := folder.resolve()) in above:
+        return
+    for path in folder.iterdir():
+        if _is_hidden(path.name):
+            continue
         if path.is_file():
             yield path
-        elif path.is_dir() and not _is_hidden(path.name):
+        elif path.is_dir():
             yield from _files_under(path, (*above, real))
 
 

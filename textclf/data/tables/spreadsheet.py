@@ -76,8 +76,9 @@ def _has_gaps(rows: list[list[Any]], wanted: Wanted) -> bool:
 def _fill_merged(rows: list[list[Any]], sheet: CalamineSheet, top: int) -> None:
     """A cell that is merged over several rows holds for each."""
     for (first, column), (last, _) in sheet.merged_cell_ranges:
-        for cells in rows[first + 1 : last + 1] if first >= top and column < len(rows[0]) else ():
-            cells[column] = rows[first][column]
+        if first >= top and column < len(rows[0]):
+            for cells in rows[first + 1 : last + 1]:
+                cells[column] = rows[first][column]
 
 
 def _sheets(workbook: CalamineWorkbook, source: str, options: ReadOptions) -> list[str]:

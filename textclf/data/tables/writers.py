@@ -123,6 +123,8 @@ def _typed_columns(table: Table) -> list[pa.Array]:
     """A workbook's columns are read as text. One whose cells agree on a type gets it back."""
     columns = list(table.columns)
     for place, cells in enumerate(table.exact):
+        if not pa.types.is_large_string(columns[place].type):
+            continue  # JSON's are typed as they are read
         kinds = {type(cell) for cell in cells if cell != ""}
         if kinds == {int, float} or (
             len(kinds) == 1 and kinds <= {int, float, bool, date, datetime}
