@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from threadpoolctl import threadpool_limits
 
 import textclf
-from benchmarks import accuracy, harness, jobs, options, scale, shipping, solvers, stages
+from benchmarks import accuracy, harness, jobs, options, scale, shipping, solvers, stages, validity
 
 SUITES = {
     "jobs": jobs.single_runs,
@@ -25,8 +25,9 @@ SUITES = {
     "scale": scale.scale,
     "breadth": scale.breadth,
     "accuracy": accuracy.accuracy,
+    "validity": validity.validity,
 }
-_HEADERS = {"accuracy": accuracy.HEADER, "options": options.HEADER}
+_HEADERS = {"accuracy": accuracy.HEADER, "options": options.HEADER, "validity": validity.HEADER}
 _ON_ONE_CORE = "vectorizers", "selectors", "models", "solvers", "stochastic"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

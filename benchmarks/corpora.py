@@ -29,6 +29,9 @@ def load(name: str) -> Data:
     """A name, or the path of a text,label CSV."""
     if name in ("newsgroups", "imdb"):
         return _from_tar(name)
+    if name == "sms":
+        lines = (DATA / "sms_spam" / "SMSSpamCollection").read_text("utf-8").split("\n")[:-1]
+        return _data([(text, label) for label, text in (line.split("\t") for line in lines)], [])
     if name == "tweets":
         with zipfile.ZipFile(DATA / "trainingandtestdata.zip") as archive:
             names = sorted(archive.namelist(), reverse=True)

@@ -11,9 +11,13 @@ defaults:
 
 cv:
   folds: 5          # 0 skips cross-validation, and with it calibration
+  repeats: 1        # deal the folds this many times, and average
+  near_duplicates: together   # or apart, to follow a published split
 seed: 0
 metric: null        # what picks a winner: accuracy, or f1_macro for multi-label
 calibrate: true
+decision:
+  by: model         # its own label; or probability, the most probable class after calibration
 output: null        # also save the model to this folder
 tracking:
   experiment: textclf

@@ -48,6 +48,12 @@ def outcome(**settings):
     return fit_unlogged(asked, asked.trials[0].dataset.load())
 
 
+def folds_of(**settings):
+    from textclf.experiment.lab import Material
+
+    return Material(corpus(**settings)).folds(trial(**settings))
+
+
 def one_hot(labels):
     return np.asarray(labels)[:, None] == np.unique(labels)
 

@@ -11,7 +11,7 @@ import textclf
 from tests.helpers import outcome, request, tagged_tickets, tickets, trial
 from textclf.base.errors import IncompatibleError
 from textclf.config.composer import Composer
-from textclf.experiment.folds import REFIT
+from textclf.evaluation.folds import REFIT
 from textclf.experiment.lab import Lab
 
 OPTIONS = Composer().options

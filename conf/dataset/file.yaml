@@ -1,10 +1,13 @@
 _target_: textclf.data.files.FileDataset
 path: null
 test_path: null
+validation_path: null   # a fixed set in place of cross-validation
+extra_path: null        # rows that only train, and are never scored
 text: text             # a name, a position from 0, or a list of them
 label: label
 label_separator: null
 keep_label_case: false
+weight: null
 group: null
 time: null
 # Each of these is worked out from the file when it is null.

@@ -13,6 +13,7 @@ about:
     star rating, and mutual information is on presence. IMDB is tokenised from its text, not
     taken from the archive's bag of words.
 settings:
+  cv.near_duplicates: apart
   vectorizer: count
   vectorizer.min_df: 0.01
   vectorizer.max_df: 0.5

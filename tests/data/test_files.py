@@ -232,7 +232,7 @@ def test_groups_shared_with_the_test_file_are_reported():
     assert not corpus(dataset=train, test=test, group="who").notes
     grouped = corpus(dataset=train, test=test | {"who": ["ann", "Di", "", "Ed"]}, group="who")
     assert grouped.notes[0].startswith("1 test rows (25.0%) have a group")
-    assert len(grouped.groups) == 4
+    assert grouped.groups[0] == grouped.groups[4] and len(set(grouped.groups)) == 7
 
 
 def cells(name, **options):

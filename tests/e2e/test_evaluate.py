@@ -49,3 +49,26 @@ def test_a_baseline_is_scored_on_its_own_columns(command):
     output = command("evaluate", "subject", "held.csv", "--against", "body")[1]
     line = next(line for line in output.splitlines() if line.startswith("accuracy"))
     assert line.split()[1::3] == [f"{score:.4f}" for score in scores]
+
+
+def test_the_gate_counts_neither_repeats_nor_training_rows_as_evidence(command):
+    texts, labels = tickets()
+    for name, model in ("new", "svm"), ("old", "cnb"), ("blind", "majority"):
+        outcome(dataset=(texts[200:], labels[200:]), model=model).predictor.save(name)
+    rows = list(zip(texts, labels, strict=True))
+
+    def gate(rows, baseline):
+        write_csv("rows.csv", [("text", "label"), *rows])
+        return command(
+            "evaluate", "new", "rows.csv", "--against", baseline, "--fail-if", "not-better"
+        )[:2]
+
+    def verdict(rows):
+        code, output = gate(rows, "old")
+        return code, next(line for line in output.splitlines() if line.startswith("The model"))
+
+    assert verdict(rows[:200]) == verdict(rows[:200] * 10) == verdict(rows)
+    assert "ties with" in verdict(rows)[1]
+    assert gate(rows[:200], "blind")[0] == 0
+    code, output = gate(rows[200:], "blind")
+    assert code == 3 and "every row was trained on" in output

@@ -6,11 +6,22 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 import textclf
-from tests.helpers import artifacts, finish, outcome, read_csv, runs, start, wait_until
+from tests.helpers import (
+    artifacts,
+    finish,
+    history,
+    outcome,
+    read_csv,
+    runs,
+    start,
+    trial,
+    wait_until,
+)
 from textclf.config.building import Builder
 from textclf.config.planning import plan
 from textclf.driver.main import execute
@@ -91,7 +102,8 @@ def test_trials_share_their_work_and_score_as_they_do_alone(trained, monkeypatch
         "optimizer": ["auto", "newton_cg", "lbfgs"],
     }
     (board,) = sweep(grid | {"executor.workers": [3]}).boards
-    assert sorted(calls) == ["_fresh_tokens"] + ["prepare"] * 6 and len(board.standings) == 10
+    # The second tokenising is of the sample that is searched for giveaways.
+    assert sorted(calls) == ["_fresh_tokens"] * 2 + ["prepare"] * 6 and len(board.standings) == 10
     for standing in board.standings:
         params, logged = standing.entry.params, standing.entry.metrics
         settings = {
@@ -217,3 +229,68 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed(trained, gated):
     finish(*gated.sweep_of(20), "tracking.resume=false", "executor=dask")
     remote, local, own_cluster = runs("sweep")
     assert scores(remote) == scores(local) == scores(own_cluster) and len(scores(local)) == 20
+
+
+def test_a_sweeps_own_score_allows_for_the_choice(trained):
+    finished = sweep({"model": ["svm"], "model.C": [0.3, 0.5, 1, 2, 4]})
+    (board,), logged = finished.boards, finished.run.metrics
+    best = max(run.data.metrics["cv/accuracy"] for run in children(runs("sweep")[0]))
+    assert board.best.score("accuracy") == best
+    assert 0 < logged["sweep/optimism"] == pytest.approx(best - logged["cv/accuracy"])
+    assert logged["sweep/margin"] > board.standings[0].margin
+
+
+def test_a_sweep_over_seeds_gives_one_board_of_means(trained, command):
+    (board,) = sweep({"seed": [2, 1, 3], "model": ["mnb", "svm"], "output": ["best"]}).boards
+    alone = [outcome(model="svm", seed=seed).metrics["cv/accuracy"] for seed in (1, 2, 3)]
+    assert len(board.standings) == 2 and board.best.run_id == board.best.by_seed[0].run_id
+    row = json.loads(command("compare", "--format", "json")[1])[0]
+    assert (row["cv_score"], row["seed_std"]) == pytest.approx(
+        (np.mean(alone), np.std(alone, ddof=1))
+    )
+    assert textclf.load("best").classes
+
+
+def test_compare_refuses_a_named_run_that_it_cannot_rank(trained, command):
+    ours, client = runs()[0].info, history().client
+    foreign = client.create_run(ours.experiment_id).info.run_id
+    client.log_metric(foreign, "cv/accuracy", 0.99)
+    client.set_terminated(foreign)
+    code, _, error = command("compare", ours.run_id, foreign)
+    assert code == 1 and f"{foreign} was not logged by textclf" in error
+    unscored = textclf.train(cv__folds=0).run_id
+    assert "cannot be ranked" in command("compare", ours.run_id, unscored)[2]
+
+
+USERS_MODEL = """
+from dataclasses import dataclass, replace
+from textclf.models.naive_bayes import Complement, Multinomial
+
+@dataclass(frozen=True)
+class Mine(Multinomial):
+    def fit(self, train, context):
+        from helper import FACTOR
+        return Multinomial(self.alpha * FACTOR).fit(train, context)
+"""
+
+
+@pytest.mark.slow
+def test_a_sweep_runs_again_when_the_users_code_changes(trained, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    Path("mine.py").write_text(USERS_MODEL)
+    arguments = "sweep", "model=mnb", "model._target_=mine.Mine,mine.Complement"
+    outputs = []
+    for factor in 1, 1, 0.1:
+        Path("helper.py").write_text(f"FACTOR = {factor}")
+        outputs.append(finish(*arguments))
+    assert ["Resuming" in output for output in outputs] == [False, True, False]
+    before, after = map(scores, runs("sweep"))
+    assert len(before) == 2 and sum(before[name] == after[name] for name in before) == 1
+
+
+def test_autos_portfolio_is_part_of_a_trials_key():
+    keys = {
+        trial(model="auto", **settings).key
+        for settings in ({}, {"portfolio_tol": 0.1}, {"portfolio.cnb_words.model": "mnb"})
+    }
+    assert len(keys) == 3

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Other settings go in `settings`, as `{"model.C": 10}`. `set_params`, and so a grid search,
     also takes them as `model__C`. `calibrate=True` fits five folds first, to calibrate
-    `predict_proba`; the labels are the same without. For multi-label, `y` is a 0/1 matrix.
+    `predict_proba`, and `predict` then gives the most probable class; but where rows or classes are
+    weighted it keeps the model's own, which the weights were meant to move. For multi-label, `y`
+    is a 0/1 matrix.
     """
 
     def __init__(
@@ -63,13 +66,19 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.settings = {**(self.settings or {}), **nested}
         return self
 
-    def fit(self, X: Any, y: Any) -> TextClassifier:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> TextClassifier:
         corpus = self._corpus(_texts(X), _labels(y))
+        if sample_weight is not None:
+            corpus = replace(corpus, weights=_weights(sample_weight, corpus.n_train))
+        given = self.settings or {}
         settings = {group: choice for group in _GROUPS if (choice := getattr(self, group))}
         settings |= {"calibrate": self.calibrate, "seed": self.seed}
         needs_folds = self.calibrate or corpus.multilabel or self.model == "auto"
         settings["cv.folds"] = min(5, max(corpus.n_train // 2, 2)) if needs_folds else 0
-        outcome = fit_unlogged(request_for(settings | (self.settings or {})), corpus)
+        is_weighted = corpus.weights is not None or given.get("model.class_weight")
+        if not (is_weighted or corpus.multilabel):
+            settings["decision.by"] = "probability"
+        outcome = fit_unlogged(request_for(settings | given), corpus)
         if outcome.decisive and outcome.decisive.unfinished:
             warnings.warn(convergence_warning(outcome.decisive), ConvergenceWarning, stacklevel=2)
         self.model_ = outcome.predictor
@@ -115,6 +124,16 @@ def _labels(y: Any) -> Array:
     if pd.isna(labels := np.asarray(y)).any():
         raise DataError("Some labels are missing. Drop those rows first.")
     return labels
+
+
+def _weights(sample_weight: Any, rows: int) -> Array | None:
+    """None if every row weighs 1."""
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in ((), (rows,)):
+        raise DataError(f"There are {rows} texts, and sample_weight's shape is {weights.shape}.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise DataError("Each sample_weight must be a number of at least 0, and not all zero.")
+    return None if (weights == 1).all() else np.full(rows, weights)
 
 
 def _has_lists_of_names(y: Any) -> bool:

@@ -13,7 +13,15 @@ from textclf.config.planning import plan
 from textclf.driver.request import Request
 
 _IN_MEMORY = "(in memory)"
-_DATASET_KEYS = "text", "label", "group", "time", "label_separator"
+_DATASET_KEYS = "text", "label", "weight", "group", "time", "label_separator"
+_TABLES = {
+    "dataset.path": "the training data",
+    "dataset.extra_path": "the extra data",
+    "dataset.validation_path": "the validation data",
+    "dataset.test_path": "the test data",
+}
+_SHORT_NAMES = {key: f"dataset.{key}" for key in _DATASET_KEYS}
+_SHORT_NAMES |= {key: f"dataset.{key}_path" for key in ("extra", "validation", "test")}
 
 
 @cache
@@ -22,11 +30,10 @@ def _composer() -> Composer:
 
 
 def request_for(settings: dict[str, Any]) -> Request:
-    """`model__C` is `model.C`. A table or a path may stand for `dataset` or `dataset.test_path`."""
-    overrides = {}
-    for key, value in settings.items():
-        key = f"dataset.{key}" if key in _DATASET_KEYS else key.replace("__", ".")
-        overrides["dataset.test_path" if key == "test" else key] = value
+    """`model__C` is `model.C`. A table may stand for `dataset`, or for any other path."""
+    overrides = {
+        _SHORT_NAMES.get(key, key.replace("__", ".")): value for key, value in settings.items()
+    }
     dataset = overrides.get("dataset", "sample")
     named = isinstance(dataset, str) and (
         dataset in _composer().options("dataset")
@@ -38,7 +45,7 @@ def request_for(settings: dict[str, Any]) -> Request:
         for key in {f"dataset.{key}" for key in _DATASET_KEYS} & set(overrides):
             overrides[key] = _by_name(overrides[key], list(dataset.columns))
     objects = {}
-    for key, name in ("dataset.path", "the training data"), ("dataset.test_path", "the test data"):
+    for key, name in _TABLES.items():
         if not isinstance(overrides.get(key), str | os.PathLike | None):
             from textclf.data.tables.records import from_object  # imports Arrow
 
@@ -57,6 +64,8 @@ def _by_name(column: Any, names: list[Any]) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.item() if isinstance(value, np.generic) else value

@@ -29,9 +29,9 @@ class Result:
 def train(settings: dict[str, Any] | None = None, /, **keywords: Any) -> Result:
     """Cross-validate, refit and log, as train.py does.
 
-    `dataset` takes a name, a path, a DataFrame or a pair (texts, labels), and `test` any but a
-    name. `text`, `label`, `group` and `time` name their columns. Any other setting is written
-    `model__C=10`, or given in a dictionary: `train({"model.C": 10})`.
+    `dataset` takes a name, a path, a DataFrame or a pair (texts, labels), and `test`, `validation`
+    and `extra` any but a name. `text`, `label`, `weight`, `group` and `time` name their columns.
+    Any other setting is written `model__C=10`, or given in a dictionary: `train({"model.C": 10})`.
     """
     said: list[Block] = []
     finished = execute(request_for({**(settings or {}), **keywords}), InProcess(), said.extend)

@@ -64,9 +64,21 @@ class Settings:
                 raise SettingError(_complaint(key, value, hint)) from None
 
     @property
+    def classes_used(self) -> set[type]:
+        """The classes whose code decides what these settings do."""
+        return {type(self)}
+
+    @property
     def overrules(self) -> dict[str, str]:
         """The dotted keys that have no effect, each with the setting here that is the cause."""
         return {}
+
+
+class FrozenDict(dict[str, Any]):
+    """A mapping among settings, which are hashed."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self))
 
 
 class _MismatchError(Exception):
@@ -96,6 +108,9 @@ def _conform(value: Any, hint: Any) -> Any:
     elif origin is tuple:
         if isinstance(value, list | tuple):
             return tuple(_conform(item, arguments[0]) for item in value)
+    elif origin is dict:
+        if isinstance(value, dict):
+            return FrozenDict({str(k): _conform(item, arguments[1]) for k, item in value.items()})
     elif hint in (int, float):
         if isinstance(value, str) and _NUMBERS[hint].fullmatch(value):
             value = hint(value)  # such as from ${oc.env:...}
@@ -117,6 +132,8 @@ def _describe(hint: Any) -> str:
         return " or ".join(map(str, arguments))
     if origin is tuple:
         return "a list"
+    if origin is dict and arguments[1] is not Any:
+        return f"a mapping from names to {_describe(arguments[1])}"
     return "null" if hint is type(None) else _KIND_NAMES.get(hint, "a mapping")
 
 

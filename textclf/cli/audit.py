@@ -66,13 +66,13 @@ def main(arguments: list[str]) -> int:
         material, judged = lab.material(base), None
         vectorizer = "word_char" if len(corpus.texts.data) < _CHARACTER_BYTES else "tfidf"
         trial = request.vary(base, {**_MODEL, "vectorizer": vectorizer, "vectorizer.min_df": 1})
-        if material.units.max() + 1 >= _FOLDS:
+        if material.overlap(trial).training_clusters.units.max() + 1 >= _FOLDS:
             with progress("Cross-validating", _FOLDS) as advance:
                 (fits,) = lab.fit([trial], range(_FOLDS), advance)
             if fits.error is not None:
                 raise fits.error
             judged = Outcome.of(fits, material).cv
-    page = Audit(material, judged).page()
+    page = Audit(material.overlap(trial), judged).page()
     write_page(page, path, prefix=f"{path.stem}-")
     for section in page.sections:
         print(section.title)

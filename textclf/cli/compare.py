@@ -8,7 +8,7 @@ from pathlib import Path
 from textclf.base.errors import TextclfError
 from textclf.base.files import published
 from textclf.cli.output import say
-from textclf.experiment.metrics import MAIN_METRICS
+from textclf.evaluation.metrics import MAIN_METRICS
 
 _FORMATS = {".csv": "csv", ".json": "json", ".md": "markdown"}
 
@@ -30,21 +30,29 @@ def main(arguments: list[str]) -> int:
     if kind is None or (kind == "text" and options.output):
         raise TextclfError(f"Name a .csv, .json or .md file, not {options.output}.")
 
-    from textclf.experiment.comparison import Entry, rank
+    from textclf.evaluation.comparison import Entry, rank
     from textclf.reporting import leaderboard, tables
     from textclf.tracking.history import open_history
 
-    history, entries = open_history(), dict[str, Entry]()
+    history = open_history()
+    named: dict[str | None, list[Entry]] = {}
     for name in options.runs or [None]:
         is_id = name and re.fullmatch("[0-9a-f]{6,32}", name) and name not in history.experiments()
-        entries |= {
-            e.run_id: e for e in (history.trials_of(name) if is_id else history.trials_in(name))
-        }
+        named[name] = history.trials_of(name) if is_id else history.trials_in(name)
+    entries = {entry.run_id: entry for found in named.values() for entry in found}
     boards = rank(
-        list(entries.values()),
-        options.metric,
-        lambda e, metric: history.influences(e.run_id, metric),
+        list(entries.values()), options.metric, lambda run: history.influences(run.run_id)
     )
+    on_boards = [standing.entry for board in boards for standing in board.standings]
+    ranked = {run.run_id for entry in on_boards for run in entry.by_seed or [entry]}
+    for name, found in named.items():
+        if name and boards and not ranked & {entry.run_id for entry in found}:
+            raise TextclfError(
+                f"{name} has no finished run with that cross-validation score, so it cannot be "
+                "ranked. Leave it out to compare the others."
+            )
+    if boards and (unranked := len(entries) - len(ranked)):
+        print(f"Runs that lack this CV score, and are not ranked: {unranked}.", file=sys.stderr)
     if not boards:
         raise TextclfError("None of these runs is finished and has that cross-validation score.")
     if kind == "text":

@@ -8,15 +8,15 @@ import numpy as np
 
 from textclf.api.loading import load
 from textclf.base.errors import SettingError
-from textclf.cli.file_options import add_file_options, read_options, text_columns
+from textclf.cli.file_options import add_file_options, column, read_options, text_columns
 from textclf.cli.output import say
 from textclf.data.corpus import Layout
 from textclf.data.files import to_corpus
 from textclf.data.labelled import read_labelled
 from textclf.data.tables.table import joined
-from textclf.experiment.comparison import Z_95
-from textclf.experiment.evaluation import Difference, Evaluated, evaluate
-from textclf.experiment.metrics import MAIN_METRICS
+from textclf.evaluation.intervals import Z_95
+from textclf.evaluation.metrics import MAIN_METRICS, default_metric
+from textclf.evaluation.saved_models import Difference, Evaluated, evaluate
 from textclf.reporting.page import Block, Table
 from textclf.reporting.run_page import class_table
 from textclf.reporting.summary import score_table
@@ -42,6 +42,7 @@ def main(arguments: list[str]) -> int:
         help=f"exit with {GATE_FAILED} if the model is significantly worse than the baseline, or "
         "unless it is significantly better",
     )
+    parser.add_argument("--group", type=column, help="a column whose rows are not independent")
     add_file_options(parser, labelled=True)
     options = parser.parse_intermixed_args(arguments)
     if options.fail_if and not options.against:
@@ -59,8 +60,9 @@ def main(arguments: list[str]) -> int:
         options.keep_label_case or any(own.keep_label_case for own in layouts),
     )
     reading = read_options(options, known_labels=models[0].classes)
-    apart = {repr(column): column for column in layout.text if len(set(own_columns)) > 1}
-    rows = read_labelled(options.file, options.file, layout, apart, reading)
+    apart = {repr(name): name for name in layout.text if len(set(own_columns)) > 1}
+    grouping = {} if options.group is None else {"group": options.group}
+    rows = read_labelled(options.file, options.file, layout, apart | grouping, reading)
     texts = [
         joined([rows.extras[repr(c)] for c in own]) if apart else rows.texts for own in own_columns
     ]
@@ -76,14 +78,19 @@ def main(arguments: list[str]) -> int:
                     f"{', '.join(unknown)}."
                 ]
             )
-    say(["", score_table(dict(zip(titles, result.judged, strict=True))), ""])
+    columns = {title: scored.estimates for title, scored in zip(titles, result.judged, strict=True)}
+    say(["", score_table(columns), *_on_training_rows(result, titles), ""])
     if not options.against:
         say([replace(class_table(result.labels, {"": result.judged[0]}), shown=None)])
         return 0
-    metric = options.metric or ("f1_macro" if models[0].multilabel else "accuracy")
+    metric = options.metric or default_metric(models[0].multilabel)
     if metric not in result.judged[0].influences:
         raise SettingError(f"--metric {metric} is for multi-label models. Use accuracy.")
-    difference = Difference.of(result.judged[0], result.judged[1], metric)
+    candidate, baseline = result.on_new_rows or result.judged
+    difference = Difference.of(candidate, baseline, metric)
+    if difference.verdict == "better" and not result.on_new_rows:
+        say(["The model scores higher, but rows that were trained on cannot show it better."])
+        return GATE_FAILED if options.fail_if == "not-better" else 0
     wording = {"tie": "ties with", "better": "is better than", "worse": "is worse than"}[
         difference.verdict
     ]
@@ -96,8 +103,25 @@ def main(arguments: list[str]) -> int:
     return GATE_FAILED if difference.verdict in failing else 0
 
 
+def _on_training_rows(result: Evaluated, titles: list[str]) -> list[Block]:
+    count = np.count_nonzero(result.trained_on)
+    if not count:
+        return []
+    if not result.on_new_rows:
+        return ["WARNING: every row was trained on, so these scores will not hold on new texts."]
+    accuracies = " and ".join(
+        f"{scored.values['accuracy']:.4f} for the {title}"
+        for title, scored in zip(titles, result.on_new_rows, strict=True)
+    )
+    used = " Only those are compared." if len(titles) > 1 else ""
+    return [
+        f"{count:,} rows ({result.trained_on.mean():.1%}) have a text that was trained on. On the "
+        f"others, accuracy is {accuracies}.{used}"
+    ]
+
+
 def _worse_classes(result: Evaluated) -> list[Block]:
-    new, old = (judged.by_class for judged in result.judged)
+    new, old = (judged.by_class for judged in result.on_new_rows or result.judged)
     change = new["f1"] - old["f1"]
     rows = [
         [result.labels[k], int(new["support"][k]), old["f1"][k], new["f1"][k], change[k]]

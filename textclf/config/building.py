@@ -19,7 +19,7 @@ from textclf.config.composer import (
     set_key,
 )
 from textclf.data.corpus import Dataset
-from textclf.experiment.trial import CrossValidation, Evaluation, Trial
+from textclf.experiment.trial import CrossValidation, Decision, Evaluation, Trial
 from textclf.features.selectors.base import Selector
 from textclf.features.vectorizers import Vectorizer
 from textclf.models.base import Model
@@ -80,7 +80,7 @@ class Builder:
     def variant(self, base: Trial, overrides: dict[str, Any]) -> Trial:
         """Another pipeline, made from the built-in defaults, on the data and folds of `base`."""
         unresolved, applied = Builder(self.composer.built_in).configure(overrides)
-        shared = "dataset", "cv", *_EVALUATION
+        shared = "dataset", "cv", "decision", *_EVALUATION
         unresolved["choices"]["dataset"] = base.params["dataset"]
         inherited = {k: v for k, v in base.overrides.items() if k.partition(".")[0] in shared}
         config = resolved(unresolved | {key: base.config[key] for key in shared})
@@ -102,13 +102,26 @@ class Builder:
         }
         parts |= {group: build(kinds[group], section) for group, section in sections.items()}
         cv = build(CrossValidation, config["cv"])
+        decision = build(Decision, config["decision"])
         evaluation = Evaluation(*(config[key] for key in _EVALUATION))
         params = {
             group: config["choices"].get(group, "custom") for group in PARTS if group in parts
         }
         for group in params.copy():
             params |= _params(group, parts[group], config[group])
-        params |= {"cv.folds": cv.folds} | {key: config[key] for key in _EVALUATION}
+            target = config[group].get(TARGET, "")
+            if (
+                f"{group}.{TARGET}" in applied
+                or not target.startswith("textclf.")
+                or params[group] == "custom"
+            ):
+                params[f"{group}.{TARGET}"] = target
+        params |= _params("cv", cv, config["cv"]) | _params(
+            "decision", decision, config["decision"]
+        )
+        params |= {key: config[key] for key in _EVALUATION}
+        if "portfolio_tol" in applied:
+            params["portfolio_tol"] = config["portfolio_tol"]
         return Trial(
             parts["dataset"],
             parts.get("vectorizer", Vectorizer(standardize=False)),
@@ -117,6 +130,7 @@ class Builder:
             parts.get("optimizer"),
             cv,
             evaluation,
+            decision,
             params,
             config,
             applied,
@@ -165,8 +179,12 @@ def _model(section: Config) -> Model:
 def _params(group: str, part: Settings, section: Config) -> dict[str, Any]:
     """Numbers as the part holds them, so that C=1 and C=1.0 are one trial."""
     own = hasattr(part, "estimator")
-    values = {name: value for name, value in section.items() if name != TARGET or own}
+    values = {name: value for name, value in section.items() if name != TARGET}
     for name, value in values.items():
         if type(value) in (int, str) and not own and type(getattr(part, name)) in (int, float):
             values[name] = getattr(part, name)
-    return flatten(values, f"{group}.")
+    return (
+        {f"{group}.{name}": value for name, value in values.items()}
+        if not own
+        else flatten(values, f"{group}.")
+    )

@@ -27,7 +27,7 @@ from textclf.base.provenance import PACKAGE
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 PARTS = "dataset", "vectorizer", "selector", "model", "optimizer"
 GROUPS = *PARTS, "executor", "sweep"
-_TOP_LEVEL = *GROUPS, "cv", "seed", "metric", "calibrate", "output", "tracking"
+_TOP_LEVEL = *GROUPS, "cv", "seed", "metric", "calibrate", "decision", "output", "tracking"
 HYDRA_VERSION = "1.3"
 Config = dict[str, Any]
 
@@ -107,7 +107,17 @@ class Composer:
         own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         config: Any = OmegaConf.to_container(own)
         _refuse_misspelt_sections(config)
+        if self.built_in is not self:
+            self._fill_in_defaults(config)
         return {**config, "choices": config.get("choices", {}) | chosen}
+
+    def _fill_in_defaults(self, config: Config) -> None:
+        """A user's primary config, such as a run's config.yaml, may leave out settings."""
+        dataset = config.get("choices", {}).get("dataset")
+        known = dataset in self.built_in.options("dataset")
+        defaults = self.built_in.compose({"dataset": dataset} if known else {})
+        for section in "cv", "decision", "tracking", *(["dataset"] if known else []):
+            config[section] = defaults[section] | config.get(section, {})
 
     def _by_hydra(self, overrides: list[str]) -> Any:
         try:
@@ -169,7 +179,7 @@ def set_key(config: Config, key: str, value: Any) -> None:
     for parent in parents:
         if not isinstance(config := config.setdefault(parent, {}), dict):
             raise SettingError(f"{key}: {parent} has no settings of its own.")
-    if isinstance(config.get(name), dict) and not isinstance(value, dict):
+    if isinstance(config.get(name), dict) and not isinstance(value, dict) and not parents:
         raise SettingError(
             f"{key} is a section. Set one of its keys, such as "
             f"{key}.{next(iter(config[name]), 'NAME')}."

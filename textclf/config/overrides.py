@@ -23,9 +23,11 @@ from textclf.config.composer import GROUPS
 
 Grid = dict[str, list[Any]]
 # Taken as typed: Hydra would read 1.10 as 1.1, and refuse accents, brackets and commas.
-_COLUMNS = {f"dataset.{key}" for key in ("text", "label", "group", "time", "sheet", "test_sheet")}
+_COLUMNS = {f"dataset.{key}" for key in ("text", "label", "weight", "group", "time")}
+_COLUMNS |= {"dataset.sheet", "dataset.test_sheet"}
 _MARKS = {f"dataset.{key}" for key in ("separator", "quote", "label_separator", "time_format")}
 _NAMES = {"dataset.path", "dataset.test_path", "dataset.encoding", "output", "tracking.experiment"}
+_NAMES |= {"dataset.validation_path", "dataset.extra_path"}
 _NAMES |= {"vectorizer.model", "vectorizer.revision", "vectorizer.file", "model.encoder"}
 _WORDS = {"vectorizer.stop_words", "model.candidates"}
 _MOST_VALUES = 10**6  # more than any sweep may have

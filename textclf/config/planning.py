@@ -50,7 +50,7 @@ def plan(
     config = resolved({**trials[0].config, **{key: config[key] for key in _WHOLE_RUN[:3]}})
     if not isinstance(config["output"], str | None):
         raise SettingError("output must be the path of a folder.")
-    if config["output"] and (name or sweeping) and not any(trial.cv.folds for trial in trials):
+    if config["output"] and (name or sweeping) and not any(trial.fold_numbers for trial in trials):
         raise SettingError("With cv.folds=0 a sweep has no winner to save in output.")
     return Request(
         trials,

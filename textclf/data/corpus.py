@@ -56,9 +56,10 @@ def name_rows(rows: Array) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """The first `n_train` rows train, and the rest test.
+    """Labelled texts, in four parts: training, extra, validation and test rows, in that order.
 
-    `targets` is rows by `labels`. Labels past `n_classes` occur in the test rows only.
+    Extra rows only train. `targets` is rows by `labels`, and the labels past `n_classes` occur
+    in the test rows only.
     """
 
     name: str
@@ -70,11 +71,14 @@ class Corpus:
     accounts: tuple[Account, ...]
     multilabel: bool = False
     ratings: Array | None = None
-    groups: Array | None = None  # of the training rows, as are `times`
-    times: Array | None = None
+    groups: Array | None = None
+    times: Array | None = None  # of the training and extra rows, as are `weights`
+    weights: Array | None = None
     notes: tuple[str, ...] = ()
     layout: Layout | None = None
     n_unseen: int = 0
+    n_extra: int = 0
+    n_validation: int = 0
 
     @property
     def n_classes(self) -> int:
@@ -85,15 +89,53 @@ class Corpus:
         return self.labels[: self.n_classes]
 
     @property
+    def n_fitted(self) -> int:
+        """The rows that the final model is fitted on: the training and the extra ones."""
+        return self.n_train + self.n_extra
+
+    @property
+    def first_test(self) -> int:
+        return self.n_fitted + self.n_validation
+
+    @property
     def n_test(self) -> int:
-        return len(self.texts) - self.n_train
+        return len(self.texts) - self.first_test
+
+    @property
+    def validation_rows(self) -> Array:
+        return np.arange(self.n_fitted, self.first_test)
+
+    @property
+    def test_rows(self) -> Array:
+        return np.arange(self.first_test, len(self.texts))
+
+    @cached_property
+    def scored_digest(self) -> str:
+        """Of the rows that CV scores: the validation rows, or else the training rows."""
+        if self.n_validation:
+            return self._digest_of_rows(self.n_fitted, self.first_test)
+        return self._digest_of_rows(0, self.n_train)
 
     @cached_property
     def digest(self) -> str:
-        """Of every row; the same for the same content in any file format."""
-        digest = hashlib.sha256(json.dumps([self.labels, self.n_train, self.multilabel]).encode())
-        for array in self.texts.data, self.texts.offsets, np.packbits(self.targets), self.ratings:
-            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+        """Of all that a run reads; the same for the same content in any file format."""
+        others = [self._digest_of_rows(self.n_train, len(self.texts))]
+        if self.n_validation:
+            others.append(self._digest_of_rows(0, self.n_train))
+        sizes = [self.n_extra, self.n_validation, self.multilabel]
+        digest = hashlib.sha256(json.dumps([self.scored_digest, others, sizes]).encode())
+        for array in self.ratings, self.groups, self.times, self.weights:
+            digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+    def _digest_of_rows(self, start: int, stop: int) -> str:
+        texts, targets = self.texts.slice(start, stop), self.targets[start:stop]
+        used = np.flatnonzero(np.einsum("ij->j", targets))
+        if len(used) < len(self.labels):
+            targets = targets.take(used, axis=1)
+        digest = hashlib.sha256(json.dumps([self.labels[k] for k in used]).encode())
+        for array in texts.data, texts.offsets, np.packbits(targets):
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
 
     def dropped_rows(self) -> list[tuple[str, str, str]]:
@@ -115,22 +157,34 @@ class Corpus:
         rows = np.append(kept, np.arange(self.n_train, len(self.texts)))
         first, *others = self.accounts
         dropped = *first.dropped, Dropped("left out by dataset.limit", self.row_numbers[left], True)
+        return replace(self.take(rows), accounts=(Account(first.part, limit, dropped), *others))
+
+    def take(self, rows: Array) -> Corpus:
+        """With these rows only, which are in order."""
+        ends = np.searchsorted(rows, [0, self.n_train, self.n_fitted, self.first_test])
+        n_train, n_extra, n_validation = np.diff(ends).tolist()
+
+        def kept(values: Array | None) -> Array | None:
+            return None if values is None else values[rows[rows < len(values)]]
+
         return replace(
             self,
             texts=self.texts.take(rows),
             targets=self.targets[rows],
-            n_train=limit,
             row_numbers=self.row_numbers[rows],
-            accounts=(Account(first.part, limit, dropped), *others),
-            ratings=None if self.ratings is None else self.ratings[rows],
-            groups=None if self.groups is None else self.groups[kept],
-            times=None if self.times is None else self.times[kept],
+            ratings=kept(self.ratings),
+            groups=kept(self.groups),
+            times=kept(self.times),
+            weights=kept(self.weights),
+            n_train=n_train,
+            n_extra=n_extra,
+            n_validation=n_validation,
         )
 
     def with_sorted_labels(self) -> Corpus:
         """Trained labels by name, then those of the test rows only; unused ones are dropped."""
         trained, used = (
-            np.einsum("ij->j", rows) for rows in (self.targets[: self.n_train], self.targets)
+            np.einsum("ij->j", rows) for rows in (self.targets[: self.first_test], self.targets)
         )
         order = sorted(np.flatnonzero(used), key=lambda k: (not trained[k], self.labels[k]))
         targets = self.targets if order == [*range(len(used))] else self.targets.take(order, axis=1)
@@ -174,21 +228,30 @@ class Dataset(Settings):
     train_fraction: Share
     seed: Seed
 
+    @property
+    def has_validation_set(self) -> bool:
+        return False
+
     def source(self) -> Dataset:
         """Data sets for which this is equal load the same corpus."""
         return replace(self, train_fraction=1.0, seed=self.seed if self.limit else 0)
 
     def load(self) -> Corpus:
         corpus = self.read().limited(self.limit, self.seed).with_sorted_labels()
-        if corpus.n_classes < 2:
-            found = f"only the class {corpus.labels[0]!r}" if corpus.n_classes else "no label"
+        train = corpus.targets[: corpus.n_train]
+        trained = np.einsum("ij->j", corpus.targets[: corpus.n_fitted])
+        names = [corpus.labels[k] for k in np.flatnonzero(trained)]
+        if len(names) < 2:
+            found = f"only the class {names[0]!r}" if names else "no label"
             raise DataError(f"The training rows of {corpus.name} have {found}; two are needed.")
-        train, test = np.split(corpus.targets, [corpus.n_train])
-        if corpus.n_unseen and not test[:, : corpus.n_classes].any():
-            raise DataError(
-                f"No test label (such as {corpus.labels[-1][:60]!r}) is a training label (such as "
-                f"{corpus.labels[0][:60]!r}). Check the test file's label column."
-            )
+        for part, rows in ("validation", corpus.validation_rows), ("test", corpus.test_rows):
+            present = np.einsum("ij->j", corpus.targets[rows])
+            if present.any() and not (present & trained).any():
+                raise DataError(
+                    f"No {part} label (such as {corpus.labels[present.argmax()][:60]!r}) is a "
+                    f"training label (such as {names[0][:60]!r}). Check the {part} file's label "
+                    "column."
+                )
         if corpus.multilabel and (train == train[0]).all():
             raise DataError(f"The training rows of {corpus.name} all have the same labels.")
         return corpus

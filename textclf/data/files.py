@@ -1,14 +1,15 @@
 """Users' own data as a corpus."""
 
+import math
+import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
-from textclf.base.errors import DataError, SettingError
+from textclf.base.errors import DataError, IncompatibleError, SettingError
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Corpus, Dataset, Layout, check_size, indicator
 from textclf.data.labelled import Labelled, read_labelled
@@ -17,7 +18,6 @@ from textclf.data.tables.table import (
     Column,
     Format,
     Header,
-    MissingColumnError,
     ReadOptions,
     Table,
     fold,
@@ -34,9 +34,12 @@ class FileDataset(Dataset):
 
     path: str | Table | None
     test_path: str | Table | None
+    validation_path: str | Table | None
+    extra_path: str | Table | None
     text: Column | tuple[Column, ...]
     label: Column
     group: Column | None
+    weight: Column | None
     time: Column | None
     time_format: str | None
     label_separator: str | None
@@ -53,38 +56,74 @@ class FileDataset(Dataset):
         super().__post_init__()
         if self.path is None:
             raise SettingError("dataset=file needs a file: add dataset.path=your-file.csv.")
+        if self.time is not None and self.has_validation_set:
+            raise IncompatibleError(
+                "dataset.time cuts the folds, and dataset.validation_path stands in for them. "
+                "Leave one out."
+            )
+
+    @property
+    def has_validation_set(self) -> bool:
+        return self.validation_path is not None
+
+    @property
+    def overrules(self) -> dict[str, str]:
+        if self.has_validation_set:
+            return dict.fromkeys(["cv.folds", "cv.repeats"], "dataset.validation_path")
+        return {} if self.time is None else {"cv.repeats": "dataset.time"}
 
     def read(self) -> Corpus:
-        assert self.path is not None
         spelling = self.format, self.encoding, self.separator, self.quote, self.header, self.sheet
         options = ReadOptions(*spelling, self.prefix)
-        text = self.text if isinstance(self.text, tuple) else (self.text,)
-        layout = Layout(text, self.label, self.label_separator or None, self.keep_label_case)
-        extras = {"group": self.group, "time": self.time}
-        wanted = {option: column for option, column in extras.items() if column is not None}
-        parts = [train := read_labelled(self.path, "train", layout, wanted, options)]
-        _check_not_an_id(train, options)
-        if self.test_sheet is not None:
-            path = self.path if self.test_path is None else self.test_path
-            parts.append(self._read_test(path, layout, replace(options, sheet=self.test_sheet)))
-        elif self.test_path is not None:
-            parts.append(self._read_test(self.test_path, layout, options))
+        parts = self._read_parts(options)
         corpus = to_corpus(parts, options)
-        if self.group is not None:
-            corpus = _with_groups(corpus, parts)
+        fitted = [part for part in parts if part.account.part in ("train", "extra")]
+        if self.weight is not None:
+            weights = np.concatenate([_weights(part) for part in fitted])
+            corpus = replace(corpus, weights=weights)
         if self.time is not None:
-            cells = train.extras["time"].tolist()
-            times = parse_times(cells, train.numbers, train.source, self.time_format, options)
+            cells = [cell for part in fitted for cell in part.extras["time"].tolist()]
+            source = " or ".join(part.source for part in fitted)
+            times = parse_times(
+                cells, corpus.row_numbers[: len(cells)], source, self.time_format, options
+            )
             span = f"Times run from {cells[times.argmin()]} to {cells[times.argmax()]}."
             corpus = replace(corpus, times=times, notes=(*corpus.notes, span))
         return corpus
 
-    def _read_test(self, path: str | Table, layout: Layout, options: ReadOptions) -> Labelled:
-        """With its groups, if it has them."""
-        if self.group is not None:
-            with suppress(MissingColumnError):
-                return read_labelled(path, "test", layout, {"group": self.group}, options)
-        return read_labelled(path, "test", layout, {}, options)
+    def _read_parts(self, options: ReadOptions) -> list[Labelled]:
+        assert self.path is not None
+        text = self.text if isinstance(self.text, tuple) else (self.text,)
+        layout = Layout(text, self.label, self.label_separator or None, self.keep_label_case)
+        train = read_labelled(
+            self.path, "train", layout, self._columns("group", "time", "weight"), options
+        )
+        _check_not_an_id(train, options)
+        others = []
+        if self.extra_path is not None:
+            needed, optional = self._columns("time"), self._columns("group", "weight")
+            others.append(
+                read_labelled(self.extra_path, "extra", layout, needed, options, optional)
+            )
+        test_path = self.test_path
+        if test_path is None and self.test_sheet is not None:
+            test_path = self.path
+        test_sheet = self.sheet if self.test_sheet is None else self.test_sheet
+        scored = ("validation", self.validation_path, self.sheet), ("test", test_path, test_sheet)
+        for part, path, sheet in scored:
+            if path is not None:
+                reading = replace(options, sheet=sheet)
+                others.append(
+                    read_labelled(path, part, layout, {}, reading, self._columns("group"))
+                )
+        # The training file alone decides the kind of task.
+        if not train.not_one_label.any():
+            others = [part.with_one_label_a_row() for part in others]
+        return [train, *others]
+
+    def _columns(self, *options: str) -> dict[str, Column]:
+        named = {"group": self.group, "time": self.time, "weight": self.weight}
+        return {option: column for option in options if (column := named[option]) is not None}
 
 
 @dataclass(frozen=True)
@@ -104,11 +143,12 @@ class Sample(Dataset):
 
 
 def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
-    """The first part trains, and a second one tests."""
+    """The parts are in the corpus's order, and each one's account says which it is."""
     train, layout = parts[0], parts[0].layout
+    sizes = Counter({part.account.part: len(part.texts) for part in parts[1:]})
     train_spellings = train.labels.spellings()
-    test_spellings = parts[1].labels.spellings() if len(parts) > 1 else Counter[str]()
-    classes, merged = name_classes(train_spellings, test_spellings, layout.keep_label_case)
+    other_spellings = sum((part.labels.spellings() for part in parts[1:]), Counter[str]())
+    classes, merged = name_classes(train_spellings, other_spellings, layout.keep_label_case)
     labels = {name: code for code, name in enumerate(sorted(set(classes.values())))}
     cells = LabelCells.concatenate([part.labels for part in parts])
     pairs = [
@@ -121,10 +161,10 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     places, codes = np.array(pairs, np.int64).reshape(-1, 2).T
     by_cell = indicator(places, codes, (len(cells.distinct), len(labels)))
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)
-    notes += _slip_notes(train_spellings + test_spellings, classes)
+    notes += _slip_notes(train_spellings + other_spellings, classes)
     if layout.label_separator is None:
         notes += _joined_note(list(labels), options)
-    return Corpus(
+    corpus = Corpus(
         " and ".join(part.source for part in parts),
         Strings.concatenate([part.texts for part in parts]),
         by_cell.take(cells.codes, axis=0),
@@ -132,10 +172,13 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
         len(train.texts),
         np.concatenate([part.numbers for part in parts]),
         tuple(part.account for part in parts),
-        multilabel=bool((by_cell.sum(axis=1)[cells.codes] != 1).any()),
+        multilabel=bool(train.not_one_label.any()),
         notes=tuple(dict.fromkeys(notes)),
         layout=layout,
+        n_extra=sizes["extra"],
+        n_validation=sizes["validation"],
     )
+    return _with_groups(corpus, parts) if "group" in train.extras else corpus
 
 
 def _merge_note(merged: list[list[str]], options: ReadOptions) -> list[str]:
@@ -183,16 +226,42 @@ def _check_not_an_id(train: Labelled, options: ReadOptions) -> None:
         )
 
 
+def _weights(part: Labelled) -> Array:
+    """Each row's weight; 1 in a file without the column."""
+    if "weight" not in part.extras:
+        return np.ones(len(part.texts))
+    codes, cells = factorize(part.extras["weight"])
+    weights = np.array([_number(cell) for cell in cells])[codes]
+    wrong = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+    if len(wrong):
+        raise DataError(
+            f"{part.source}, row {part.numbers[wrong[0]]}: the weight {cells[codes[wrong[0]]]!r} "
+            "is not a number of at least 0, such as 2 or 0.5."
+        )
+    return np.asarray(weights)
+
+
+def _number(cell: str) -> float:
+    """NaN if it is none. A decimal comma is taken, unless it could mark thousands."""
+    if not re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell.strip()):
+        cell = cell.replace(",", ".")
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
+
+
 def _with_groups(corpus: Corpus, parts: list[Labelled]) -> Corpus:
-    cells = Strings.concatenate([part.extras["group"] for part in parts if part.extras])
-    train, test = np.split(_group_codes(cells), [corpus.n_train])
+    cells = [part.extras.get("group", Strings.pack([""] * len(part.texts))) for part in parts]
+    groups = _group_codes(Strings.concatenate(cells))
     notes = corpus.notes
-    if shared := np.count_nonzero(np.isin(test, train)):
+    shared = np.count_nonzero(np.isin(groups[corpus.test_rows], groups[: corpus.n_fitted]))
+    if shared:
         notes += (
-            f"{shared:,} test rows ({shared / len(test):.1%}) have a group that is also in "
+            f"{shared:,} test rows ({shared / corpus.n_test:.1%}) have a group that is also in "
             "training, so the test score is not one on new groups.",
         )
-    return replace(corpus, groups=train, notes=notes)
+    return replace(corpus, groups=groups, notes=notes)
 
 
 def _group_codes(cells: Strings) -> Array:

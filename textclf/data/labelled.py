@@ -1,13 +1,17 @@
 """The usable rows of one labelled file, with every other row accounted for."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from textclf.base.errors import DataError
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Account, Dropped, Layout, name_rows
+from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.table import (
@@ -21,6 +25,9 @@ from textclf.data.tables.table import (
     texts_of,
 )
 
+_ROWS_EXAMINED, _FEWEST_EXAMINED = 5_000, 20
+_TELLING = 0.1  # of the errors that guessing the commonest label makes
+
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
@@ -33,15 +40,51 @@ class Labelled:
     notes: tuple[str, ...]
     layout: Layout  # with the columns as this file names them
 
+    @cached_property
+    def not_one_label(self) -> Array:
+        """Flags for the rows that have several labels, or an empty list of them."""
+        keep_case = self.layout.keep_label_case
+        counts = [
+            len({label_key(label, keep_case) for label in cell or ()})
+            for cell in self.labels.distinct
+        ]
+        return np.asarray(np.array(counts)[self.labels.codes] != 1)
+
+    def with_one_label_a_row(self) -> Labelled:
+        """Without the other rows, which a model of one label a row can neither learn nor match."""
+        if not self.not_one_label.any():
+            return self
+        reason = "without exactly one label, which each training row has"
+        if self.not_one_label.all():
+            raise DataError(f"Every row of {self.source} is {reason}. Check its label column.")
+        kept = np.flatnonzero(~self.not_one_label)
+        dropped = *self.account.dropped, Dropped(reason, self.numbers[self.not_one_label])
+        return replace(
+            self,
+            texts=self.texts.take(kept),
+            labels=self.labels.take(kept),
+            extras={option: cells.take(kept) for option, cells in self.extras.items()},
+            numbers=self.numbers[kept],
+            account=Account(self.account.part, len(kept), dropped),
+        )
+
 
 def read_labelled(
-    given: str | Table, part: str, layout: Layout, extras: dict[str, Column], options: ReadOptions
+    given: str | Table,
+    part: str,
+    layout: Layout,
+    extras: dict[str, Column],
+    options: ReadOptions,
+    optional: dict[str, Column] | None = None,
 ) -> Labelled:
+    """`extras` are further columns, by the option that names each. `optional` may be absent."""
     columns = *(("text", column) for column in layout.text), ("label", layout.label)
     pieces, dropped, notes = list[_Piece](), defaultdict(list), []
     for table in read_tables(given, Wanted((*columns, *extras.items())), options):
         if not len(table) and not pieces:
             continue
+        if not pieces:
+            extras = extras | {o: c for o, c in (optional or {}).items() if table.has(c)}
         pieces.append(piece := _Piece(table, layout, extras, options))
         notes += [*table.notes, *piece.notes]
         for entry in (*table.dropped, *piece.dropped):
@@ -110,6 +153,8 @@ class _Piece:
         }
         self.dropped = [Dropped(why, table.numbers[f]) for why, f in reasons.items() if f.any()]
         self.notes = _stray_cells(table, [*text_places, label_place], options)
+        if len(text_places) > 1:
+            self.notes += _telling_columns(table, text_places, kept, self.labels)
         self.layout = Layout(
             tuple(map(named, text_places)),
             named(label_place),
@@ -145,3 +190,25 @@ def _stray_cells(table: Table, used: list[int], options: ReadOptions) -> list[st
         f"{len(rows):,} rows have cells in columns with no name, which were not read "
         f"({name_rows(rows)}). To read them as text: {options.spell('text', f'[{joined}]')}."
     ]
+
+
+def _telling_columns(table: Table, places: list[int], rows: Array, labels: LabelCells) -> list[str]:
+    """A note on each text column with a few values, each of which belongs to one label."""
+    picked = np.arange(0, len(rows), len(rows) // _ROWS_EXAMINED + 1)
+    if len(picked) < _FEWEST_EXAMINED:
+        return []
+    label_codes = labels.codes[picked].tolist()
+    errors_by_guess = len(picked) - max(Counter(label_codes).values())
+    notes = []
+    for place in places:
+        cells = as_strings(table.columns[place]).encoded(rows[picked])
+        pairs = Counter(zip(cells, label_codes, strict=True))
+        commonest = {cell: count for (cell, _), count in reversed(pairs.most_common())}
+        errors = len(picked) - sum(commonest.values())
+        if 4 * len(commonest) <= len(picked) and errors < _TELLING * errors_by_guess:
+            notes.append(
+                f"WARNING: the text column {table.names[place] or place!r} gives the label away: "
+                f"its value alone tells the label of {1 - errors / len(picked):.0%} of the rows. "
+                "Leave it out, unless new texts will have it too."
+            )
+    return notes

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from textclf.base.errors import DataError
 from textclf.base.strings import Array, Strings
+from textclf.data.label_names import label_key
 from textclf.data.tables.table import as_strings, cell_text
 from textclf.kernels.lexicon import Lexicon
 
@@ -149,18 +150,16 @@ def _cleaned(labels: list[str]) -> list[str] | None:
     return kept if kept or not labels else None
 
 
-def label_key(label: str, keep_case: bool) -> str:
-    """Labels with the same key are one class."""
-    key = unicodedata.normalize("NFKC", label).replace("\u200b", "").strip()
-    return key if keep_case else key.casefold()
-
-
 def name_classes(
-    train: Counter[str], test: Counter[str], keep_case: bool
+    train: Counter[str], others: Counter[str], keep_case: bool
 ) -> tuple[dict[str, str], list[list[str]]]:
     """Each spelling's class, named by its commonest spelling in training; and those merged."""
+
+    def precedence(spelling: str) -> tuple[int, int, str]:
+        return -train[spelling], 0 if spelling in train else -others[spelling], spelling
+
     by_key = defaultdict(list)
-    for spelling in sorted(train | test, key=lambda name: (-train[name], -test[name], name)):
+    for spelling in sorted(train | others, key=precedence):
         by_key[label_key(spelling, keep_case)].append(spelling)
     classes = {
         spelling: unicodedata.normalize("NFC", spellings[0].strip())

@@ -15,11 +15,12 @@ from textclf.base.errors import IncompatibleError, SettingError, suggest
 from textclf.base.progress import progress
 from textclf.base.settings import Positive
 from textclf.driver.request import Request
-from textclf.experiment import blending, scoring
-from textclf.experiment.folds import BLIND_REFIT
+from textclf.evaluation import scoring
+from textclf.evaluation.folds import BLIND_REFIT
+from textclf.evaluation.metrics import oriented
+from textclf.experiment import blending
 from textclf.experiment.forecast import Forecaster
 from textclf.experiment.lab import Fits, Lab
-from textclf.experiment.metrics import oriented
 from textclf.experiment.outcome import Outcome, size_of
 from textclf.experiment.trial import Trial
 from textclf.models.base import Model
@@ -62,7 +63,7 @@ class AutoSearch:
         report: Callable[[str, Fits, Outcome | None], None] = lambda name, fits, outcome: None,
     ) -> None:
         assert isinstance(trial.model, AutoModel)
-        if not trial.cv.folds:
+        if not trial.fold_numbers:
             raise SettingError(
                 "model=auto chooses by cross-validation, so it needs cv.folds of 2 or more."
             )
@@ -172,9 +173,7 @@ class AutoSearch:
             if timed and not self._affordable(trial, share or 1.0):
                 raise TimeoutError
             deadline = time.monotonic() + self._time_left() if timed else None
-            (fits,) = self.lab.fit(
-                [trial], [*range(trial.cv.folds), BLIND_REFIT], deadline=deadline
-            )
+            (fits,) = self.lab.fit([trial], [*trial.fold_numbers, BLIND_REFIT], deadline=deadline)
         except IncompatibleError:
             return
         except TimeoutError:
@@ -211,7 +210,7 @@ class AutoSearch:
         blending_once = seconds * ((len(self.offered) + 2) / members) ** 1.1
         reserve = _SECONDS_TO_FINISH + _SECONDS_A_MEGABYTE * sum(sizes) / 1e6
         reserve += _SECONDS_A_ROW * len(self.material.corpus.texts)
-        reserve += 2.5 * scoring_once + (self.trial.cv.folds + 1) * blending_once
+        reserve += 2.5 * scoring_once + (len(self.trial.fold_numbers) + 1) * blending_once
         return self.began + self.model.budget - reserve - time.time()
 
     def _blend_so_far(self) -> tuple[float, dict[str, float]]:
@@ -231,7 +230,7 @@ class AutoSearch:
         """Each fold is scored by a blend chosen on the other folds, among all candidates."""
         names, folds = list(self.offered), self.material.folds(self.trial)
         logits = [fits.held_out for fits in self.offered.values()]
-        cv, calibration = scoring.judge_folds(
+        cv, calibration = scoring.score_folds(
             folds, logits, partial(blending.blend, self.metric), self.metric
         )
         used = np.flatnonzero(calibration.weights)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,11 +17,12 @@ from textclf.driver.request import Request
 from textclf.driver.session import Run, Say, Session
 from textclf.driver.sweep import Sweep
 from textclf.driver.trials import Ended, fit_alone, names_of, run_trials
-from textclf.experiment.comparison import Board
+from textclf.evaluation.comparison import Board
 from textclf.experiment.lab import Lab
 from textclf.experiment.outcome import Outcome
 from textclf.inference.saved import check_destination
 from textclf.reporting import summary
+from textclf.reporting.data_summary import describe_data
 from textclf.tracking.tracker import Host, InProcess, Tracker
 
 
@@ -46,13 +48,15 @@ def execute(
     if request.output is not None:
         check_destination(Path(request.output).expanduser())
     with _session(request, host, say, began or time.time()) as session:
-        materials = dict.fromkeys(session.lab.material(trial) for trial in request.trials)
-        for material in materials:
-            say(summary.describe_data(material))
-        folds = {session.lab.material(trial).folds(trial).digest for trial in request.trials}
-        if request.output is not None and len(folds) > 1:
+        dealt = [session.lab.material(trial).folds(trial) for trial in request.trials]
+        for overlap in dict.fromkeys(folds.overlap for folds in dealt):
+            say(describe_data(overlap))
+        by_seed = defaultdict(set)
+        for trial, folds in zip(request.trials, dealt, strict=True):
+            by_seed[trial.evaluation.seed, trial.dataset.seed].add(folds.digest)
+        if request.output is not None and any(len(digests) > 1 for digests in by_seed.values()):
             raise SettingError(
-                "output takes one winner, and this sweep has one for each data set and seed."
+                "output takes one winner, and this sweep has one for each data set and split."
             )
         outcome: Outcome | None
         if request.sweep is None:

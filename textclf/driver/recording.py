@@ -8,9 +8,9 @@ import yaml
 
 from textclf.base.provenance import code_digest
 from textclf.data.corpus import Corpus
+from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.outcome import Outcome
-from textclf.experiment.scoring import Judged
-from textclf.experiment.trial import Trial
+from textclf.experiment.trial import Trial, digest_of
 from textclf.features.embedding import Encoder
 from textclf.inference.predictor import Predictor
 from textclf.inference.scorers import Foreign
@@ -39,11 +39,14 @@ def settings_record(trial: Trial, command: str) -> Record:
 def outcome_record(outcome: Outcome, command: str) -> Record:
     trial, corpus = outcome.trial, outcome.material.corpus
     record = settings_record(trial, command)
+    # A sample's rows change with the seed, so the size of its source stands for them.
+    source = corpus.accounts[0].read if trial.dataset.limit else corpus.digest
     record.tags.update(
         data=corpus.name,
         data_digest=corpus.digest,
         folds_digest=outcome.folds.digest,
         code_digest=code_digest(),
+        seedless_key=digest_of([trial.seedless_key, code_digest(), source]),
         metric=outcome.metric,
         rows="\n".join(map(str, corpus.accounts)),
         stop_reason="closed_form",
@@ -53,10 +56,10 @@ def outcome_record(outcome: Outcome, command: str) -> Record:
         converged = not report.unfinished
         record.tags.update(stop_reason=report.stop_reason, converged=str(converged).lower())
     if outcome.cv:
-        folds = outcome.folds
         splits = {
-            "fold": folds.assignment[outcome.cv.rows] + 1,
-            "unit": folds.units[outcome.cv.rows],
+            "fold": outcome.folds.fold_of(outcome.cv.rows) + 1,
+            "unit": outcome.cv.clusters.units,
+            "family": outcome.cv.clusters.families,
         }
         record.tables[OUT_OF_FOLD] = _predictions(outcome.cv, corpus, splits)
     profile = {
@@ -81,7 +84,9 @@ def details_record(outcome: Outcome) -> Record:
     return record
 
 
-def _predictions(judged: Judged, corpus: Corpus, splits: dict[str, Any]) -> dict[str, Any]:
+def _predictions(
+    judged: ScoredPredictions, corpus: Corpus, splits: dict[str, Any]
+) -> dict[str, Any]:
     names, decisions = corpus.labels[: judged.truth.shape[1]], judged.decisions
     probabilities = np.ascontiguousarray(decisions.probabilities.T, np.float32)
     return {

@@ -17,10 +17,10 @@ from textclf.driver.recording import settings_record
 from textclf.driver.request import Search, Skipped
 from textclf.driver.session import Session
 from textclf.driver.trials import conclude, name_of
-from textclf.experiment import scoring
-from textclf.experiment.folds import REFIT
+from textclf.evaluation import scoring
+from textclf.evaluation.folds import REFIT
+from textclf.evaluation.metrics import oriented
 from textclf.experiment.lab import Fits
-from textclf.experiment.metrics import oriented
 from textclf.experiment.trial import Trial
 from textclf.tracking.records import PRUNED, Record
 
@@ -43,7 +43,7 @@ class _Proposal:
 
 def search(session: Session, settings: Search, sweep: Sweep) -> None:
     base = session.request.trials[0]
-    if not base.cv.folds:
+    if not base.fold_numbers:
         raise SettingError(
             "A search chooses by cross-validation, so it needs cv.folds of 2 or more."
         )
@@ -83,7 +83,7 @@ class _Batch:
             if key not in self.sweep.finished and key not in self.sweep.trials:
                 new[proposal.trial] = proposal
             self.sweep.trials.setdefault(key, proposal.trial)
-        for fold in [*range(self.session.request.trials[0].cv.folds), REFIT]:
+        for fold in [*self.session.request.trials[0].fold_numbers, REFIT]:
             alive = [trial for trial, own in new.items() if not (own.pruned or own.fits.error)]
             for fits in self.session.lab.fit(alive, [fold]):
                 self._advance(new[fits.trial], fits, fold)
@@ -99,12 +99,13 @@ class _Batch:
         try:
             # Groups come first, since their choices decide which other settings exist.
             overrides |= {key: _suggest(asked, key, space[key]) for key in space if "." not in key}
-            # Only a scikit-learn model has a target among them, and it takes any parameter.
-            present = request.derive(overrides).params
+            chosen = request.derive(overrides)
+            # A scikit-learn model takes any parameter.
+            present, is_foreign = chosen.params, hasattr(chosen.model, "estimator")
             overrides |= {
                 key: _suggest(asked, key, space[key])
                 for key in space
-                if "." in key and (key in present or f"{key.partition('.')[0]}._target_" in present)
+                if "." in key and (key in present or (is_foreign and key.startswith("model.")))
             }
             trial = request.derive(overrides)
             trial.check_against(self.session.lab.material(trial).corpus)
@@ -126,11 +127,15 @@ class _Batch:
         material = self.session.lab.material(fits.trial)
         metric = fits.trial.evaluation.metric_for(material.corpus)
         score = scoring.quick_score(
-            material.folds(fits.trial), fold, fits.splits[fold].logits, metric
+            material.folds(fits.trial),
+            fold,
+            fits.splits[fold].logits,
+            fits.trial.calibration_rule,
+            metric,
         )
         proposal.scores.append(oriented(metric, score))
         proposal.asked.report(float(np.mean(proposal.scores)), fold)
-        proposal.pruned = fold < fits.trial.cv.folds - 1 and proposal.asked.should_prune()
+        proposal.pruned = fold < len(fits.trial.fold_numbers) - 1 and proposal.asked.should_prune()
 
     def _log(self, proposal: _Proposal) -> None:
         session, trial = self.session, proposal.trial

@@ -14,7 +14,7 @@ from pathlib import Path
 from textclf.base.errors import TextclfError
 from textclf.driver import recording
 from textclf.driver.request import Request
-from textclf.experiment.comparison import Entry
+from textclf.evaluation.comparison import Entry
 from textclf.experiment.lab import Lab
 from textclf.experiment.outcome import Outcome
 from textclf.experiment.trial import Trial

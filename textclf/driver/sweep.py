@@ -11,13 +11,14 @@ from typing import Any
 
 from textclf.base.errors import IncompatibleError
 from textclf.base.provenance import code_digest
-from textclf.base.strings import Array
+from textclf.driver.auto import AutoModel
 from textclf.driver.recording import logged_params
 from textclf.driver.request import Skipped
 from textclf.driver.session import Run, Session
 from textclf.driver.trials import Ended, data_name, fit_alone, names_of, run_trials
-from textclf.experiment.comparison import Board, Entry, rank
-from textclf.experiment.metrics import oriented
+from textclf.evaluation.comparison import Board, Entry, Influences, rank
+from textclf.evaluation.intervals import Z_95
+from textclf.evaluation.metrics import oriented
 from textclf.experiment.outcome import Outcome
 from textclf.experiment.trial import Trial, digest_of
 from textclf.reporting import leaderboard, summary
@@ -40,7 +41,7 @@ class Sweep:
         # Only each leader's fits are kept, so memory does not grow with the trials.
         self._leaders: dict[str, tuple[Run, Outcome]] = {}
         # The first few are kept, which spares a small sweep from reading them back.
-        self._influences: dict[str, tuple[Array, Array]] = {}
+        self._influences: dict[str, Influences] = {}
 
     def run(self, run_launched: Callable[[str, int], None]) -> None:
         names = self._runnable()
@@ -74,8 +75,9 @@ class Sweep:
         self.finished[ended.trial.key] = run
         if outcome.cv and outcome.refitted:
             if len(self.finished) * len(outcome.cv.rows) < _INFLUENCES_KEPT:
-                units = outcome.folds.units[outcome.cv.rows]
-                self._influences[ended.trial.key] = outcome.cv.influences[outcome.metric], units
+                row_numbers = outcome.material.corpus.row_numbers[outcome.cv.rows]
+                influences = Influences(row_numbers, outcome.cv.clusters, outcome.cv.influences)
+                self._influences[ended.trial.key] = influences
             leader = self._leaders.get(outcome.folds.digest)
             if leader is None or _merit(outcome) > _merit(leader[1]):
                 self._leaders[outcome.folds.digest] = run, outcome
@@ -93,11 +95,12 @@ class Sweep:
 
     def _open(self, trials: list[Trial]) -> None:
         session, request = self.session, self.request
-        data = [session.lab.material(trial).folds(trial).digest for trial in trials]
+        folds = [session.lab.material(trial).folds(trial) for trial in trials]
+        data = [(dealt.digest, dealt.corpus.digest) for dealt in folds]
         # A search with a larger budget goes on from a smaller one.
         budget = request.search and request.search.trials
         space = request.search and [request.search.space, request.search.prune]
-        wanted = [space, request.tracking.save_all, code_digest()]
+        wanted = [space, request.tracking.save_all, code_digest(), self._indirect_inputs(trials)]
         key = digest_of([sorted(zip((t.key for t in trials), data, strict=True)), wanted])
         name = f"{request.sweep} on {', '.join(dict.fromkeys(map(data_name, trials)))}"
         if earlier := request.tracking.resume and session.tracker.ask("resume", key, budget):
@@ -120,6 +123,18 @@ class Sweep:
         }
         session.log(self.parent, Record({**shared, "sweep": str(request.sweep)}))
 
+    def _indirect_inputs(self, trials: list[Trial]) -> list[str]:
+        """What can change under unchanged settings: the parts of auto's portfolio, and encoders."""
+        candidates = [
+            self.request.vary(trial, {key: value for key, value in entry.items() if key != "tune"})
+            for trial in trials
+            if isinstance(trial.model, AutoModel)
+            for entry in trial.config["portfolio"].values()
+        ]
+        plain = [trial for trial in trials if not isinstance(trial.model, AutoModel)]
+        revisions = {vectorizer.revision_used() for vectorizer in {t.vectorizer for t in plain}}
+        return [*sorted(revisions), *(candidate.key for candidate in candidates)]
+
     def _adopt(self, entries: Iterable[Entry]) -> None:
         self.finished |= {entry.tags[KEY]: Run.of(entry) for entry in entries}
 
@@ -130,20 +145,18 @@ class Sweep:
         except TrackingError:
             return None
 
-    def _evidence(self, entry: Entry, metric: str) -> tuple[Array, Array] | None:
-        return self._influences.get(entry.tags[KEY]) or self._ask(
-            "influences", entry.run_id, metric
-        )
+    def _read_influences(self, entry: Entry) -> Influences | None:
+        return self._influences.get(entry.tags[KEY]) or self._ask("influences", entry.run_id)
 
     def _conclude(self) -> None:
         session = self.session
         entries = [self.finished[key].entry for key in self.trials if key in self.finished]
         ranked = [entry for entry in entries if PRUNED not in entry.tags]
-        self.boards = rank(ranked, None, self._evidence)
+        self.boards = rank(ranked, None, self._read_influences)
         notes = self._notes(entries)
         for board in self.boards:
             session.say(["", *leaderboard.board_blocks(board, _ROWS_PRINTED)])
-        saved = [self._publish_winner(board.best) for board in self.boards]
+        saved = [self._publish_winner(board) for board in self.boards]
         wanted = leaderboard.curves_wanted(self.boards)
         curves = {run: self._ask("curves", run, ["train/loss", "val/loss"]) or {} for run in wanted}
         page = leaderboard.sweep_page(self.parent.name, self.boards, curves, notes)
@@ -159,11 +172,8 @@ class Sweep:
             page=page,
         )
         if len(self.boards) == 1:
-            best = self.boards[0].best
-            record.metrics.update(
-                {k: v for k, v in best.metrics.items() if k.startswith(("cv/", "test/"))}
-            )
-            record = replace(record, tags={WINNER: best.run_id})
+            record.metrics.update(_scores_of(self.boards[0]))
+            record = replace(record, tags={WINNER: self.boards[0].best.run_id})
         session.log(self.parent, record)
         session.end(self.parent, "FAILED" if self.failures else "FINISHED")
         session.say(["", *notes] * bool(notes))
@@ -185,7 +195,8 @@ class Sweep:
             )
         return [*notes, *self.failures]
 
-    def _publish_winner(self, best: Entry) -> Path | None:
+    def _publish_winner(self, board: Board) -> Path | None:
+        best = board.best
         session, trial, run = (
             self.session,
             self.trials[best.tags[KEY]],
@@ -196,7 +207,9 @@ class Sweep:
         if leader is not run:
             outcome = None if published and not self.request.output else self._fit_again(trial, run)
         self.winner = self.winner or outcome
-        session.say(["", f"Winner: {best.name}", *(summary.scores(outcome) if outcome else [])])
+        session.say(
+            ["", f"Winner: {best.name}", *(summary.scores(outcome, board) if outcome else [])]
+        )
         if outcome is None:
             return None
         return session.save(outcome) if published else session.publish(run, outcome)
@@ -207,6 +220,16 @@ class Sweep:
             tried = {"model.candidates": run.tags["candidates"].split(",")}
             trial = self.request.derive(trial.overrides | tried)
         return fit_alone(self.session.lab, self.request, trial)
+
+
+def _scores_of(board: Board) -> dict[str, float]:
+    """A sweep's own: the winner's, with its CV scores allowing for the choice."""
+    scores = {k: v for k, v in board.best.metrics.items() if k.startswith(("cv/", "test/"))}
+    scores |= {f"cv/{name}": estimate.value for name, estimate in board.expected.items()}
+    if estimate := board.expected.get(board.metric):
+        scores["sweep/optimism"] = abs(board.best.score(board.metric) - estimate.value)
+        scores["sweep/margin"] = Z_95 * estimate.error
+    return scores
 
 
 def _merit(outcome: Outcome) -> float:

@@ -12,7 +12,7 @@ from textclf.driver.auto import AutoModel, AutoSearch
 from textclf.driver.recording import logged_params
 from textclf.driver.request import Request
 from textclf.driver.session import Run, Session
-from textclf.experiment.comparison import varying
+from textclf.evaluation.comparison import varying
 from textclf.experiment.lab import Fits, Lab
 from textclf.experiment.outcome import Outcome
 from textclf.experiment.trial import Trial
@@ -58,7 +58,7 @@ def names_of(trials: Sequence[Trial]) -> dict[Trial, str]:
 def run_trials(session: Session, names: dict[Trial, str], parent: Run | None) -> Iterator[Ended]:
     plain = [trial for trial in names if not isinstance(trial.model, AutoModel)]
     with progress(
-        "Fitting", sum(trial.cv.folds + 1 for trial in plain), shown=bool(plain)
+        "Fitting", sum(len(trial.fold_numbers) + 1 for trial in plain), shown=bool(plain)
     ) as advance:
         for fits in session.lab.fit(plain, advance=advance):
             yield conclude(session, fits, names[fits.trial], parent)

@@ -6,15 +6,16 @@ import numpy as np
 
 from textclf.base.strings import Array
 from textclf.data.corpus import Corpus
-from textclf.experiment.calibrating import Calibrator, log_sizes
+from textclf.evaluation.calibrating import Calibrator, log_sizes
+from textclf.evaluation.metrics import macro_f1
 from textclf.experiment.lab import Fits
-from textclf.experiment.metrics import macro_f1
 from textclf.inference.calibration import Calibration
 from textclf.inference.classifier import standardized
 
 _CLASSES_TO_STANDARDIZE = 5
 NEGLIGIBLE = 0.001  # of the log loss
-_PRIOR_DISCOUNTS = 0.0, 0.25, 0.5, 0.75, 1.0
+_GAIN_BY_CHANCE = 6.0  # of the summed log loss
+_PRIOR_DISCOUNTS = 0.25, 0.5, 0.75, 1.0
 
 
 def offered_members(name: str, fits: Fits, corpus: Corpus) -> dict[str, Fits]:
@@ -26,41 +27,59 @@ def offered_members(name: str, fits: Fits, corpus: Corpus) -> dict[str, Fits]:
         kept = fit.kept and replace(
             fit.kept, classifier=replace(fit.kept.classifier, standardize=True)
         )
-        logits = standardized(fit.logits) if len(fit.logits) else fit.logits
-        splits[fold] = replace(fit, logits=logits - logits.max(axis=1, keepdims=True), kept=kept)
+        probe = replace(fit.probe, logits=_standardized(fit.probe.logits))
+        splits[fold] = replace(fit, logits=_standardized(fit.logits), kept=kept, probe=probe)
     return {name: fits, f"{name} (standardised)": replace(fits, splits=splits)}
+
+
+def _standardized(logits: Array) -> Array:
+    logits = standardized(logits) if len(logits) else logits
+    return np.asarray(logits - logits.max(axis=1, keepdims=True))
 
 
 def blend(
     metric: str, calibrator: Calibrator, flags: Array, start: Calibration | None
 ) -> Calibration:
     """On the flagged rows. `start` saw other rows too, so it may not even hint at the members."""
-    calibration = weigh(calibrator, flags)
+    calibration = calibrator.completed(
+        flags, _unless_by_chance(calibrator, flags, weigh(calibrator, flags))
+    )
     if metric == "f1_macro" and not calibrator.multilabel:
-        calibration = _favouring_rare_classes(calibrator, flags, calibration)
-    return calibrator.with_curve(flags, calibration)
+        return _favouring_rare_classes(calibrator, flags, calibration)
+    return calibration
 
 
 def weigh(calibrator: Calibrator, flags: Array) -> Calibration:
     """All members' weights; then the weakest is dropped while that costs next to nothing."""
-    calibration = calibrator.fit(flags, move_priors=True)
+    calibration = calibrator.fit(flags)
     allowed = (1 + NEGLIGIBLE) * calibrator.loss(flags, calibration)
     while len(used := np.flatnonzero(calibration.weights)) > 1:
         weakest = calibrator.shares(calibration)[used].argmin()
-        smaller = calibrator.fit(flags, np.delete(used, weakest), calibration, move_priors=True)
+        smaller = calibrator.fit(flags, np.delete(used, weakest), calibration)
         if calibrator.loss(flags, smaller) > allowed:
             break
         calibration = smaller
     return calibration
 
 
+def _unless_by_chance(calibrator: Calibrator, flags: Array, blended: Calibration) -> Calibration:
+    """The blend if a likelihood-ratio test prefers it to the first member, and else that member.
+
+    The other folds' models were trained on the scored fold, so a choice among members that differ
+    only by chance would flatter it.
+    """
+    first = calibrator.fit(flags, np.array([0]))
+    gain = calibrator.loss(flags, first) - calibrator.loss(flags, blended)
+    return blended if gain > _GAIN_BY_CHANCE else first
+
+
 def _favouring_rare_classes(
     calibrator: Calibrator, flags: Array, calibration: Calibration
 ) -> Calibration:
-    """Macro-F1 counts each class alike, so part of the classes' priors is taken back out."""
-    assert calibration.offsets is not None
-    priors, offsets = log_sizes(calibrator.targets[flags]), calibration.offsets
-    choices = [replace(calibration, offsets=offsets - share * priors) for share in _PRIOR_DISCOUNTS]
+    """Macro-F1 counts each class alike, so the labels discount part of the classes' priors."""
+    priors = log_sizes(calibrator.targets[flags])
+    choices = [calibration]
+    choices += [replace(calibration, preference=-share * priors) for share in _PRIOR_DISCOUNTS]
 
     def f1(choice: Calibration) -> float:
         decided, truth = calibrator.decide(flags, choice)

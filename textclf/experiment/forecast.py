@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import psutil
 
-from textclf.experiment.folds import BLIND_REFIT
+from textclf.evaluation.folds import BLIND_REFIT
 from textclf.experiment.lab import Lab
 from textclf.experiment.trial import Trial
 from textclf.features.vectorizers import Ngrams
@@ -33,13 +32,7 @@ class Forecaster:
         self._ratio, self._small = corpus.n_train / rows, Lab(lab.pool)
         if self._ratio > _WORTH_SAMPLING:
             kept = np.sort(np.random.default_rng(0).choice(corpus.n_train, rows, replace=False))
-            parts: dict[str, Any] = {
-                "texts": corpus.texts.take(kept),
-                "targets": corpus.targets[kept],
-            }
-            self._small.adopt(
-                trial, replace(corpus, **parts, n_train=rows, groups=None, times=None)
-            )
+            self._small.adopt(trial, replace(corpus.take(kept), groups=None, times=None))
 
     def forecast(self, trial: Trial) -> Forecast:
         """Of the folds and the refit. Small data is not worth forecasting, and gives 0."""
@@ -54,7 +47,10 @@ class Forecaster:
         (fits,) = self._small.fit([trial], [BLIND_REFIT])
         if fits.error is not None:
             return Forecast(0.0)
-        splits, everything = trial.cv.folds + 1, len(self._corpus.texts) / self._corpus.n_train
+        splits, everything = (
+            len(trial.fold_numbers) + 1,
+            len(self._corpus.texts) / self._corpus.n_train,
+        )
         seconds = sum(fits.splits[BLIND_REFIT].seconds.values()) * math.ceil(
             splits / self._lab.pool.size
         )

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from textclf.base.errors import DataError
 from textclf.base.strings import Array
-from textclf.experiment.folds import Split
+from textclf.evaluation.folds import Split
+from textclf.evaluation.transfer import Probe
 from textclf.features.feature_map import FeatureMap, Projection, fit_scaling
 from textclf.features.selectors.base import Evidence, Selector
 from textclf.features.vectorizers import Encoded, Vectorizer
@@ -29,6 +31,8 @@ class Shared:
     targets: Array
     multilabel: bool
     ratings: Array | None
+    weights: Array | None = None
+    classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,8 @@ class Prepared:
     train: Examples
     validation: Examples | None
     held: Examples
+    probed: Sparse
+    probed_rows: Array
     seconds: float
 
     def __sizeof__(self) -> int:
@@ -68,6 +74,7 @@ class SplitFit:
     n_features: int
     seconds: dict[str, float]
     kept: Kept | None
+    probe: Probe
 
 
 def prepare(
@@ -91,14 +98,24 @@ def prepare(
     feature_map = FeatureMap(weighting, tuple(steps))
 
     def examples(rows: Array) -> Examples:
-        return Examples(Design(feature_map(counts, rows)), shared.targets[rows], shared.multilabel)
+        design = Design(feature_map(counts, rows))
+        return Examples(design, shared.targets[rows], shared.multilabel, None, shared.classes)
 
+    weights = None if shared.weights is None else shared.weights[split.train]
+    if weights is not None and not weights.all():
+        # The solvers divide by a row's weight.
+        kept = np.flatnonzero(weights)
+        if not len(kept):
+            raise DataError("Every row that a fold trains on has a weight of 0.")
+        train, targets, weights = train.take(kept), targets[kept], weights[kept]
     return Prepared(
         feature_map,
         selection.scores if selection else None,
-        Examples(Design(train, center), targets, shared.multilabel),
+        Examples(Design(train, center), targets, shared.multilabel, weights, shared.classes),
         examples(split.validation) if len(split.validation) else None,
         examples(split.held),
+        feature_map(counts, split.probed),
+        split.probed,
         work_clock() - began,
     )
 
@@ -130,6 +147,8 @@ def _fit(prepared: Prepared, task: Task, start: Array | None) -> tuple[SplitFit,
     classifier, fitted = fit_classifier(task.model, prepared.train, context)
     ended = work_clock()
     logits = _logits(classifier, prepared.held.design.matrix)
+    rows = prepared.probed_rows[:0] if task.model.stores_its_rows else prepared.probed_rows
+    probe = Probe(rows, _logits(classifier, prepared.probed.slice(0, len(rows))))
     seconds = {
         "vectorize": prepared.seconds,
         "fit": ended - began - (fitted.report.tracing_seconds if fitted.report else 0.0),
@@ -137,7 +156,7 @@ def _fit(prepared: Prepared, task: Task, start: Array | None) -> tuple[SplitFit,
     }
     kept = Kept(prepared.feature_map, classifier, prepared.term_scores) if task.keep else None
     return SplitFit(
-        logits, fitted.report, prepared.train.design.matrix.width, seconds, kept
+        logits, fitted.report, prepared.train.design.matrix.width, seconds, kept, probe
     ), fitted.start
 
 

@@ -6,18 +6,17 @@ import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from textclf.base.strings import Array
 from textclf.data.corpus import Corpus, Dataset
+from textclf.evaluation.folds import BLIND_REFIT, REFIT, Folds
+from textclf.evaluation.overlap import Overlap
 from textclf.experiment.executors import Pending, Pool
-from textclf.experiment.folds import BLIND_REFIT, REFIT, Folds
 from textclf.experiment.jobs import Shared, SplitFit, Task, fit_path, prepare, score_rows
 from textclf.experiment.trial import Trial
-from textclf.experiment.units import text_identities, units_of
 from textclf.features.terms import TermCounter
 from textclf.features.vectorizers import Reader
 from textclf.kernels.jit import work_clock
@@ -47,25 +46,18 @@ class Material:
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, self.counter = corpus, TermCounter(corpus.texts)
-        self._folds: dict[tuple[int, int], Folds] = {}
+        self._overlaps: dict[str, Overlap] = {}
+        self._folds: dict[Hashable, Folds] = {}
 
-    @cached_property
-    def identities(self) -> Array:
-        return text_identities(self.counter)
-
-    @cached_property
-    def units(self) -> Array:
-        return units_of(self.identities[: self.corpus.n_train], self.corpus.groups)
-
-    @cached_property
-    def seen_in_training(self) -> Array:
-        """Flags for the test rows."""
-        train, test = np.split(self.identities, [self.corpus.n_train])
-        return np.isin(test, train)
+    def overlap(self, trial: Trial) -> Overlap:
+        rule = trial.cv.near_duplicates
+        return self._overlaps.setdefault(
+            rule, Overlap(self.corpus, self.counter, rule == "together")
+        )
 
     def folds(self, trial: Trial) -> Folds:
-        key = trial.cv.folds, trial.evaluation.seed
-        return self._folds.setdefault(key, Folds(self.corpus, self.units, self.identities, *key))
+        dealing = self.overlap(trial), trial.fold_count, trial.repeats, trial.evaluation.seed
+        return self._folds.setdefault(dealing, Folds(self.corpus, *dealing))
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +138,16 @@ class Lab:
             material, began = self.material(trial), work_clock()
             corpus, encoded = material.corpus, trial.vectorizer.encode(material.counter)
             targets = np.ascontiguousarray(corpus.targets[:, : corpus.n_classes])
-            shared = self.pool.send(Shared(encoded, targets, corpus.multilabel, corpus.ratings))
+            shared = self.pool.send(
+                Shared(
+                    encoded,
+                    targets,
+                    corpus.multilabel,
+                    corpus.ratings,
+                    corpus.weights,
+                    corpus.classes,
+                )
+            )
             self._encodings[key] = _Encoding(
                 encoded.reader, shared, len(encoded.matrix.values), work_clock() - began
             )
@@ -167,7 +168,7 @@ class Lab:
         self, path: list[Trial], folds: Sequence[int] | None, last: bool
     ) -> tuple[list[Fits], dict[int, Pending]]:
         first = path[0]
-        folds = [*range(first.cv.folds), REFIT] if folds is None else folds
+        folds = [*first.fold_numbers, REFIT] if folds is None else folds
         try:
             encoding = self.encoding(first)
             features = self._fold_features(first, encoding, folds)
@@ -199,7 +200,7 @@ class Lab:
 
 def traced_fold(trial: Trial) -> int:
     """The fit whose curves are logged: the refit if it has validation rows, else the first fold."""
-    return REFIT if trial.validation_fraction or not trial.cv.folds else 0
+    return REFIT if trial.validation_fraction or not trial.fold_numbers else 0
 
 
 def _collect(

@@ -12,11 +12,14 @@ import numpy as np
 
 from textclf import __version__
 from textclf.base.machine import peak_memory_mb
-from textclf.experiment import scoring
-from textclf.experiment.folds import REFIT, Folds
+from textclf.base.strings import Array
+from textclf.evaluation import scoring
+from textclf.evaluation.copies import text_fingerprints
+from textclf.evaluation.folds import REFIT, Folds
+from textclf.evaluation.scoring import ScoredPredictions
+from textclf.evaluation.transfer import transferred
 from textclf.experiment.jobs import SplitFit
 from textclf.experiment.lab import Fits, Material, traced_fold
-from textclf.experiment.scoring import Judged
 from textclf.experiment.trial import Trial
 from textclf.inference.calibration import Calibration, uncalibrated
 from textclf.inference.coverage import Coverage
@@ -32,8 +35,8 @@ class Outcome:
     trial: Trial
     material: Material
     members: Sequence[Fits]
-    cv: Judged | None
-    calibration: Calibration
+    cv: ScoredPredictions | None
+    fold_calibration: Calibration
     remarks: tuple[str, ...] = ()
 
     @classmethod
@@ -43,11 +46,11 @@ class Outcome:
             return cls(
                 trial, material, [fits], None, uncalibrated(corpus.n_classes, corpus.multilabel)
             )
-        choose = scoring.calibrated if trial.evaluation.calibrate else scoring.raw
         folds, metric = material.folds(trial), trial.evaluation.metric_for(corpus)
-        return cls(
-            trial, material, [fits], *scoring.judge_folds(folds, [fits.held_out], choose, metric)
+        cv, calibration = scoring.score_folds(
+            folds, [fits.held_out], trial.calibration_rule, metric
         )
+        return cls(trial, material, [fits], cv, calibration)
 
     @property
     def folds(self) -> Folds:
@@ -62,17 +65,30 @@ class Outcome:
         return REFIT in self.members[0].splits
 
     @cached_property
-    def test(self) -> Judged | None:
+    def calibration(self) -> Calibration:
+        """For the refitted model."""
+        if self.fold_calibration.priors is None:
+            return self.fold_calibration  # nothing was calibrated
+        probes = [
+            (fits.splits[REFIT].probe, [fits.splits[fold].probe for fold in fits.held_out])
+            for fits in self.members
+        ]
+        return transferred(self.fold_calibration, probes, self.material.corpus.multilabel)
+
+    @cached_property
+    def test(self) -> ScoredPredictions | None:
         corpus = self.material.corpus
         if not (corpus.n_test and self.refitted):
             return None
         decisions = self.calibration.decide([fits.splits[REFIT].logits for fits in self.members])
-        rows = np.arange(corpus.n_train, len(corpus.texts))
-        return scoring.judge(rows, corpus.targets[rows], decisions, corpus.multilabel)
+        rows, clusters = corpus.test_rows, self.folds.overlap.test_clusters
+        return scoring.score_rows(
+            rows, corpus.targets[rows], decisions, clusters, corpus.multilabel
+        )
 
     @cached_property
     def coverage(self) -> Coverage | None:
-        return Coverage.of(self.cv.decisions.confidence, self.cv.right) if self.cv else None
+        return scoring.coverage_of(self.cv) if self.cv else None
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -82,8 +98,12 @@ class Outcome:
             assert kept is not None and fits.reader is not None
             members.append(Member(fits.reader, kept.feature_map, kept.classifier).on_terms())
         about = {"model": self.trial.params["model"], "textclf": __version__, "data": corpus.digest}
-        parts = self.calibration, self.coverage, corpus.layout, about
+        parts = self.calibration, self.coverage, corpus.layout, about, self._training_texts()
         return Predictor(corpus.classes, tuple(members), *parts)
+
+    def _training_texts(self) -> Array:
+        tokens = self.material.counter.words()
+        return np.unique(text_fingerprints(tokens)[: self.material.corpus.n_fitted])
 
     @property
     def traced(self) -> Report | None:

@@ -4,14 +4,17 @@ import hashlib
 import json
 import pkgutil
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Annotated, Any, Literal
 
 from textclf import optim
 from textclf.base.errors import IncompatibleError, SettingError
 from textclf.base.settings import Range, Seed, Settings
+from textclf.base.user_code import user_code_digest
 from textclf.data.corpus import Corpus, Dataset
-from textclf.experiment.metrics import Metric
+from textclf.evaluation import scoring
+from textclf.evaluation.metrics import Metric, default_metric
 from textclf.features.selectors.base import Selector
 from textclf.features.vectorizers import Vectorizer
 from textclf.models.base import Model
@@ -23,6 +26,21 @@ class CrossValidation(Settings):
     section = "cv"
 
     folds: Annotated[int, Range(2, 1000)] | Literal[0]
+    repeats: Annotated[int, Range(1, 100)]
+    near_duplicates: Literal["together", "apart"]
+
+    @property
+    def overrules(self) -> dict[str, str]:
+        return {} if self.folds else {"cv.repeats": "cv.folds=0"}
+
+
+@dataclass(frozen=True)
+class Decision(Settings):
+    """How a label is chosen from the scores."""
+
+    section = "decision"
+
+    by: Literal["model", "probability"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +54,7 @@ class Evaluation(Settings):
             raise SettingError(
                 "With one label a row, metric=f1_micro is metric=accuracy. Use that."
             )
-        return self.metric or ("f1_macro" if corpus.multilabel else "accuracy")
+        return self.metric or default_metric(corpus.multilabel)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +66,7 @@ class Trial:
     optimizer: Optimizer | None
     cv: CrossValidation
     evaluation: Evaluation
+    decision: Decision
     params: dict[str, Any]  # every setting that affects the result, by its dotted key
     config: dict[str, Any]
     overrides: dict[str, Any]  # what was changed from the defaults
@@ -61,11 +80,45 @@ class Trial:
                 f"Use optimizer={' or '.join(able)}."
             )
 
-    @property
+    @cached_property
     def key(self) -> str:
-        """Equal for trials that give the same result."""
-        overruled = self._overruled
-        return digest_of({key: value for key, value in self.params.items() if key not in overruled})
+        """Equal for trials that give the same result on the same data."""
+        return digest_of([self.seedless_key, self.evaluation.seed, self.dataset.seed])
+
+    @cached_property
+    def seedless_key(self) -> str:
+        """Equal for trials that differ only in their seeds."""
+        left_out = {*self._overruled, "seed", "dataset.seed"}
+        left_out |= {key for key in self.params if key.endswith("._target_")}
+        params = {key: value for key, value in self.params.items() if key not in left_out}
+        classes = frozenset(kind for part in self.parts for kind in part.classes_used)
+        names = sorted(f"{kind.__module__}.{kind.__qualname__}" for kind in classes)
+        portfolio = self.config.get("portfolio"), self.config.get("portfolio_tol")
+        return digest_of([params, names, user_code_digest(classes), portfolio])
+
+    @property
+    def fold_count(self) -> int:
+        """In each repeat. A validation set is one fold."""
+        return 1 if self.dataset.has_validation_set else self.cv.folds
+
+    @property
+    def repeats(self) -> int:
+        return 1 if "cv.repeats" in self._overruled else self.cv.repeats
+
+    @property
+    def fold_numbers(self) -> range:
+        return range(self.fold_count * self.repeats)
+
+    @property
+    def calibration_rule(self) -> scoring.Choose:
+        if not self.evaluation.calibrate:
+            return scoring.raw
+        return scoring.by_model if self.decision.by == "model" else scoring.by_probability
+
+    @property
+    def parts(self) -> list[Settings]:
+        parts = [self.dataset, self.vectorizer, self.selector, self.model, self.optimizer]
+        return [part for part in parts if part is not None]
 
     @property
     def ignored(self) -> list[str]:
@@ -78,7 +131,7 @@ class Trial:
 
     @property
     def _overruled(self) -> dict[str, str]:
-        parts = filter(None, [self.vectorizer, self.selector, self.model, self.optimizer])
+        parts = self.cv, *self.parts
         return {key: cause for part in parts for key, cause in part.overrules.items()}
 
     @property
@@ -95,6 +148,17 @@ class Trial:
                 f"{self.choice('model')} takes one label a row, and this data is multi-label. "
                 "Use model=logreg, svm, nbsvm or a naive Bayes model."
             )
+        if corpus.multilabel and self.decision.by == "probability":
+            raise IncompatibleError(
+                "decision.by=probability picks one class, and this data is multi-label: each "
+                "label has a threshold. Leave it out."
+            )
+        if corpus.weights is not None and not self.model.handles_weights:
+            raise IncompatibleError(
+                f"{self.choice('model')} cannot weigh rows. Use model=logreg, svm, nbsvm or a "
+                "naive Bayes model."
+            )
+        self.model.check_classes(corpus.classes)
 
     def _check_features(self) -> None:
         if self.selector.needs_ratings and not self.dataset.has_ratings:

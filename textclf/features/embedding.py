@@ -49,6 +49,9 @@ class Embedding(Vectorizer):
         vectors = encoder.embed_with_cache(counter.texts)
         return Encoded(replace(encoder, width=vectors.shape[1]), Sparse.from_dense(vectors))
 
+    def revision_used(self) -> str:
+        return self.encoding.pinned().revision
+
     def own_estimate(self, texts: Strings) -> float:
         return self.encoding.pinned().seconds_for(texts)
 

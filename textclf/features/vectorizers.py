@@ -76,6 +76,10 @@ class Vectorizer(Settings):
     def encode(self, counter: TermCounter) -> Encoded:
         raise NotImplementedError
 
+    def revision_used(self) -> str:
+        """The version of whatever it reads besides the texts, such as an encoder."""
+        return ""
+
     def own_estimate(self, texts: Strings) -> float | None:
         """The seconds that `encode` will take, where timing it on a sample would mislead."""
         return None

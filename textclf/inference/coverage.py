@@ -19,6 +19,7 @@ class Coverage:
     thresholds: Array
     accepted: Array
     correct: Array
+    design_effect: float = 1.0  # this many rows carry the evidence of one independent row
 
     @classmethod
     def of(cls, confidence: Array, right: Array) -> Coverage:
@@ -40,7 +41,7 @@ class Coverage:
 
     def threshold_for(self, precision: float) -> float:
         """The lowest threshold whose Wilson lower bound reaches `precision`; inf if none does."""
-        rows, seen = self.accepted, self.precision
+        rows, seen = self.accepted / self.design_effect, self.precision
         spread = _Z * np.sqrt(seen * (1 - seen) / rows + _Z**2 / (4 * rows**2))
         bounds = (seen + _Z**2 / (2 * rows) - spread) / (1 + _Z**2 / rows)
         enough = np.flatnonzero(bounds >= precision)

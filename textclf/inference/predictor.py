@@ -43,6 +43,7 @@ class Predictor:
     coverage: Coverage | None = None
     layout: Layout | None = None
     about: dict[str, Any] = field(default_factory=dict)
+    training_texts: Array | None = None  # their sorted fingerprints
 
     def __repr__(self) -> str:
         kind = "labels" if self.multilabel else "classes"
@@ -70,12 +71,14 @@ class Predictor:
         return self.decide(self.read(texts)).probabilities
 
     def explain(self, text: str, label: str | None = None) -> explanation.Explanation:
-        """The terms behind the score of `label`, by default the most probable one."""
+        """The terms behind the score of `label`, by default the predicted one."""
         if not isinstance(text, str):
             raise DataError(f"Expected one text to explain, not a {type(text).__name__}.")
         texts = Strings.pack([text])
-        probabilities = self.decide(texts).probabilities[0]
-        k = explanation.class_index(self.classes, label) if label else int(probabilities.argmax())
+        decided = self.decide(texts)
+        probabilities = decided.probabilities[0]
+        likeliest = probabilities if self.multilabel else decided.chosen[0]
+        k = explanation.class_index(self.classes, label) if label else int(likeliest.argmax())
         terms, base = explanation.contributions(self.members, self.calibration, texts, k)
         return explanation.Explanation(self.classes[k], float(probabilities[k]), base, terms)
 

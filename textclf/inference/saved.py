@@ -30,7 +30,7 @@ from textclf.inference.scorers import Foreign, Linear, Neighbors, Quadratic
 from textclf.inference.soundness import check_sound
 from textclf.kernels.sparse import Cut, Sparse
 
-FORMAT, VERSION = "textclf-model", 1
+FORMAT, VERSION = "textclf-model", 2
 DESCRIPTION = "model.json"
 # The arrays, and what an interrupted save can leave.
 _OURS = re.compile(r"arrays-[0-9a-f]{12}\.npz|\.(arrays-|model\.json\.).*\.partial")

@@ -25,11 +25,18 @@ def check_sound(model: Predictor) -> None:
     for array, size in (
         (calibration.thresholds, classes),
         (calibration.offsets, classes),
+        (calibration.priors, classes),
+        (calibration.preference, classes),
         (calibration.curve, 2),
     ):
         if array is not None:
             _array(array, "f8", size)
+    _require(type(calibration.doubt) is float and 0 <= calibration.doubt < 1, "the doubt")
+    _require(type(calibration.keeps_label) is bool, "the calibration")
+    if model.training_texts is not None:
+        _array(model.training_texts, "u8", None)
     if coverage := model.coverage:
+        _require(coverage.design_effect >= 1, "the design effect")
         _array(coverage.thresholds, "f8", None)
         _array(coverage.accepted, "i8", len(coverage.thresholds))
         _array(coverage.correct, "i8", len(coverage.thresholds))

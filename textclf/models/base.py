@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -27,9 +28,21 @@ class Examples:
     design: Design
     targets: Array
     multilabel: bool
+    weights: Array | None = None  # of the rows, each above 0
+    classes: tuple[str, ...] = ()
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self.targets)) if self.weights is None else self.weights
+
+    @property
+    def class_sizes(self) -> Array:
+        """The summed weight of each class's rows."""
+        return self.targets.sum(axis=0) if self.weights is None else self.weights @ self.targets
 
     def of_classes(self, flags: Array) -> Examples:
-        return replace(self, targets=np.ascontiguousarray(self.targets[:, flags]))
+        targets = np.ascontiguousarray(self.targets[:, flags])
+        return replace(self, targets=targets, classes=tuple(compress(self.classes, flags)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +69,7 @@ class Model(Settings):
     section = "model"
     unused_groups: ClassVar[tuple[str, ...]] = ("optimizer",)
     handles_multilabel: ClassVar[bool] = True
+    stores_its_rows: ClassVar[bool] = False  # so its scores on them say nothing of new ones
 
     @property
     def rejects(self) -> frozenset[FeatureTrait]:
@@ -65,6 +79,14 @@ class Model(Settings):
     def traits(self) -> frozenset[Trait]:
         """What its objective asks of an optimizer."""
         return frozenset()
+
+    @property
+    def handles_weights(self) -> bool:
+        """Whether `fit` heeds the rows' weights."""
+        return False
+
+    def check_classes(self, classes: tuple[str, ...]) -> None:
+        """Refuse a setting that names a class which the data lacks."""
 
     def path(self) -> tuple[Model, float] | None:
         """Models with equal first parts can start from each other, in order of the second."""

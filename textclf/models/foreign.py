@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import has_fit_parameter
 
 from textclf.base.errors import SettingError
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Foreign, estimator_input
 from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.models.class_weights import check_class_weights, class_weights
 from textclf.optim.loop import CONVERGED, MAX_ITER, Report
 
 
@@ -31,6 +33,19 @@ class SklearnModel(Model):
         positive_only = self.estimator.__sklearn_tags__().input_tags.positive_only
         return frozenset(FeatureTrait if positive_only else {FeatureTrait.CENTERED})
 
+    @property
+    def classes_used(self) -> set[type]:
+        nested = [part for part in self.estimator.get_params().values() if hasattr(part, "fit")]
+        return {type(part) for part in (self.estimator, *nested)}
+
+    @property
+    def handles_weights(self) -> bool:
+        return bool(has_fit_parameter(self.estimator, "sample_weight"))
+
+    def check_classes(self, classes: tuple[str, ...]) -> None:
+        if isinstance(by_name := getattr(self.estimator, "class_weight", None), dict):
+            check_class_weights(by_name, classes)
+
     def fit(self, train: Examples, context: Context) -> Fitted:
         estimator = clone(self.estimator)
         for name, value in estimator.get_params().items():
@@ -40,8 +55,13 @@ class SklearnModel(Model):
             if name.endswith("decision_function_shape"):
                 estimator.set_params(**{name: "ovr"})
         rows = estimator_input(estimator, train.design.matrix)
+        weights = {} if train.weights is None else {"sample_weight": train.weights}
+        if isinstance(by_name := getattr(estimator, "class_weight", None), dict):
+            estimator.set_params(
+                class_weight=dict(enumerate(class_weights(by_name, train.classes)))
+            )
         try:
-            estimator.fit(rows, train.targets.argmax(axis=1))
+            estimator.fit(rows, train.targets.argmax(axis=1), **weights)
         except ValueError as error:
             raise SettingError(f"{type(estimator).__name__} refused to fit: {error}") from error
         return Fitted(Foreign(estimator), _report(estimator))

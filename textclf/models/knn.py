@@ -12,6 +12,7 @@ from textclf.models.base import Context, Examples, Fitted, Model
 @dataclass(frozen=True)
 class Knn(Model):
     handles_multilabel = False
+    stores_its_rows = True
 
     k: Count
     distance: Literal["cosine", "euclidean"]

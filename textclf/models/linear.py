@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from textclf.base.settings import Strength
-from textclf.base.strings import Array
 from textclf.inference.scorers import Linear
 from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.models.class_weights import check_class_weights, weights_of_rows
 from textclf.optim.loop import minimize
 from textclf.optim.losses import Loss, Sigmoid
 from textclf.optim.problem import Problem
@@ -21,7 +21,15 @@ class LinearModel(Model):
     unused_groups = ()
 
     C: Strength
-    class_weight: Literal["balanced"] | None
+    class_weight: Literal["balanced"] | dict[str, Strength] | None
+
+    @property
+    def handles_weights(self) -> bool:
+        return True
+
+    def check_classes(self, classes: tuple[str, ...]) -> None:
+        if isinstance(self.class_weight, dict):
+            check_class_weights(self.class_weight, classes)
 
     def path(self) -> tuple[Model, float] | None:
         return replace(self, C=1.0), self.C
@@ -49,16 +57,8 @@ class LinearModel(Model):
 
     def _problem(self, examples: Examples) -> Problem:
         targets, exclusive = examples.targets, not examples.multilabel
-        row_weights = self._row_weights(targets)
+        row_weights = weights_of_rows(examples, self.class_weight)
         if exclusive and targets.shape[1] == 2:
             targets, exclusive = targets[:, 1:].copy(), False
         loss = self.loss_for(exclusive)
         return Problem(examples.design, targets, loss, row_weights, exclusive=exclusive)
-
-    def _row_weights(self, targets: Array) -> Array:
-        if self.class_weight is None:
-            return np.ones(len(targets))
-        # A row with several labels weighs as their mean, and one with none as 1.
-        by_class = targets.sum() / targets.shape[1] / np.maximum(targets.sum(axis=0), 1)
-        labels = targets.sum(axis=1)
-        return np.where(labels > 0, targets @ by_class / np.maximum(labels, 1), 1.0)

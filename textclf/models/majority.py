@@ -10,8 +10,12 @@ from textclf.models.base import Context, Examples, Fitted, Model
 
 @dataclass(frozen=True)
 class Majority(Model):
+    @property
+    def handles_weights(self) -> bool:
+        return True
+
     def fit(self, train: Examples, context: Context) -> Fitted:
-        shares = train.targets.mean(axis=0)
+        shares = train.class_sizes / train.row_weights.sum()
         intercept = np.log(shares / (1 - shares) if train.multilabel else shares)
         weights = np.zeros((train.design.matrix.width, len(shares)), np.float32)
         return Fitted(Linear(weights, intercept))

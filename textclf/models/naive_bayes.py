@@ -35,6 +35,10 @@ class CountingBayes(Model):
     def rejects(self) -> frozenset[FeatureTrait]:
         return frozenset({FeatureTrait.SIGNED})
 
+    @property
+    def handles_weights(self) -> bool:
+        return True
+
     def describe(
         self, sums: Array, rows: Array, totals: Array, alpha: float
     ) -> tuple[Array, Array]:
@@ -43,12 +47,13 @@ class CountingBayes(Model):
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         matrix = train.design.matrix.presence() if self.binarize else train.design.matrix
-        sums, rows = matrix.sums_by_label(train.targets), train.targets.sum(axis=0)
-        totals = (matrix.column_sums() if train.multilabel else row_sum(sums))[:, None]
+        sums, rows = matrix.sums_by_label(train.targets, train.weights), train.class_sizes
+        totals = (matrix.column_sums(train.weights) if train.multilabel else row_sum(sums))[:, None]
         alpha = max(self.alpha, _LEAST_ALPHA)
         weights, intercept = self.describe(sums, rows, totals, alpha)
         if train.multilabel:
-            against, offset = self.describe(totals - sums, len(matrix) - rows, totals, alpha)
+            other_rows = train.row_weights.sum() - rows
+            against, offset = self.describe(totals - sums, other_rows, totals, alpha)
         else:
             # What all classes share cancels out; without it a weight shows what the term favours.
             against, offset = row_sum(weights)[:, None] / len(rows), intercept.mean()

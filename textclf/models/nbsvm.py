@@ -11,6 +11,7 @@ from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Linear
 from textclf.kernels.sparse import Cut
 from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.models.class_weights import weights_of_rows
 from textclf.models.linear import LinearModel
 from textclf.models.naive_bayes import log_shares
 from textclf.optim.design import Design
@@ -41,10 +42,15 @@ class Nbsvm(LinearModel):
     def fit(self, train: Examples, context: Context) -> Fitted:
         presence = train.design.matrix.presence()
         binary = train.targets.shape[1] == 2 and not train.multilabel
-        inside = presence.sums_by_label(train.targets)[:, int(binary) :]
-        outside = presence.column_sums()[:, None] - inside
+        inside = presence.sums_by_label(train.targets, train.weights)[:, int(binary) :]
+        outside = presence.column_sums(train.weights)[:, None] - inside
         ratios = log_shares(inside, self.alpha) - log_shares(outside, self.alpha)
         train = replace(train, design=Design(presence))
+        model = self
+        if isinstance(self.class_weight, dict):
+            # The binary problems below no longer know the classes' names.
+            train = replace(train, weights=weights_of_rows(train, self.class_weight))
+            model = replace(self, class_weight=None)
         if watched := context.watched:
             watched = replace(watched, design=Design(watched.design.matrix.presence()))
         weights, intercept, reports = np.empty_like(ratios), np.empty(ratios.shape[1]), []
@@ -52,7 +58,7 @@ class Nbsvm(LinearModel):
         for k, ratio in enumerate(np.ascontiguousarray(ratios.T)):
             label = k + binary
             own = replace(context, watched=watched and self._scaled(watched, ratio, label))
-            fitted = super().fit(self._scaled(train, ratio, label), own)
+            fitted = LinearModel.fit(model, self._scaled(train, ratio, label), own)
             assert isinstance(fitted.scorer, Linear) and fitted.report is not None
             svm = fitted.scorer.weights[:, 0]
             weights[:, k] = ratio * ((1 - self.beta) * np.abs(svm).mean() + self.beta * svm)
@@ -64,7 +70,9 @@ class Nbsvm(LinearModel):
     def _scaled(self, examples: Examples, ratio: Array, label: int) -> Examples:
         scale = Cut(np.arange(len(ratio), dtype=np.int32), ratio, unit_length=float(self.normalize))
         wanted = examples.targets[:, label]
-        return Examples(Design(scale(examples.design.matrix)), np.c_[~wanted, wanted], False)
+        return Examples(
+            Design(scale(examples.design.matrix)), np.c_[~wanted, wanted], False, examples.weights
+        )
 
 
 def _combined(reports: list[Report]) -> Report:

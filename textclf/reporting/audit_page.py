@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from textclf.base.strings import Array
-from textclf.data import audit
-from textclf.experiment.lab import Material
-from textclf.experiment.scoring import Judged
-from textclf.features.terms import Analyzer
-from textclf.reporting import summary
+from textclf.evaluation.giveaways import find_giveaways
+from textclf.evaluation.overlap import Overlap
+from textclf.evaluation.scoring import ScoredPredictions
+from textclf.reporting.data_summary import describe_data
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
 from textclf.reporting.run_page import label_text
 
@@ -19,11 +18,10 @@ _RARE = 5  # rows
 
 
 class Audit:
-    def __init__(self, material: Material, judged: Judged | None) -> None:
-        self.material, self.corpus, self.judged = material, material.corpus, judged
+    def __init__(self, overlap: Overlap, judged: ScoredPredictions | None) -> None:
+        self.overlap, self.corpus, self.judged = overlap, overlap.corpus, judged
         self.train = self.corpus.targets[: self.corpus.n_train, : self.corpus.n_classes]
-        self.vocabulary, self.counts = material.counter.count(Analyzer("unicode", 1, 2))
-        self.repeats = audit.repeated(material.identities[: self.corpus.n_train])
+        self.repeats = _sets_of(overlap.repeats[: self.corpus.n_train])
 
     def page(self) -> Page:
         sections = {
@@ -52,9 +50,7 @@ class Audit:
 
     def _rows(self) -> list[Block]:
         rows = self.corpus.dropped_rows()
-        return summary.describe_data(self.material) + _listed(
-            ["part", "row", "reason"], rows, "dropped"
-        )
+        return describe_data(self.overlap) + _listed(["part", "row", "reason"], rows, "dropped")
 
     def _balance(self) -> list[Block]:
         sizes, names = self.train.sum(axis=0), self.corpus.classes
@@ -71,7 +67,7 @@ class Audit:
         return [finding, figure, *_listed(["class", "rows", "share"], rows, "classes")]
 
     def _lengths(self) -> list[Block]:
-        lengths = np.diff(self.material.counter.words().offsets)[: len(self.train)] - 1
+        lengths = np.diff(self.overlap.counter.words().offsets)[: len(self.train)] - 1
         median, longest = int(np.median(lengths)), int(lengths.max())
         finding = f"{lengths.min():,} to {longest:,} tokens, with a median of {median:,}."
         if wordless := np.count_nonzero(lengths == 0):
@@ -108,29 +104,34 @@ class Audit:
         ]
 
     def _near_duplicates(self) -> list[Block]:
-        pairs, similarity = audit.near_duplicates(self.counts, self.material.identities)
+        pairs = self.overlap.all_near_copies()
         rows = [
             [
-                Shown(share),
+                Shown(self._similarity(*pair)),
                 *(part(row) for part in (self._number, self._label, self._text) for row in pair),
             ]
-            for pair, share in zip(pairs.tolist(), similarity.tolist(), strict=True)
+            for pair in pairs.tolist()
         ]
-        finding = (
-            f"Pairs of texts that share {audit.NEAR:.0%} or more of their words and word pairs: "
-            f"{len(rows):,}."
-        )
+        rows.sort(key=lambda row: -row[0])  # type: ignore[operator]
+        finding = f"Pairs of texts of which one nearly copies the other: {len(rows):,}."
         if across := np.count_nonzero((pairs >= self.corpus.n_train).sum(axis=1) == 1):
             finding += f" Between training and test: {across:,}."
         header = ["similarity", "row", "other row", "label", "other label", "text", "other text"]
         return [finding, *_listed(header, rows, "near-duplicates")]
 
+    def _similarity(self, *rows: int) -> float:
+        """The share of their words that both have (Jaccard's)."""
+        tokens = self.overlap.counter.words()
+        first, second = (
+            set(tokens.ids[tokens.offsets[row] : tokens.offsets[row + 1] - 1].tolist())
+            for row in rows
+        )
+        return len(first & second) / len(first | second)
+
     def _overlap(self) -> list[Block]:
         if not self.corpus.n_test:
             return []
-        identities = self.material.identities
-        first = dict(zip(*np.unique(identities, return_index=True), strict=True))
-        shared = np.flatnonzero(self.material.seen_in_training) + self.corpus.n_train
+        shared = self.corpus.test_rows[self.overlap.repeated_in_test]
         rows = [
             [
                 str(self.corpus.row_numbers[row]),
@@ -140,7 +141,7 @@ class Audit:
                 self._text(row),
             ]
             for row in shared.tolist()
-            for twin in [first[identities[row]]]
+            for twin in [self.overlap.repeats[row]]
         ]
         header = ["test row", "training row", "test label", "training label", "text"]
         return [
@@ -149,16 +150,15 @@ class Audit:
         ]
 
     def _giveaways(self) -> list[Block]:
-        found = audit.giveaways(self.counts.slice(0, len(self.train)), self.train)
-        terms = self.vocabulary.names(np.array([one.term for one in found], np.int64))
+        found = find_giveaways(self.overlap.counter, self.train)
         rows = [
             [
-                term,
+                one.term,
                 self.corpus.classes[one.label],
                 Shown(one.recall, ".0%"),
                 Shown(one.precision, ".0%"),
             ]
-            for term, one in zip(terms, found, strict=True)
+            for one in found
         ]
         finding = (
             f"Terms that are in most rows of one class and almost nowhere else: {len(rows):,}."
@@ -191,6 +191,14 @@ class Audit:
         )
         header = ["row", "label", "suggested", "probability of the label", "text"]
         return [finding, *_listed(header, rows, "suspects")]
+
+
+def _sets_of(repeats: Array) -> list[Array]:
+    """The sets of rows that share a text, largest first."""
+    rows = np.flatnonzero(np.bincount(repeats)[repeats] > 1)
+    rows = rows[np.argsort(repeats[rows], kind="stable")]
+    sets = np.split(rows, np.flatnonzero(np.diff(repeats[rows])) + 1) if len(rows) else []
+    return sorted(sets, key=len, reverse=True)
 
 
 def _listed(header: list[str], rows: list[Any], name: str) -> list[Block]:

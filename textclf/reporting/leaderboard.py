@@ -5,7 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
-from textclf.experiment.comparison import Board, Entry, Standing, varying
+from textclf.evaluation.comparison import Board, Entry, Standing, varying
+from textclf.evaluation.intervals import Z_95
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
 
 _LOG_SCALED = "model.C", "model.alpha", "optimizer.lr", "optimizer.tol", "selector.k"
@@ -44,6 +45,7 @@ def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
             s.entry.run_id[:_SHORT_ID],
             *(_brief(s.entry.params.get(key, "")) for key in keys),
             s.entry.score(board.metric),
+            *([s.entry.spread(board.metric)] if best.by_seed else []),
             "" if s.margin is None else f"± {s.margin:.4f}",
             Shown(s.entry.metrics["time/fit"]),
             Shown(s.entry.metrics.get("model_mb", np.nan)),
@@ -51,9 +53,13 @@ def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
         ]
         for place, s in enumerate(board.standings, start=1)
     ]
-    header = ["#", "run", *keys, f"cv/{board.metric}", "95%", "fit s", "MB", ""]
+    over_seeds = ["sd of seeds"] if best.by_seed else []
+    folds = f"folds {best.tags['folds_digest'][:_SHORT_ID]}"
+    if best.by_seed:
+        folds = f"means of {len(best.by_seed)} seeds"
+    header = ["#", "run", *keys, f"cv/{board.metric}", *over_seeds, "95%", "fit s", "MB", ""]
     blocks: list[Block] = [
-        f"{best.tags['data']}; folds {best.tags['folds_digest'][:_SHORT_ID]}",
+        f"{best.tags['data']}; {folds}",
         Table(header, rows, shown=shown),
     ]
     if ties := sum(s.tied for s in board.standings) - 1:
@@ -64,6 +70,11 @@ def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
         blocks.append(
             f"{ties} run{'s tie' if ties > 1 else ' ties'} with the best. Of these and the best, "
             f"the cheapest is {cheapest.run_id[:_SHORT_ID]}: {' '.join(settings)}."
+        )
+    if len(board.standings) > 1 and (expected := board.expected.get(board.metric)):
+        blocks.append(
+            f"The best of {len(board.standings):,} is partly lucky. Allowing for the choice, "
+            f"expect {board.metric} {expected.value:.4f} ± {Z_95 * expected.error:.4f}."
         )
     return blocks
 
@@ -79,6 +90,8 @@ def export_table(boards: Sequence[Board]) -> Table:
         "fit_seconds",
         "model_mb",
         "stop_reason",
+        "seeds",
+        "seed_std",
     ]
     rows = []
     for board in boards:
@@ -89,7 +102,9 @@ def export_table(boards: Sequence[Board]) -> Table:
             row: list[object] = [entry.tags["folds_digest"], place, entry.run_id, entry.name]
             row += [*map(entry.params.get, keys), board.metric, score, *interval]
             row += [s.p_value, s.tied, entry is cheapest, entry.metrics["time/fit"]]
-            rows.append([*row, entry.metrics.get("model_mb"), entry.tags.get("stop_reason")])
+            row += [entry.metrics.get("model_mb"), entry.tags.get("stop_reason")]
+            row += [len(entry.by_seed), entry.spread(board.metric)] if entry.by_seed else [1, None]
+            rows.append(row)
     return Table(header, rows, "leaderboard")
 
 

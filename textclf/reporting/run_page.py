@@ -6,14 +6,15 @@ import numpy as np
 
 from textclf.base.strings import Array
 from textclf.data.corpus import Corpus
-from textclf.experiment import metrics
-from textclf.experiment.folds import REFIT
+from textclf.evaluation import metrics
+from textclf.evaluation.folds import REFIT
+from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.lab import traced_fold
 from textclf.experiment.outcome import Outcome
-from textclf.experiment.scoring import Judged
 from textclf.inference.coverage import Coverage
 from textclf.inference.explanation import NoTermsError
 from textclf.reporting import summary
+from textclf.reporting.data_summary import describe_data
 from textclf.reporting.page import (
     Block,
     Figure,
@@ -27,7 +28,7 @@ from textclf.reporting.page import (
 )
 
 _CLASSES_DRAWN, _CLASSES_NAMED, _CLASSES_LISTED = 100, 8, 200
-_ROWS_LISTED = 20
+_ROWS_LISTED, _ROWS_FOR_A_CURVE = 20, 100
 _NOTED_SHARE = 0.05  # of a row of the confusion matrix, where there is no room for every count
 _DIAGONAL = Series("", [0, 1], [0, 1], "dashed")
 
@@ -36,7 +37,7 @@ def run_page(outcome: Outcome, name: str, command: str) -> Page:
     corpus = outcome.material.corpus
     judged, on = (outcome.test, "test set") if outcome.test else (outcome.cv, "out of fold")
     sections = {
-        "Data": summary.describe_data(outcome.material),
+        "Data": describe_data(outcome.folds.overlap),
         "Scores": [
             *summary.describe_fit(outcome),
             *summary.scores(outcome),
@@ -60,12 +61,12 @@ def run_page(outcome: Outcome, name: str, command: str) -> Page:
     return Page(name, [Section(title, blocks) for title, blocks in sections.items() if blocks])
 
 
-def class_table(labels: Sequence[str], parts: dict[str, Judged | None]) -> Table:
+def class_table(labels: Sequence[str], parts: dict[str, ScoredPredictions | None]) -> Table:
     columns = {
         f"{part} {key}".strip(): judged.by_class[key].tolist()
         for part, judged in parts.items()
         if judged is not None
-        for key in ("support", "precision", "recall", "f1", "auroc")
+        for key in ("support", "expected", "precision", "recall", "f1", "auroc")
     }
     rows = [
         [label, *(values[k] if k < len(values) else None for values in columns.values())]
@@ -94,7 +95,7 @@ def _convergence(outcome: Outcome) -> list[Block]:
     return [note, Figure("convergence", curve_panels(report.curves))]
 
 
-def _roc(judged: Judged, corpus: Corpus, on: str) -> Figure:
+def _roc(judged: ScoredPredictions, corpus: Corpus, on: str) -> Figure:
     areas = judged.by_class["auroc"]
     drawn = [k for k in np.argsort(areas).tolist() if not np.isnan(areas[k])][:_CLASSES_DRAWN]
     if len(areas) == 2 and not corpus.multilabel:
@@ -112,7 +113,7 @@ def _roc(judged: Judged, corpus: Corpus, on: str) -> Figure:
     return Figure("roc", [Panel(title, "false positive rate", "true positive rate", ordered)])
 
 
-def _confusions(judged: Judged, labels: Sequence[str], on: str) -> list[Block]:
+def _confusions(judged: ScoredPredictions, labels: Sequence[str], on: str) -> list[Block]:
     size = judged.truth.shape[1]
     cells = judged.truth.argmax(axis=1) * size + judged.decisions.chosen.argmax(axis=1)
     counts = np.bincount(cells, minlength=size * size).reshape(size, size)
@@ -140,7 +141,7 @@ def label_text(flags: Array, labels: Sequence[str]) -> str:
     return ", ".join(labels[int(k)] for k in np.flatnonzero(flags))
 
 
-def _worst_errors(judged: Judged, corpus: Corpus, on: str) -> list[Block]:
+def _worst_errors(judged: ScoredPredictions, corpus: Corpus, on: str) -> list[Block]:
     wrong = np.flatnonzero(~judged.right)
     worst = wrong[np.argsort(-judged.influences["log_loss"][wrong], kind="stable")[:_ROWS_LISTED]]
     rows = [
@@ -183,6 +184,8 @@ def _confidence(outcome: Outcome) -> Figure:
             )
             curve = Coverage.of(confidence, right)
             coverage.append(Series(name, curve.share[1:], curve.precision[1:]))
+    if outcome.cv is not None:
+        reliability += _worst_calibrated_class(outcome.cv, outcome.material.corpus)
     return Figure(
         "calibration",
         [
@@ -190,3 +193,14 @@ def _confidence(outcome: Outcome) -> Figure:
             Panel("Coverage", "share of rows labelled, surest first", "precision", coverage),
         ],
     )
+
+
+def _worst_calibrated_class(scored: ScoredPredictions, corpus: Corpus) -> list[Series]:
+    errors = np.where(scored.by_class["support"] >= _ROWS_FOR_A_CURVE, scored.by_class["ece"], -1)
+    if errors.max() < 0:
+        return []
+    k = int(errors.argmax())
+    _, claimed, reached = metrics.reliability(
+        scored.decisions.probabilities[:, k], scored.truth[:, k]
+    )
+    return [Series(f"worst class: {corpus.labels[k]}", claimed, reached, "points")]

@@ -2,77 +2,28 @@
 
 import numpy as np
 
-from textclf.experiment.comparison import Z_95
-from textclf.experiment.lab import Material
-from textclf.experiment.metrics import MAIN_METRICS
+from textclf.data.corpus import Corpus
+from textclf.evaluation import metrics
+from textclf.evaluation.comparison import Board
+from textclf.evaluation.folds import Folds
+from textclf.evaluation.intervals import FALSE_ALARM_RATE, Z_95, Estimate
+from textclf.evaluation.metrics import MAIN_METRICS
+from textclf.evaluation.overlap import Overlap
+from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.outcome import Outcome
-from textclf.experiment.scoring import Judged
 from textclf.optim import loop
+from textclf.reporting.data_summary import some_names
 from textclf.reporting.page import Block, Shown, Table
 
 PRECISIONS = 0.90, 0.95, 0.99
-_NAMES_SHOWN, _ROWS_TO_LEARN = 10, 5
-_LOPSIDED = 1 / 3  # of the rows, in one unit
+_ROWS_TO_LEARN = 5
+_WORTH_SAYING = 0.01  # of a score, or of the test rows
 _STOPS = {
     loop.CONVERGED: "converged",
     loop.GRAD_CHANGE: "stopped on a small change in the gradient",
     loop.LOSS_CHANGE: "stopped on a small change in the loss",
     loop.VALIDATION_ROSE: "stopped on a rise in validation loss",
 }
-
-
-def describe_data(material: Material) -> list[Block]:
-    corpus = material.corpus
-    tested = f", {corpus.n_test:,} test rows" if corpus.n_test else ""
-    kind = "labels, several a row" if corpus.multilabel else "classes"
-    lines: list[Block] = [
-        f"Data: {corpus.name}. {corpus.n_train:,} training rows{tested}, {corpus.n_classes:,} "
-        f"{kind}."
-    ]
-    lines += [*map(str, corpus.accounts), *corpus.notes]
-    lines += _splitting(material)
-    if overlap := np.count_nonzero(material.seen_in_training):
-        lines.append(
-            f"{overlap:,} test rows ({overlap / corpus.n_test:.1%}) have a text that is also in "
-            "training."
-        )
-    if unseen := corpus.labels[corpus.n_classes :]:
-        rows = np.count_nonzero(corpus.targets[:, corpus.n_classes :].any(axis=1))
-        names = ", ".join(map(repr, unseen[:_NAMES_SHOWN])) + ", ..." * (len(unseen) > _NAMES_SHOWN)
-        lines.append(
-            f"{rows:,} test rows count as errors, since training never has their label: {names}."
-        )
-    return lines
-
-
-def _splitting(material: Material) -> list[Block]:
-    corpus, units, lines = material.corpus, material.units, list[Block]()
-    identities = material.identities[: corpus.n_train]
-    if repeats := corpus.n_train - np.count_nonzero(np.bincount(identities)):
-        unit_of = np.empty(identities.max() + 1, np.int64)
-        unit_of[identities] = units
-        together = corpus.times is None and (unit_of[identities] == units).all()
-        rule = (
-            "Repeated texts stay in one fold"
-            if together
-            else "No fold trains on a text that it is scored on"
-        )
-        lines.append(f"{rule}; repeats: {repeats:,}.")
-    sizes = np.bincount(units)
-    if corpus.times is not None:
-        lines.append("Each fold trains on the past and is scored on the period after it.")
-    elif sizes.max() > max(_LOPSIDED * corpus.n_train, 2 * np.median(sizes)):
-        row, grouped = (
-            corpus.row_numbers[np.argmax(units == sizes.argmax())],
-            corpus.groups is not None,
-        )
-        remedy = "Leave the cell empty for a row with no group" if grouped else "Drop its repeats"
-        lines.append(
-            f"WARNING: {sizes.max() / corpus.n_train:.0%} of the rows have the "
-            f"{'group' if grouped else 'text'} of row {row}. They are one fold, which decides "
-            f"much of the CV score and trains on the rest alone. {remedy}."
-        )
-    return lines
 
 
 def describe_fit(outcome: Outcome) -> list[Block]:
@@ -114,48 +65,92 @@ def convergence_warning(report: loop.Report) -> str:
     return f"WARNING: {report.solver} did not converge in {report.iterations} iterations. {remedy}."
 
 
-def score_table(parts: dict[str, Judged | None]) -> Table:
-    """A column for each part that has scores, and one for its 95% interval."""
-    judged = {title: own for title, own in parts.items() if own is not None}
-    names = list(next(iter(judged.values())).values)
-    names.sort(
-        key=lambda name: MAIN_METRICS.index(name) if name in MAIN_METRICS else len(MAIN_METRICS)
-    )
+def score_table(columns: dict[str, dict[str, Estimate]]) -> Table:
+    """A column for each set of scores, and one for its 95% interval."""
+    names = list(next(iter(columns.values())))
+    names.sort(key=lambda name: (*MAIN_METRICS, name).index(name))
     rows = []
     for name in names:
         row: list[object] = [name]
-        for own in judged.values():
-            row += [
-                own.values[name],
-                f"± {Z_95 * own.errors[name]:.4f}" if name in own.errors else "",
-            ]
+        for estimates in columns.values():
+            value, error = estimates[name].value, estimates[name].error
+            row += [value, "" if np.isnan(error) else f"± {Z_95 * error:.4f}"]
         rows.append(row)
-    return Table(["", *(cell for title in judged for cell in (title, "95%"))], rows)
+    return Table(["", *(cell for title in columns for cell in (title, "95%"))], rows)
 
 
-def scores(outcome: Outcome) -> list[Block]:
-    if outcome.cv is None and outcome.test is None:
+def scores(outcome: Outcome, board: Board | None = None) -> list[Block]:
+    """With the `board` that it won, its CV scores allow for the choice."""
+    columns = {}
+    if outcome.cv is not None:
+        chosen = board is not None and len(board.standings) > 1
+        title = _validation_name(outcome.folds) + (", allowing for the choice" if chosen else "")
+        columns[title] = outcome.cv.estimates | (board.expected if board else {})
+    if outcome.test is not None:
+        columns["test"] = outcome.test.estimates
+    if not columns:
         return ["No scores: there are no folds and no test set."]
-    parts = {f"{len(outcome.members[0].held_out)}-fold CV": outcome.cv, "test": outcome.test}
-    blocks: list[Block] = [score_table(parts)]
-    if outcome.cv and outcome.trial.params["model"] != "majority":
-        counts = outcome.cv.by_class
-        missed = np.flatnonzero((counts["predicted"] == 0) & (counts["support"] >= _ROWS_TO_LEARN))
-        if len(missed):
-            names = ", ".join(
-                outcome.material.corpus.labels[k] for k in missed[:_NAMES_SHOWN].tolist()
-            )
-            blocks.append(
-                f"WARNING: never predicted: {names}. Try model=svm, model.class_weight=balanced, "
-                "or model=auto metric=f1_macro."
-            )
-    seen = outcome.material.seen_in_training
-    if outcome.test and 0.01 < seen.mean() < 1:
-        accuracy = outcome.test.right[~seen].mean()
-        blocks.append(
-            f"On the test rows whose text is not in training, accuracy is {accuracy:.4f}."
-        )
+    blocks: list[Block] = [score_table(columns)]
+    if outcome.cv is not None and outcome.trial.params["model"] != "majority":
+        blocks += _never_predicted(outcome.cv, outcome.material.corpus)
+        blocks += _better_by_probability(outcome.cv, outcome)
+    if outcome.test is not None:
+        blocks += _without_copies(outcome.test, outcome.folds.overlap)
     return blocks
+
+
+def _validation_name(folds: Folds) -> str:
+    if folds.corpus.n_validation:
+        return "validation"
+    return (
+        f"{folds.repeats} x {folds.count}-fold CV"
+        if folds.repeats > 1
+        else f"{folds.count}-fold CV"
+    )
+
+
+def _never_predicted(cv: ScoredPredictions, corpus: Corpus) -> list[Block]:
+    is_missed = (cv.by_class["predicted"] == 0) & (cv.by_class["support"] >= _ROWS_TO_LEARN)
+    if not is_missed.any():
+        return []
+    names = some_names([corpus.labels[k] for k in np.flatnonzero(is_missed)])
+    return [
+        f"WARNING: never predicted: {names}. Try model=svm, model.class_weight=balanced, "
+        "or model=auto metric=f1_macro."
+    ]
+
+
+def _better_by_probability(cv: ScoredPredictions, outcome: Outcome) -> list[Block]:
+    """Says so if the most probable class is significantly more often right than the model's own."""
+    if not outcome.fold_calibration.keeps_label:
+        return []
+    likeliest = np.zeros_like(cv.truth)
+    likeliest[np.arange(len(likeliest)), cv.decisions.probabilities.argmax(axis=1)] = True
+    metric = "f1_macro" if outcome.metric == "f1_macro" else "accuracy"
+    before, of_model = metrics.score_of_labels(cv.truth, cv.decisions.chosen, metric)
+    after, of_likeliest = metrics.score_of_labels(cv.truth, likeliest, metric)
+    p_value = cv.clusters.paired_p_value(after - before, of_likeliest - of_model)
+    if after - before < _WORTH_SAYING / 2 or p_value >= FALSE_ALARM_RATE:
+        return []
+    return [f"decision.by=probability would raise the {metric} from {before:.4f} to {after:.4f}."]
+
+
+def _without_copies(test: ScoredPredictions, overlap: Overlap) -> list[Block]:
+    lines: list[Block] = []
+    repeated, copied = overlap.repeated_in_test, overlap.copied_in_test
+    if _WORTH_SAYING < repeated.mean() < 1:
+        accuracy = test.right[~repeated].mean()
+        lines.append(f"On the test rows whose text is not in training, accuracy is {accuracy:.4f}.")
+    if copied.mean() - repeated.mean() > _WORTH_SAYING and not copied.all():
+        lines.append(
+            f"On the {np.count_nonzero(~copied):,} test rows that neither repeat nor nearly copy a "
+            f"training row, accuracy is {test.right[~copied].mean():.4f}."
+        )
+    if copied.all():
+        lines.append(
+            "WARNING: every test row copies a training row, so these scores will not hold."
+        )
+    return lines
 
 
 def coverage(outcome: Outcome) -> list[Block]:

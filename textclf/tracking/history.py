@@ -10,8 +10,8 @@ from pyarrow import parquet
 from sqlalchemy.exc import SQLAlchemyError
 
 from textclf.base.errors import TextclfError, suggest
-from textclf.base.strings import Array
-from textclf.experiment.comparison import Entry
+from textclf.evaluation.comparison import Entry, Influences
+from textclf.evaluation.intervals import Clusters
 from textclf.tracking.connection import Connection
 from textclf.tracking.location import chosen_uri, default_folder, without_secrets
 from textclf.tracking.records import CANDIDATE, KEY, KIND, OUT_OF_FOLD, PARENT, TRIAL
@@ -63,15 +63,24 @@ class History:
         """Of runs that repeat each other, the latest."""
         trials, same = (
             _trials(self.search([self.experiment_id(experiment)])),
-            (KEY, "folds_digest", "code_digest"),
+            (KEY, "data_digest", "folds_digest", "code_digest"),
         )
         return list({tuple(trial.tags[tag] for tag in same): trial for trial in trials}.values())
 
     def trials_of(self, run_id: str) -> list[Entry]:
-        """The run if it is a trial, and its children."""
+        """The run if it is a trial, and its children. A run that gives none is refused."""
         run = self.find(run_id)
         children = self.search([run.info.experiment_id], f"tags.`{PARENT}` = '{run.info.run_id}'")
-        return _trials([*children, run], CANDIDATE)
+        trials = _trials([*children, run], CANDIDATE)
+        if trials:
+            return trials
+        if KIND not in run.data.tags:
+            reason = "was not logged by textclf, so its folds and predictions are not known"
+        elif run.info.status != "FINISHED":
+            reason = f"is {run.info.status}, with no finished trial"
+        else:
+            reason = "has no trial that ran on every fold"
+        raise TextclfError(f"Run {run_id} {reason}. Leave it out to compare the others.")
 
     def find(self, run_id: str) -> Run:
         """By its id, or the start of it as the leaderboard shows."""
@@ -90,16 +99,21 @@ class History:
             raise TextclfError(f"{problem} {run_id}. `textclf compare` lists the runs.")
         return found[0]
 
-    def influences(self, run_id: str, metric: str) -> tuple[Array, Array] | None:
-        """Each out-of-fold row's influence on a metric, and its unit."""
+    def influences(self, run_id: str) -> Influences | None:
+        """From the run's out-of-fold predictions; None if it stored none."""
         with tempfile.TemporaryDirectory() as folder:
             try:
                 path = self.client.download_artifacts(run_id, OUT_OF_FOLD, folder)
             except (MlflowException, OSError):
                 return None
             with parquet.ParquetFile(Path(path)) as file:
-                table = file.read([f"influence/{metric}", "unit"], use_threads=False)
-        return table[0].to_numpy(), table[1].to_numpy()
+                names = file.schema_arrow.names
+                wanted = [name for name in names if name.startswith("influence/")]
+                wanted += [name for name in ("row", "unit", "family") if name in names]
+                table = file.read(wanted, use_threads=False)
+        columns = {name.removeprefix("influence/"): table[name].to_numpy() for name in wanted}
+        rows, units = columns.pop("row"), columns.pop("unit")
+        return Influences(rows, Clusters(units, columns.pop("family", units)), columns)
 
     def curves(self, run_id: str, names: Sequence[str]) -> dict[str, list[float]]:
         histories = {name: self.client.get_metric_history(run_id, name) for name in names}

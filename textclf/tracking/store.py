@@ -24,7 +24,7 @@ from mlflow.entities import (
 )
 
 from textclf import __version__
-from textclf.experiment.comparison import Entry
+from textclf.evaluation.comparison import Entry
 from textclf.tracking.artifacts import write_artifacts
 from textclf.tracking.connection import Connection
 from textclf.tracking.history import History, to_entry

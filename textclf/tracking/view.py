@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from textclf.experiment.comparison import varying
-from textclf.experiment.metrics import LOWER_IS_BETTER
+from textclf.evaluation.comparison import varying
+from textclf.evaluation.metrics import LOWER_IS_BETTER
 from textclf.tracking.history import History
 from textclf.tracking.location import is_server, without_secrets
 from textclf.tracking.records import KIND, TRIAL

@@ -96,19 +96,26 @@ class Table:
         exact = tuple([values[row] for row in rows.tolist()] for values in self.exact)
         return replace(self, columns=columns, numbers=self.numbers[rows], exact=exact)
 
-    def find(self, option: str, column: Column, options: ReadOptions) -> int:
-        """The position of a column. A number is a position, or else a name."""
+    def places_of(self, column: Column) -> list[int]:
+        """The positions of the columns that it names. A number is a position, or else a name."""
         if isinstance(column, int) and 0 <= column < len(self.names):
-            return column
+            return [column]
         exact = [place for place, name in enumerate(self.names) if name == str(column)]
-        found = exact or [p for p, name in enumerate(self.names) if fold(name) == fold(str(column))]
+        return exact or [p for p, name in enumerate(self.names) if fold(name) == fold(str(column))]
+
+    def has(self, column: Column) -> bool:
+        return bool(self.places_of(column))
+
+    def find(self, option: str, column: Column, options: ReadOptions) -> int:
+        """The position of the one column that `option` names."""
+        found = self.places_of(column)
         if len(found) > 1:
             raise DataError(
                 f"{self.source} has {len(found)} columns named {column!r}. "
                 f"Choose one by position: {options.spell(option, found[0])}."
             )
         if not found:
-            raise MissingColumnError(self._missing(option, column, options))
+            raise DataError(self._missing(option, column, options))
         return found[0]
 
     def _missing(self, option: str, column: Column, options: ReadOptions) -> str:
@@ -125,10 +132,6 @@ class Table:
                 f"give positions: {options.spell(option, best)} {options.spell('header', False)}."
             )
         return "\n".join(lines)
-
-
-class MissingColumnError(DataError):
-    pass
 
 
 def _likeliest(option: str, samples: list[list[str]]) -> int:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from textclf.experiment import metrics
-from textclf.experiment.folds import REFIT
+from textclf.evaluation import metrics
+from textclf.evaluation.folds import REFIT
 from textclf.features.feature_map import FeatureMap
 from textclf.reporting.page import Block, Figure, Heatmap, Panel, Series, Table
 from textclf.reporting.study.results import Result, Spec, grouped

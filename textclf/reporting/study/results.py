@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from textclf.experiment.comparison import Entry
+from textclf.evaluation.comparison import Entry
 from textclf.experiment.outcome import Outcome
 
 Spec = dict[str, Any]

@@ -8,17 +8,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from textclf.base.strings import Array
-from textclf.experiment.thresholds import best_thresholds
+from textclf.evaluation.thresholds import best_thresholds
 from textclf.inference.calibration import Calibration, Decisions, sigmoid, winner_log_odds
 from textclf.inference.classifier import IMPOSSIBLE
+from textclf.optim.losses import row_max
 
 _CELLS_A_MEMBER, _FEWEST_ROWS = 200_000, 2_000
 _CLIP = 1e3  # in typical margins
 _PRIOR = 0.05  # keeps the weight finite when every row is right
+_LEAST_SPREAD = 0.02  # of the typical margin
 _LEAST_WEIGHT = 1e-3  # keeps the ranking when no row is
 _CURVE_PRIOR = 5.0  # draws the curve towards no change, where rows are few
 _CURVE_ROWS = 20_000
 _NEARLY_ALL = 0.95
+_OFFSET_CELLS, _OFFSET_STEPS = 1_000_000, 12
+_CHANCE = 2.0  # variances; a class that misses its size by less has no offset of its own
+_DOUBTS = np.r_[0, np.geomspace(1e-5, 0.1, 16, endpoint=False), np.linspace(0.1, 1, 10)]
 
 
 class Calibrator:
@@ -38,45 +43,58 @@ class Calibrator:
             usable = ~(unknown & targets[sample]).any(axis=1)
             sample, stacked = sample[usable], stacked[:, usable]
             self._truth = targets[sample]
-        self._sample, self._rows_wanted = sample, wanted
+        self._sample, self._curve_rows = sample, min(_CURVE_ROWS, wanted)
         # Without those rows the classes' sizes are not what they seem.
         self._sizes_hold = len(sample) >= _NEARLY_ALL * len(unknown)
         self._scales = np.array([_typical_margin(member, multilabel) for member in stacked])
+        # Where one class dominates, the margins are mostly its head start. A weight's prior is on
+        # how far the rows differ.
+        spreads = [_typical_margin(_centred(member), multilabel) for member in stacked]
+        self._priors = _PRIOR * np.clip(spreads / self._scales, _LEAST_SPREAD, 1) ** 2
         scaled = stacked / self._scales[:, None, None]
         # Classes by rows: sums over the classes then run along whole rows of memory.
         self._scaled = np.ascontiguousarray(np.clip(scaled, -_CLIP, _CLIP).transpose(0, 2, 1), "f4")
 
     def fit(
-        self,
-        flags: Array,
-        members: Array | None = None,
-        start: Calibration | None = None,
-        move_priors: bool = False,
+        self, flags: Array, members: Array | None = None, start: Calibration | None = None
     ) -> Calibration:
-        """On the flagged rows, with a weight of 0 for any member that is not listed.
+        """The members' weights on the flagged rows, with 0 for any member that is not listed.
 
-        `move_priors` adds a multiple of the classes' log sizes, and so can change a winner.
+        The offsets are each label's own for multi-label, and otherwise a multiple of the
+        classes' log sizes.
         """
         members = np.arange(len(self.logits)) if members is None else members
         newton, count = self._newton(flags, members), len(members)
         weights, offsets = np.full(count, 1 / count), np.zeros(self.targets.shape[1])
         if start is not None:
             weights = (start.weights * self._scales)[members]
-            offsets = start.offsets if self.multilabel and start.offsets is not None else offsets
-        if move_priors := move_priors and not self.multilabel:
-            # Two more members, one for each sign.
-            priors = log_sizes(newton.truth.T) * self._sizes_hold
-            extra = np.multiply.outer([priors, -priors], np.ones(newton.truth.shape[1]))
-            newton = replace(newton, scaled=np.concatenate([newton.scaled, extra], dtype="f4"))
-            weights = np.append(weights, [0, 0])
-        weights, offsets = newton.solve(weights, offsets)
-        if move_priors:
-            weights, offsets = weights[:count], (weights[-2] - weights[-1]) * priors
+        if self.multilabel:
+            if start is not None and start.offsets is not None:
+                offsets = start.offsets
+            weights, offsets = newton.solve(weights, offsets)
+        else:
+            # The sizes are two more members, one for each sign.
+            sizes = log_sizes(newton.truth.T) * self._sizes_hold
+            extra = np.multiply.outer([sizes, -sizes], np.ones(newton.truth.shape[1]))
+            scaled = np.concatenate([newton.scaled, extra], dtype="f4")
+            priors = np.append(newton.priors, [newton.priors.min()] * 2)
+            newton = replace(newton, scaled=scaled, priors=priors)
+            weights, _ = newton.solve(np.append(weights, [0, 0]), offsets)
+            weights, offsets = weights[:count], (weights[-2] - weights[-1]) * sizes
         if not weights.max() > _LEAST_WEIGHT:
             weights[weights.argmax()] = _LEAST_WEIGHT
         full = np.zeros(len(self.logits))
         full[members] = weights / self._scales[members]
-        return Calibration(full, offsets if self.multilabel or move_priors else None)
+        return Calibration(full, offsets)
+
+    def completed(self, flags: Array, calibration: Calibration) -> Calibration:
+        """With what is fitted once the weights are known: offsets, the doubt and the curve."""
+        if not flags.any():
+            return calibration
+        if self._sizes_hold and not self.multilabel:
+            calibration = self._with_class_offsets(flags, calibration)
+        calibration = self._with_doubt(flags, calibration)
+        return calibration if self.multilabel else self._with_curve(flags, calibration)
 
     def shares(self, calibration: Calibration) -> Array:
         """How much each member moves the blend, as parts of 1."""
@@ -84,15 +102,73 @@ class Calibrator:
         return pulls / pulls.sum()
 
     def loss(self, flags: Array, calibration: Calibration) -> float:
-        """The mean log loss on the flagged rows."""
+        """The summed log loss on a sample of the flagged rows."""
         members = np.flatnonzero(calibration.weights)
         newton = self._newton(flags, members)
         weights = (calibration.weights * self._scales)[members]
-        return newton.evaluate(weights, calibration.offsets)[0] / max(newton.truth.shape[1], 1)
+        return newton.evaluate(weights, calibration.offsets)[0]
 
-    def with_curve(self, flags: Array, calibration: Calibration) -> Calibration:
+    def _with_class_offsets(self, flags: Array, calibration: Calibration) -> Calibration:
+        """Makes each class's probabilities sum to its rows, where they miss by more than chance.
+
+        Each offset has a normal prior whose variance is estimated from the misses (empirical
+        Bayes): that of all the classes together, or the class's own if it is larger.
+        """
+        assert calibration.offsets is not None
+        classes = self.targets.shape[1]
+        logits, truth = self._sampled(
+            flags, calibration, max(_OFFSET_CELLS // classes, _FEWEST_ROWS)
+        )
+        scores = calibration.of_members(np.flatnonzero(calibration.weights)).combine(logits)
+        scores = (scores - row_max(scores)[:, None]).astype(np.float32)
+        was_learnt = (np.array(logits)[:, truth] > IMPOSSIBLE / 2).all(axis=0)
+        odds, sizes = np.exp(np.maximum(scores[was_learnt], -40)), truth[was_learnt].sum(axis=0)
+        squares = np.square(odds)
+
+        def misses_and_variances(shifts: Array) -> tuple[Array, Array]:
+            factors = np.exp(shifts).astype(np.float32)
+            shares = 1 / (odds @ factors)
+            expected = factors * (shares @ odds)
+            variances = expected - factors**2 * (shares**2 @ squares)
+            return sizes - expected, np.maximum(variances, 0).astype(np.float64) + 1
+
+        shifts = np.zeros(classes)
+        misses, variances = misses_and_variances(shifts)
+        common = max((misses**2 - variances).sum() / (variances**2).sum(), 1e-9)
+        spreads = np.maximum((misses**2 - _CHANCE * variances) / variances**2, common)
+        for _ in range(_OFFSET_STEPS):
+            # Half of Newton's step, since two classes that trade rows would each take the whole.
+            shifts += np.clip((misses - shifts / spreads) / (variances + 1 / spreads) / 2, -1, 1)
+            misses, variances = misses_and_variances(shifts)
+        return replace(calibration, offsets=calibration.offsets + shifts)
+
+    def _with_doubt(self, flags: Array, calibration: Calibration) -> Calibration:
+        """The posterior mean of the doubt, so a few rows cannot make a model sure."""
+        labels = self.targets.shape[1]
+        unthresholded = (
+            replace(calibration, thresholds=np.ones(labels)) if self.multilabel else calibration
+        )
+        decided, truth = self.decide(flags, unthresholded)
+        priors = (truth.sum(axis=0) + 1) / (len(truth) + (2 if self.multilabel else labels))
         if self.multilabel:
-            return calibration
+            by_model = np.where(truth, decided.probabilities, 1 - decided.probabilities).ravel()
+            by_prior = np.where(truth, priors, 1 - priors).ravel()
+        else:
+            by_model, by_prior = decided.probabilities[truth], priors[truth.argmax(axis=1)]
+        # A class that a fold lacked is known to the final model, and so no reason for doubt.
+        was_learnt = (
+            np.abs(self._sampled(flags, calibration, self._curve_rows)[0][0]) < -IMPOSSIBLE / 2
+        )
+        was_learnt = was_learnt.ravel() if self.multilabel else was_learnt[truth]
+        ratios = (by_model / by_prior + 1e-12)[was_learnt].astype(np.float32)
+        fits = np.array(
+            [np.log(doubt + (1 - doubt) * ratios).sum(dtype="f8") for doubt in _DOUBTS.tolist()]
+        )
+        posterior = np.exp(fits - fits.max()) * np.gradient(_DOUBTS)
+        doubt = min(posterior @ _DOUBTS / posterior.sum(), 0.99)
+        return replace(calibration, priors=priors, doubt=float(doubt))
+
+    def _with_curve(self, flags: Array, calibration: Calibration) -> Calibration:
         decided, truth = self.decide(flags, calibration)
         others = np.einsum("ij,ij->i", decided.probabilities, ~decided.chosen) / decided.confidence
         features = np.c_[winner_log_odds(others), np.ones(len(others))]
@@ -110,23 +186,31 @@ class Calibrator:
 
     def decide(self, flags: Array, calibration: Calibration) -> tuple[Decisions, Array]:
         """For a sample of the flagged rows, with their targets."""
-        rows, used = np.flatnonzero(flags), np.flatnonzero(calibration.weights)
-        rows = rows[_spread(len(rows), min(_CURVE_ROWS, self._rows_wanted))]
-        logits = [self.logits[member][rows] for member in used.tolist()]
-        return calibration.of_members(used).decide(logits), self.targets[rows]
+        logits, truth = self._sampled(flags, calibration, self._curve_rows)
+        return calibration.of_members(np.flatnonzero(calibration.weights)).decide(logits), truth
+
+    def _sampled(
+        self, flags: Array, calibration: Calibration, wanted: int
+    ) -> tuple[list[Array], Array]:
+        """The logits of the members in use and the targets, for some of the flagged rows."""
+        rows = np.flatnonzero(flags)
+        rows = rows[_spread(len(rows), wanted)]
+        used = np.flatnonzero(calibration.weights).tolist()
+        return [self.logits[member][rows] for member in used], self.targets[rows]
 
     def with_thresholds(self, flags: Array, calibration: Calibration, metric: str) -> Calibration:
         """For multi-label: the best for `metric` on the flagged rows."""
         if not self.multilabel:
             return calibration
-        probabilities = sigmoid(calibration.combine([member[flags] for member in self.logits]))
+        probabilities = calibration.label_probabilities([member[flags] for member in self.logits])
         thresholds = best_thresholds(probabilities, self.targets[flags], metric)
         return replace(calibration, thresholds=thresholds)
 
     def _newton(self, flags: Array, members: Array) -> _Newton:
         inside = flags[self._sample]
         scaled = self._scaled[members].compress(inside, axis=2)
-        return _Newton(scaled, np.ascontiguousarray(self._truth[inside].T), self.multilabel)
+        truth = np.ascontiguousarray(self._truth[inside].T)
+        return _Newton(scaled, truth, self._priors[members], self.multilabel)
 
 
 def log_sizes(targets: Array) -> Array:
@@ -137,6 +221,12 @@ def log_sizes(targets: Array) -> Array:
 
 def _spread(rows: int, wanted: int) -> Array:
     return np.linspace(0, rows - 1, min(rows, wanted)).astype(np.int64)
+
+
+def _centred(logits: Array) -> Array:
+    """A sample of the rows, each class about its median."""
+    sample = logits[_spread(len(logits), 300)]
+    return np.asarray(sample - np.median(sample, axis=0)) if len(sample) else sample
 
 
 def _typical_margin(logits: Array, multilabel: bool) -> float:
@@ -152,6 +242,7 @@ class _Newton:
 
     scaled: Array
     truth: Array
+    priors: Array  # the precision of each weight's normal prior
     multilabel: bool
 
     def evaluate(self, weights: Array, offsets: Array | None) -> tuple[float, Array]:
@@ -168,7 +259,7 @@ class _Newton:
             probabilities /= totals
             normalisers = np.log(totals)
         loss = normalisers.sum(dtype=np.float64) - (logits * self.truth).sum(dtype=np.float64)
-        return float(loss + _PRIOR / 2 * weights @ weights), probabilities
+        return float(loss + self.priors @ weights**2 / 2), probabilities
 
     def solve(self, weights: Array, offsets: Array) -> tuple[Array, Array]:
         loss, probabilities = self.evaluate(weights, offsets)
@@ -198,8 +289,8 @@ class _Newton:
             curvature = probabilities
             centred = self.scaled - np.einsum("mkn,kn->mn", self.scaled, curvature)[:, None]
         flat = centred.reshape(len(weights), -1)
-        gradient = flat @ errors.ravel() + _PRIOR * weights
-        hessian = (flat * curvature.ravel()) @ flat.T + _PRIOR * np.eye(len(weights))
+        gradient = flat @ errors.ravel() + self.priors * weights
+        hessian = (flat * curvature.ravel()) @ flat.T + np.diag(self.priors)
         step = _bounded_step(hessian, gradient, weights)
         if not self.multilabel:
             return step, 0.0, float(-gradient @ step)

@@ -8,10 +8,13 @@ import numpy as np
 from textclf.base.errors import DataError
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Corpus
-from textclf.data.labels import label_key
-from textclf.experiment.comparison import FALSE_ALARM_RATE, paired_p_value
-from textclf.experiment.metrics import oriented, standard_error
-from textclf.experiment.scoring import Judged, judge
+from textclf.data.label_names import label_key
+from textclf.evaluation.copies import text_fingerprints
+from textclf.evaluation.intervals import FALSE_ALARM_RATE
+from textclf.evaluation.metrics import oriented
+from textclf.evaluation.overlap import Overlap
+from textclf.evaluation.scoring import ScoredPredictions, score_rows
+from textclf.features.terms import TermCounter
 from textclf.inference.calibration import Decisions
 from textclf.inference.predictor import Predictor
 
@@ -19,8 +22,10 @@ from textclf.inference.predictor import Predictor
 @dataclass(frozen=True, eq=False)
 class Evaluated:
     labels: tuple[str, ...]  # those of every model, then those that only the file has
-    judged: list[Judged]
+    judged: list[ScoredPredictions]
     unknown: list[list[str]]  # for each model, the file's labels that it does not have
+    trained_on: Array  # flags for the rows whose text one of the models was trained on
+    on_new_rows: list[ScoredPredictions]  # empty if there are none
 
 
 def evaluate(
@@ -42,14 +47,21 @@ def evaluate(
         return wide
 
     truth, judged, unknown = spread(corpus.targets, corpus.labels), [], []
-    for model, own_texts in zip(models, texts, strict=True):
-        own = model.decide(own_texts)
+    overlap = Overlap(corpus, TermCounter(corpus.texts))
+    rows, trained_on = np.arange(len(truth)), np.zeros(len(truth), np.bool_)
+    for model, its_texts in zip(models, texts, strict=True):
+        decided = model.decide(its_texts)
+        probabilities = spread(decided.probabilities, model.classes)
         decisions = Decisions(
-            spread(own.probabilities, model.classes),
-            spread(own.chosen, model.classes),
-            own.confidence,
+            probabilities, spread(decided.chosen, model.classes), decided.confidence
         )
-        judged.append(judge(np.arange(len(truth)), truth, decisions, model.multilabel))
+        judged.append(
+            score_rows(rows, truth, decisions, overlap.training_clusters, model.multilabel)
+        )
+        if model.training_texts is not None:
+            counter = overlap.counter if its_texts is corpus.texts else TermCounter(its_texts)
+            fingerprints = text_fingerprints(counter.words())
+            trained_on |= np.isin(fingerprints, model.training_texts) & (fingerprints != 0)
         known = {label_key(label, keep_case) for label in model.classes}
         unknown.append(
             [label for label in corpus.labels if label_key(label, keep_case) not in known]
@@ -59,7 +71,18 @@ def evaluate(
                 f"None of the file's labels (such as {corpus.labels[0]!r}) is one of the model's "
                 f"classes (such as {model.classes[0]!r}). Check the label column."
             )
-    return Evaluated(tuple(names.values()), judged, unknown)
+    on_new_rows = [] if trained_on.all() else judged
+    if on_new_rows and trained_on.any():
+        on_new_rows = [
+            _restricted(scored, rows[~trained_on], models[0].multilabel) for scored in judged
+        ]
+    return Evaluated(tuple(names.values()), judged, unknown, trained_on, on_new_rows)
+
+
+def _restricted(scored: ScoredPredictions, rows: Array, multilabel: bool) -> ScoredPredictions:
+    whole = scored.decisions
+    decisions = Decisions(whole.probabilities[rows], whole.chosen[rows], whole.confidence[rows])
+    return score_rows(rows, scored.truth[rows], decisions, scored.clusters.take(rows), multilabel)
 
 
 @dataclass(frozen=True)
@@ -72,13 +95,15 @@ class Difference:
     gain: float  # the same, signed so that more is better
 
     @classmethod
-    def of(cls, candidate: Judged, baseline: Judged, metric: str) -> "Difference":
+    def of(
+        cls, candidate: ScoredPredictions, baseline: ScoredPredictions, metric: str
+    ) -> "Difference":
         value = candidate.values[metric] - baseline.values[metric]
         influences = candidate.influences[metric] - baseline.influences[metric]
         return cls(
             value,
-            standard_error(influences),
-            paired_p_value(value, influences),
+            candidate.clusters.standard_error(influences),
+            candidate.clusters.paired_p_value(value, influences),
             oriented(metric, value),
         )
 

@@ -1,7 +1,6 @@
 """Scores, each with every row's influence on it.
 
-A score's error is close to the mean of its influences. Those give intervals and paired
-tests for any metric, with no resampling. Values equal scikit-learn's.
+Values equal scikit-learn's. `intervals.py` turns the influences into intervals and paired tests.
 """
 
 from __future__ import annotations
@@ -15,10 +14,10 @@ from textclf.base.strings import Array
 
 Metric = Literal["accuracy", "f1_macro", "f1_micro", "auroc", "log_loss"]
 MAIN_METRICS = get_args(Metric)
-LOWER_IS_BETTER = "log_loss", "ece"
+LOWER_IS_BETTER = "log_loss", "ece", "class_ece"
 _EPSILON = float(np.finfo(np.float64).eps)
 _BINS = 15
-_LEAST_ROWS_IN_DOUBT = 1.5  # the rule of three: no error in n rows allows 3 / n at 95%
+_CELLS_A_STEP = 1 << 16
 _CUTOFFS = 1, 3, 5
 
 
@@ -32,6 +31,10 @@ class Scores:
 def oriented(metric: str, value: float) -> float:
     """Larger is better, and NaN is the worst."""
     return -np.inf if np.isnan(value) else -value if metric in LOWER_IS_BETTER else value
+
+
+def default_metric(multilabel: bool) -> str:
+    return "f1_macro" if multilabel else "accuracy"
 
 
 def rows_right(truth: Array, chosen: Array) -> Array:
@@ -66,6 +69,15 @@ def score(
     return Scores(values, influences, by_class)
 
 
+def score_of_labels(truth: Array, chosen: Array, metric: str) -> tuple[float, Array]:
+    """Accuracy or macro-F1, with its influences."""
+    if metric == "accuracy":
+        right = rows_right(truth, chosen)
+        return float(right.mean()), right - right.mean()
+    by_class, influences, _ = _f1(truth, chosen)
+    return _mean_f1(by_class), influences
+
+
 def macro_f1(truth: Array, chosen: Array) -> float:
     return _mean_f1(_f1(truth, chosen)[0])
 
@@ -74,16 +86,6 @@ def _mean_f1(by_class: dict[str, Array]) -> float:
     """Over the classes that occur or are predicted."""
     met = by_class["support"] + by_class["predicted"] > 0
     return float(by_class["f1"][met].mean()) if met.any() else 0.0
-
-
-def standard_error(influences: Array, units: Array | None = None) -> float:
-    """Rows of one unit are not independent, so their influences are summed first.
-
-    With few units those sums can cancel by chance, so the error of independent rows is a floor.
-    """
-    sums = [influences] if units is None else [influences, np.bincount(units, influences)]
-    squares = max(np.square(own, dtype=np.float64).sum() for own in sums)
-    return float(max(np.sqrt(squares), _LEAST_ROWS_IN_DOUBT) / len(influences))
 
 
 def reliability(confidence: Array, right: Array) -> tuple[Array, Array, Array]:
@@ -100,6 +102,28 @@ def reliability(confidence: Array, right: Array) -> tuple[Array, Array, Array]:
 def calibration_error(confidence: Array, right: Array) -> float:
     rows, claimed, reached = reliability(confidence, right)
     return float(rows @ np.abs(claimed - reached) / rows.sum())
+
+
+def class_calibration_errors(truth: Array, probabilities: Array) -> Array:
+    """For each class, how far its probabilities miss its rows, as a share of those rows.
+
+    In each bin of probability, the miss is |sum of probabilities - rows of the class|, less what
+    chance alone would give. Unlike ECE, a rare class cannot hide behind a common one. NaN for a
+    class without rows.
+    """
+    classes = truth.shape[1]
+    expected, variance, observed = np.zeros((3, classes * _BINS))
+    step = max(_CELLS_A_STEP // classes, 1)
+    for start in range(0, len(truth), step):
+        chances = probabilities[start : start + step]
+        cells = np.minimum((chances * _BINS).astype(np.intp), _BINS - 1)
+        cells += _BINS * np.arange(classes)
+        expected += np.bincount(cells.ravel(), chances.ravel(), len(expected))
+        variance += np.bincount(cells.ravel(), (chances * (1 - chances)).ravel(), len(expected))
+        observed += np.bincount(cells[truth[start : start + step]], minlength=len(expected))
+    misses = np.sqrt(np.maximum((expected - observed) ** 2 - variance, 0))
+    rows = observed.reshape(classes, _BINS).sum(axis=1)
+    return np.asarray(misses.reshape(classes, _BINS).sum(axis=1) / np.where(rows, rows, np.nan))
 
 
 def roc_curve(truth: Array, scores: Array, points: int = 200) -> tuple[Array, Array]:

@@ -7,9 +7,10 @@ from sklearn import metrics as reference
 from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
 from tests.helpers import one_hot, outcome, tagged_tickets, tickets
-from textclf.experiment import metrics
-from textclf.experiment.comparison import Entry, rank, varying
-from textclf.experiment.thresholds import best_thresholds
+from textclf.evaluation import metrics
+from textclf.evaluation.comparison import Entry, Influences, rank, varying
+from textclf.evaluation.intervals import Clusters
+from textclf.evaluation.thresholds import best_thresholds
 from textclf.inference.coverage import Coverage
 
 
@@ -69,7 +70,12 @@ def test_standard_errors_match_the_spread_over_fresh_samples():
     random = np.random.default_rng(0)
     samples = [scored(4, random)[2] for _ in range(400)]
     for name in samples[0].influences:
-        claimed = np.mean([metrics.standard_error(sample.influences[name]) for sample in samples])
+        claimed = np.mean(
+            [
+                Clusters.independent(400).standard_error(sample.influences[name])
+                for sample in samples
+            ]
+        )
         assert claimed == pytest.approx(
             np.std([sample.values[name] for sample in samples]), rel=0.12
         )
@@ -82,8 +88,11 @@ def simulated_board(random, accuracies, rows=500, copies=1):
         right = np.repeat(draws < accuracy, copies)
         scores = {"cv/accuracy": right.mean(), "time/fit": number}
         entries.append(Entry(str(number), "", {}, scores, {"folds_digest": "same"}))
-        evidence[str(number)] = right - right.mean(), np.repeat(np.arange(rows), copies)
-    return rank(entries, "accuracy", lambda entry, metric: evidence[entry.run_id])[0]
+        units = np.repeat(np.arange(rows), copies)
+        evidence[str(number)] = Influences(
+            units, Clusters(units, units), {"accuracy": right - right.mean()}
+        )
+    return rank(entries, "accuracy", lambda entry: evidence[entry.run_id])[0]
 
 
 @pytest.mark.parametrize(("runs", "copies"), [(2, 1), (10, 1), (5, 4)])
@@ -111,7 +120,7 @@ def test_nan_never_wins_test_scores_never_rank_and_other_folds_stay_apart():
         Entry(n, n, {}, {"cv/accuracy": cv, "test/accuracy": t}, {"folds_digest": f})
         for n, cv, t, f in rows
     ]
-    boards = rank(entries, "accuracy", lambda entry, metric: None)
+    boards = rank(entries, "accuracy", lambda entry: None)
     assert [[s.entry.name for s in board.standings] for board in boards] == [
         ["high", "low"],
         ["other"],
@@ -130,7 +139,10 @@ def test_calibration_keeps_the_winner_and_lowers_the_log_loss(model):
     calibrated, raw = outcome(model=model), outcome(model=model, calibrate=False)
     assert calibrated.predictor.predict(tickets()[0]) == raw.predictor.predict(tickets()[0])
     probabilities = calibrated.cv.decisions.probabilities
-    assert np.array_equal(probabilities.argmax(axis=1), raw.cv.decisions.chosen.argmax(axis=1))
+    assert np.array_equal(calibrated.cv.decisions.chosen, raw.cv.decisions.chosen)
+    np.testing.assert_allclose(
+        calibrated.cv.decisions.confidence, probabilities[raw.cv.decisions.chosen], rtol=1e-5
+    )
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-5)
     assert calibrated.cv.values["log_loss"] < raw.cv.values["log_loss"]
 

@@ -1,4 +1,4 @@
-"""Stratified, shuffled, seeded folds that never part a unit; or folds that follow time."""
+"""The splits of a corpus: shuffled folds, folds that follow time, or a fixed validation set."""
 
 from __future__ import annotations
 
@@ -12,129 +12,179 @@ import numpy as np
 from textclf.base.errors import DataError
 from textclf.base.strings import Array
 from textclf.data.corpus import Corpus
+from textclf.evaluation.intervals import Clusters
+from textclf.evaluation.overlap import Overlap
+from textclf.evaluation.strata import fair_strata
 
 REFIT = -1  # the split that trains on every training row and is scored on the test rows
 BLIND_REFIT = -2  # the same, scored on nothing
 NEVER_HELD = -1
+_PROBED_ROWS, _PROBED_CELLS = 1000, 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """The rows of one fit, by their numbers in the corpus."""
+
     train: Array
     validation: Array  # taken out of the training rows, for early stopping
     held: Array
+    probed: Array  # some of the training rows; see transfer.py
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """`assignment` gives the fold that holds out each training row."""
+    """Deals the training rows into `count` folds, `repeats` times, and never parts a unit.
+
+    Folds are numbered on through the repeats. A validation set is one fold.
+    """
 
     corpus: Corpus
-    units: Array
-    identities: Array  # equal for repeats of a text
+    overlap: Overlap
     count: int
+    repeats: int
     seed: int
 
+    def __len__(self) -> int:
+        return self.count * self.repeats
+
+    def held_rows(self, fold: int) -> Array:
+        if self.corpus.n_validation:
+            return self.corpus.validation_rows
+        repeat, place = divmod(fold, self.count)
+        return np.flatnonzero(self.assignments[repeat] == place)
+
+    def fold_of(self, rows: Array) -> Array:
+        """The fold that holds out each of these rows in the first repeat."""
+        return np.zeros_like(rows) if self.corpus.n_validation else self.assignments[0][rows]
+
+    def clusters(self, rows: Array) -> Clusters:
+        """Of rows that are held out."""
+        if self.corpus.n_validation:
+            return self.overlap.validation_clusters.take(rows - self.corpus.n_fitted)
+        return self.overlap.training_clusters.take(rows)
+
     @cached_property
-    def assignment(self) -> Array:
-        if not self.count:
-            return np.full(self.corpus.n_train, NEVER_HELD)
-        if self.corpus.times is not None:
-            return self._by_time(self.corpus.times)
-        if (distinct := int(self.units.max()) + 1) < self.count:
-            what = "texts" if self.corpus.groups is None else "groups"
+    def assignments(self) -> list[Array]:
+        """For each repeat, the fold that holds out each training row."""
+        corpus = self.corpus
+        if not self.count or corpus.n_validation:
+            return [np.full(corpus.n_train, NEVER_HELD)]
+        if corpus.times is not None:
+            return [self._by_time(corpus.times[: corpus.n_train])]
+        units = self.overlap.training_clusters.units
+        if (distinct := int(units.max()) + 1) < self.count:
+            what = "texts, near-copies aside" if corpus.groups is None else "groups"
             remedy = f"cv.folds={distinct}" if distinct > 1 else "other data"
             raise DataError(
                 f"{self.count} folds need as many different {what}, and there are {distinct}. "
                 f"Use {remedy}."
             )
-        return _deal(self._strata, self.units, self.count, np.random.default_rng(self.seed))
+        strata, random = (
+            fair_strata(self._classes[: len(units)], units),
+            np.random.default_rng(self.seed),
+        )
+        return [_deal(strata, units, self.count, random) for _ in range(self.repeats)]
 
     @cached_property
     def digest(self) -> str:
         """Equal for runs that are validated on the same rows in the same folds."""
-        digest = hashlib.sha256(self.assignment.astype("<i2").data)
-        digest.update(self.corpus.digest.encode())
+        digest = hashlib.sha256(self.corpus.scored_digest.encode())
+        if not self.corpus.n_validation:
+            digest.update(np.array(self.assignments, "<i2").data)
         return digest.hexdigest()[:16]
 
     def split(
         self, fold: int, train_fraction: float = 1.0, validation_fraction: float = 0.0
     ) -> Split:
-        corpus, assignment = self.corpus, self.assignment
+        train = np.arange(self.corpus.n_fitted)
         if fold < 0:
-            end = len(corpus.texts) if fold == REFIT else corpus.n_train
-            train, held = np.arange(corpus.n_train), np.arange(corpus.n_train, end)
-        elif corpus.times is None:
-            train, held = np.flatnonzero(assignment != fold), np.flatnonzero(assignment == fold)
-            train = train if corpus.groups is None else self._apart_from(train, held)
+            held = self.corpus.test_rows if fold == REFIT else train[:0]
         else:
-            held = np.flatnonzero(assignment == fold)
-            train = self._apart_from(np.flatnonzero(assignment < fold), held)
-            if not len(train):
-                raise DataError(
-                    "Every earlier row shares its group or its text with a row of the next "
-                    "period, so none is left to train on. Use dataset.time or dataset.group, "
-                    "not both."
-                )
+            held = self.held_rows(fold)
+            train = self._training_rows(held)
         if train_fraction < 1:
             train = train[self._ranks[train] < train_fraction]
         validation = train[:0]
-        if validation_fraction:
-            validation = self._inner_validation(train, validation_fraction)
-            train = self._apart_from(train, validation)
+        if validation_fraction and len(own_rows := train[train < self.corpus.n_train]):
+            validation = self._inner_validation(own_rows, validation_fraction)
+            train = self.overlap.apart_from(train, validation)
         if not len(train) or (validation_fraction and not len(validation)):
             raise DataError(
                 "A split has no rows left to train or stop early on. Use more rows, a larger "
                 "dataset.train_fraction, fewer cv.folds, or optimizer.patience=null."
             )
-        return Split(train, validation, held)
+        return Split(train, validation, held, train[self._is_probed[train]])
 
-    def scored_and_tuning(self, rows: Array) -> Iterator[tuple[Array, Array]]:
+    def scored_and_tuning(self, rows: Array, parts: Array) -> Iterator[tuple[Array, Array]]:
         """Flags among held-out `rows`: each part to score, and those that may tune its decisions.
 
-        Those are the other folds, or in time the earlier ones. A lone fold is two parts.
+        `parts` are the rows' folds. The other folds tune, or in time the earlier ones. A lone
+        fold is cut in two.
         """
-        parts, times = self.assignment[rows], self.corpus.times
-        if lone := parts.min() == parts.max():
-            parts = self.units[rows] % 2
-        if lone or times is None:
+        times, units = self.corpus.times, self.clusters(rows).units
+        is_lone = parts.min() == parts.max()
+        if is_lone:
+            parts = np.random.default_rng(0).permutation(units.max() + 1)[units] % 2
+        if is_lone or times is None:
             yield from ((parts == part, parts != part) for part in np.unique(parts))
             return
         # Nothing was predicted before the first fold, so its earlier half only tunes; or all of
         # it, if it is mostly one group at one time.
-        order = times[rows] * len(self.units) + self.units[rows]
+        order = times[rows] * self.corpus.n_train + units
         first = np.sort(order[parts == 0])
         early = order < first[len(first) // 2]
         parts = np.where(early if 4 * early.sum() >= len(first) else parts == 0, -1, parts)
         yield from ((parts == part, parts < part) for part in np.unique(parts[parts >= 0]))
 
+    def _training_rows(self, held: Array) -> Array:
+        times, rows = self.corpus.times, np.arange(self.corpus.n_fitted)
+        if times is not None:
+            rows = rows[times < times[held].min()]
+        rows = self.overlap.apart_from(rows, held)
+        if len(rows):
+            return rows
+        if self.corpus.n_validation:
+            raise DataError(
+                "Every training row shares its text or its group with a validation row, so none "
+                "is left to train on. Give dataset.validation_path rows of its own."
+            )
+        raise DataError(
+            "Every other row shares its group or its text with a row of the fold, so none is left "
+            "to train on. Use more rows; or dataset.time or dataset.group, not both."
+        )
+
     @cached_property
-    def _strata(self) -> Array:
-        """Each row's class; for multi-label, its rarest."""
-        targets = self.corpus.targets[: self.corpus.n_train]
+    def _is_probed(self) -> Array:
+        rows = self.corpus.n_fitted
+        flags = np.zeros(rows, np.bool_)
+        if self.count:
+            wanted = min(rows, _PROBED_ROWS, _PROBED_CELLS // self.corpus.n_classes + 1)
+            flags[np.random.default_rng(0).choice(rows, wanted, replace=False)] = True
+        return flags
+
+    @cached_property
+    def _classes(self) -> Array:
+        """Each fitted row's class; for multi-label, its rarest."""
+        targets = self.corpus.targets[: self.corpus.n_fitted]
         if not self.corpus.multilabel:
             return np.asarray(targets.argmax(axis=1))
-        return np.asarray(targets[:, np.argsort(targets.sum(axis=0), kind="stable")].argmax(axis=1))
+        sizes = targets[: self.corpus.n_train].sum(axis=0)
+        by_size = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]
+        return np.asarray(targets[:, by_size].argmax(axis=1))
 
     @cached_property
     def _ranks(self) -> Array:
         """Shuffled places from 0 to 1 within each class: every cut is stratified, and cuts nest."""
-        return _ranks_within(self._strata, np.random.default_rng([self.seed, 1]))
-
-    def _apart_from(self, rows: Array, others: Array) -> Array:
-        """The `rows` that share neither a unit nor a text with `others`."""
-        for codes in self.units, self.identities:
-            taken = np.zeros(codes.max() + 1, np.bool_)
-            taken[codes[others]] = True
-            rows = rows[~taken[codes[rows]]]
-        return rows
+        return _ranks_within(self._classes, np.random.default_rng([self.seed, 1]))
 
     def _inner_validation(self, train: Array, fraction: float) -> Array:
         if self.corpus.times is not None:
             times = self.corpus.times[train]
             return np.asarray(train[times > np.quantile(times, 1 - fraction)])
-        _, first, unit_of = np.unique(self.units[train], return_index=True, return_inverse=True)
-        ranks = _ranks_within(self._strata[train[first]], np.random.default_rng([self.seed, 2]))
+        units = self.overlap.training_clusters.units[train]
+        _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
+        ranks = _ranks_within(self._classes[train[first]], np.random.default_rng([self.seed, 2]))
         return np.asarray(train[ranks[unit_of] >= 1 - fraction])
 
     def _by_time(self, times: Array) -> Array:

@@ -1,0 +1,80 @@
+"""A digest of the code behind a user's own class, so that editing it outdates its stored scores."""
+
+import ast
+import hashlib
+import sys
+import sysconfig
+import uuid
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+
+_INSTALLED = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")}
+
+
+@cache
+def user_code_digest(kinds: frozenset[type]) -> str:
+    """Of the modules that define these classes, and all of the user's that they import.
+
+    An installed package counts by its version. Empty if every class is textclf's own. It is
+    worked out once for each class object, as Python reads a module once.
+    """
+    waiting = [base.__module__ for kind in kinds for base in kind.__mro__]
+    found: dict[str, bytes] = {}
+    while waiting:
+        name = waiting.pop()
+        package = name.partition(".")[0]
+        if name in found or package == "textclf" or package in sys.stdlib_module_names:
+            continue
+        path = _source_of(name)
+        if name == "__main__" and path is None:
+            return uuid.uuid4().hex  # defined in a notebook, where a change cannot be seen
+        if path is None:
+            found[name] = b""
+        elif _INSTALLED & set(path.parents):
+            found[name] = _version_of(package).encode()
+        else:
+            found[name] = path.read_bytes()
+            waiting += _imported_by(name, path)
+    parts = [part for name in sorted(found) if found[name] for part in (name.encode(), found[name])]
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16] if parts else ""
+
+
+def _source_of(name: str) -> Path | None:
+    """Found without importing it."""
+    origin = getattr(sys.modules.get(name), "__file__", None)
+    if origin is None and name != "__main__":
+        folders = None
+        for part in name.split("."):
+            spec = PathFinder.find_spec(part, folders)
+            if spec is None:
+                return None
+            origin, folders = spec.origin, list(spec.submodule_search_locations or [])
+    return Path(origin).resolve() if origin and Path(origin).is_file() else None
+
+
+def _imported_by(name: str, path: Path) -> list[str]:
+    """Anywhere in the module. A name after `from x import` may or may not be a module."""
+    try:
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+    except (SyntaxError, ValueError):
+        return []  # compiled
+    package = name.split(".") if path.stem == "__init__" else name.split(".")[:-1]
+    names = []
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parents = package[: len(package) + 1 - node.level] if node.level else []
+            module = ".".join(filter(None, [*parents, node.module]))
+            names += [module, *(f"{module}.{alias.name}" for alias in node.names)]
+    return names
+
+
+_distributions = cache(packages_distributions)
+
+
+@cache
+def _version_of(package: str) -> str:
+    return " ".join(map(version, _distributions().get(package, [])))

@@ -1,0 +1,1 @@
+"""Judging models: splits that do not leak, calibration, scores, and comparisons."""

@@ -1,0 +1,75 @@
+"""Terms that give the label away, such as a tag that was added when the row was labelled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.data.corpus import Corpus
+from textclf.features.terms import Analyzer, TermCounter
+from textclf.kernels.sparse import Cut
+
+_PRECISION, _RECALL, _FEWEST_ROWS = 0.97, 0.5, 10
+_NEARLY_ALL, _LARGE_CLASS = 0.95, 0.02
+_SAMPLE_BYTES, _SAMPLE_ROWS_A_CLASS, _SAMPLE_CELLS = 400_000, 40, 2_000_000
+
+
+@dataclass(frozen=True)
+class Giveaway:
+    term: str
+    label: int
+    precision: float  # of the rows with the term, the share in the class
+    recall: float  # of the class's rows, the share with the term
+
+
+def find_giveaways(counter: TermCounter, targets: Array) -> list[Giveaway]:
+    """Words and word pairs that are in most rows of one class and in almost no other row.
+
+    `targets` are those of the counter's first rows.
+    """
+    vocabulary, counts = counter.count(Analyzer("unicode", 1, 2))
+    counts = counts.slice(0, len(targets))
+    terms, frequency = counts.survey(np.arange(len(counts)))
+    common, frequency = terms[frequency >= _FEWEST_ROWS], frequency[frequency >= _FEWEST_ROWS]
+    both = Cut.keeping(common, counts.width)(counts).presence().sums_by_label(targets)
+    precision = both / frequency[:, None]
+    recall = both / np.maximum(targets.sum(axis=0), 1)
+    # Any common word is precise for a class that has nearly every row.
+    is_precise = 1 - precision <= (1 - _PRECISION) * (1 - targets.mean(axis=0))
+    places, labels = np.nonzero(is_precise & (recall >= _RECALL))
+    found = [
+        Giveaway(term, k, precision[j, k], recall[j, k])
+        for term, j, k in zip(
+            vocabulary.names(common[places]), places, labels.tolist(), strict=True
+        )
+    ]
+    return sorted(found, key=lambda giveaway: -giveaway.recall)
+
+
+def blatant_giveaways(corpus: Corpus) -> list[Giveaway]:
+    """The best one of each class, from a sample of the rows; if they are more than a topic's words.
+
+    That is so if most classes have one, or if one marks nearly every row of a large class.
+    """
+    rows = _sample(corpus)
+    targets = corpus.targets[rows]
+    best: dict[int, Giveaway] = {}
+    for giveaway in find_giveaways(TermCounter(corpus.texts.take(rows)), targets):
+        best.setdefault(giveaway.label, giveaway)
+    sizes = targets.sum(axis=0)
+    if 2 * len(best) > np.count_nonzero(sizes >= _FEWEST_ROWS):
+        return list(best.values())
+    return [
+        giveaway
+        for label, giveaway in best.items()
+        if giveaway.recall >= _NEARLY_ALL and sizes[label] >= _LARGE_CLASS * len(rows)
+    ]
+
+
+def _sample(corpus: Corpus) -> Array:
+    """Training rows: enough to see a term that half of a class has, and quick to count."""
+    n_train = corpus.n_train
+    wanted = n_train * _SAMPLE_BYTES // max(int(corpus.texts.offsets[n_train]), 1)
+    wanted = max(wanted, _SAMPLE_ROWS_A_CLASS * corpus.n_classes)
+    wanted = min(wanted, n_train, _SAMPLE_CELLS // corpus.n_classes)
+    return np.sort(np.random.default_rng(0).choice(n_train, wanted, replace=False))

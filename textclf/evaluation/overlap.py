@@ -1,0 +1,121 @@
+"""Which rows of a corpus overlap: by their text, or by the user's groups."""
+
+from functools import cached_property
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.data.corpus import Corpus
+from textclf.evaluation.copies import Copies, connected_components, find_copies, find_repeats
+from textclf.evaluation.giveaways import Giveaway, blatant_giveaways
+from textclf.evaluation.intervals import Clusters
+from textclf.features.terms import TermCounter
+
+_LONGEST_CHAIN = 0.05  # of the rows
+
+
+class Overlap:
+    """Tells folds which rows to keep together, and intervals which are not independent.
+
+    A *family* is a text with its copies. A *unit* is a family or, with `dataset.group`, the groups
+    that share families. Copies are looked for in three steps, so that the extra and validation
+    rows do not change the folds, and the test rows change nothing.
+    """
+
+    def __init__(self, corpus: Corpus, counter: TermCounter, near_copies: bool = True) -> None:
+        self.corpus = corpus
+        self.counter = counter
+        self._near_copies = near_copies
+
+    @cached_property
+    def repeats(self) -> Array:
+        """For each row, the first row with the same words."""
+        return find_repeats(self.counter)
+
+    @cached_property
+    def in_training(self) -> Copies:
+        return self._copies(0, self.corpus.n_train)
+
+    @cached_property
+    def before_test(self) -> Copies:
+        if self.corpus.first_test == self.corpus.n_train:
+            return self.in_training
+        return self._copies(self.corpus.n_train, self.corpus.first_test)
+
+    @cached_property
+    def with_test(self) -> Copies:
+        return self._copies(self.corpus.first_test, len(self.corpus.texts))
+
+    @cached_property
+    def training_clusters(self) -> Clusters:
+        return self._clusters(self.in_training, np.arange(self.corpus.n_train))
+
+    @cached_property
+    def validation_clusters(self) -> Clusters:
+        return self._clusters(self.before_test, self.corpus.validation_rows)
+
+    @cached_property
+    def test_clusters(self) -> Clusters:
+        return self._clusters(self.with_test, self.corpus.test_rows)
+
+    @cached_property
+    def repeated_in_test(self) -> Array:
+        """Flags for the test rows that repeat a row which the model is fitted on."""
+        return np.asarray(self.repeats[self.corpus.test_rows] < self.corpus.n_fitted)
+
+    @cached_property
+    def copied_in_test(self) -> Array:
+        """Flags for the test rows that repeat or nearly copy a row which the model is fitted on."""
+        if not self.corpus.n_test:
+            return self.repeated_in_test
+        return self.with_test.of_rows(np.arange(self.corpus.n_fitted))[self.corpus.test_rows]
+
+    @cached_property
+    def giveaways(self) -> list[Giveaway]:
+        """The terms that overlap with the label."""
+        return blatant_giveaways(self.corpus)
+
+    def apart_from(self, rows: Array, others: Array) -> Array:
+        """The `rows` that neither copy one of `others` nor share its group. None is a test row."""
+        n_train, groups = self.corpus.n_train, self.corpus.groups
+        taken = np.zeros(self.corpus.first_test, np.bool_)
+        taken[:n_train] = self.in_training.of_rows(others[others < n_train])
+        if self.before_test is not self.in_training:
+            added = self.before_test.of_rows(others[others < n_train])
+            taken[n_train:] = added[n_train:]
+            taken |= self.before_test.of_rows(others[others >= n_train])
+        if groups is not None:
+            taken |= np.isin(groups[: len(taken)], groups[others])
+        return np.asarray(rows[~taken[rows]])
+
+    def all_near_copies(self) -> Array:
+        """Pairs of rows, in any part, that are near-copies and not repeats."""
+        copies = self._copies(0, len(self.repeats))
+        rows = np.arange(len(self.repeats))
+        renumbered = rows[(self.repeats == rows) & (copies.originals != rows)]
+        return np.concatenate([np.c_[copies.originals[renumbered], renumbered], copies.links])
+
+    def _copies(self, first_new: int, end: int) -> Copies:
+        if not self._near_copies:
+            return Copies.exact(self.repeats[:end])
+        return find_copies(self.counter.words(), self.repeats[:end], first_new)
+
+    def _clusters(self, copies: Copies, rows: Array) -> Clusters:
+        families = _renumbered(copies.families()[rows])
+        if self.corpus.groups is None:
+            return Clusters(families, families)
+        return Clusters(_units(families, _renumbered(self.corpus.groups[rows])), families)
+
+
+def _units(families: Array, groups: Array) -> Array:
+    """Groups that share a family are one unit, unless a stock phrase would chain many of them."""
+    first_group = int(families.max()) + 1
+    edges = np.c_[families, first_group + groups]
+    chains = connected_components(int(edges.max()) + 1, edges)[families]
+    longest = max(_LONGEST_CHAIN * len(groups), np.bincount(groups).max())
+    return _renumbered(chains) if np.bincount(chains).max() <= longest else groups
+
+
+def _renumbered(codes: Array) -> Array:
+    """The same partition, numbered from 0."""
+    return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])

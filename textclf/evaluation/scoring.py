@@ -1,0 +1,257 @@
+"""From the logits of held-out rows to calibrated predictions and their scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.evaluation import metrics
+from textclf.evaluation.calibrating import Calibrator
+from textclf.evaluation.folds import Folds
+from textclf.evaluation.intervals import Clusters, Estimate
+from textclf.inference.calibration import Calibration, Decisions, uncalibrated
+from textclf.inference.coverage import Coverage
+
+_ROWS_FOR_PAIRS = 4  # a fold
+
+# Fits a calibration on the flagged rows, perhaps from a nearby one.
+Choose = Callable[[Calibrator, Array, Calibration | None], Calibration]
+LogitsByFold = dict[int, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredPredictions:
+    """Predictions for some of a corpus's `rows`, by models that never saw them, with scores."""
+
+    rows: Array
+    truth: Array
+    decisions: Decisions
+    clusters: Clusters
+    values: dict[str, float]
+    influences: dict[str, Array]
+    by_class: dict[str, Array]
+    by_fold: list[dict[str, float]]  # empty for a test set
+
+    @property
+    def right(self) -> Array:
+        return metrics.rows_right(self.truth, self.decisions.chosen)
+
+    @cached_property
+    def errors(self) -> dict[str, float]:
+        """Standard errors."""
+        return {name: self.clusters.standard_error(rows) for name, rows in self.influences.items()}
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        return {
+            name: Estimate(value, self.errors.get(name, np.nan))
+            for name, value in self.values.items()
+        }
+
+    @property
+    def spreads(self) -> dict[str, float]:
+        """Standard deviations across the folds; for a test set, the standard errors."""
+        if not self.by_fold:
+            return self.errors
+        columns = {
+            name: np.array([fold[name] for fold in self.by_fold]) for name in self.by_fold[0]
+        }
+        return {
+            name: 0.0 if np.isnan(values).all() else float(np.nanstd(values))
+            for name, values in columns.items()
+        }
+
+
+def by_probability(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
+    """Calibrated, and the label is the most probable class."""
+    return calibrator.completed(flags, calibrator.fit(flags, start=start))
+
+
+def by_model(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
+    """Calibrated, and the label stays the model's own."""
+    return replace(by_probability(calibrator, flags, start), keeps_label=not calibrator.multilabel)
+
+
+def raw(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
+    """Not calibrated."""
+    return uncalibrated(calibrator.targets.shape[1], calibrator.multilabel)
+
+
+def calibrator_for(folds: Folds, members: Sequence[LogitsByFold], repeat: int = 0) -> Calibrator:
+    """On the held-out rows of one repeat, fold after fold."""
+    corpus, numbers = folds.corpus, _folds_of_repeat(folds, members, repeat)
+    logits = [np.concatenate([member[fold] for fold in numbers]) for member in members]
+    rows = np.concatenate([folds.held_rows(fold) for fold in numbers])
+    truth = np.ascontiguousarray(corpus.targets[rows, : corpus.n_classes])
+    return Calibrator(logits, truth, corpus.multilabel)
+
+
+def score_folds(
+    folds: Folds, members: Sequence[LogitsByFold], choose: Choose, metric: str
+) -> tuple[ScoredPredictions, Calibration]:
+    """The CV scores, and the calibration for the refitted model.
+
+    Scores and influences are means over the repeats. All else is the first repeat's.
+    """
+    first, *others = sorted({fold // folds.count for fold in members[0]})
+    scored, calibration = _score_repeat(folds, members, first, choose, metric)
+    if not others:
+        return scored, calibration
+    places = np.argsort(np.argsort(scored.rows))
+    values, influences, by_fold = [scored.values], dict(scored.influences), list(scored.by_fold)
+    for repeat in others:
+        again, _ = _score_repeat(folds, members, repeat, choose, metric)
+        aligned = np.argsort(again.rows)[places]
+        influences = {
+            name: influences[name] + again.influences[name][aligned] for name in influences
+        }
+        values.append(again.values)
+        by_fold += again.by_fold
+    means = {name: float(np.mean([repeat[name] for repeat in values])) for name in scored.values}
+    influences = {name: total / len(values) for name, total in influences.items()}
+    return replace(scored, values=means, influences=influences, by_fold=by_fold), calibration
+
+
+def quick_score(folds: Folds, fold: int, logits: Array, choose: Choose, metric: str) -> float:
+    """One fold's score on its own: enough to steer a search, and never reported."""
+    return score_folds(folds, [{fold: logits}], choose, metric)[0].values[metric]
+
+
+def score_rows(
+    rows: Array, truth: Array, decisions: Decisions, clusters: Clusters, multilabel: bool
+) -> ScoredPredictions:
+    """Scores on a test set. A row whose label the model lacks counts as an error."""
+    if unknown := truth.shape[1] - decisions.chosen.shape[1]:
+        padding = (0, 0), (0, unknown)
+        probabilities = np.pad(decisions.probabilities, padding)
+        decisions = Decisions(
+            probabilities, np.pad(decisions.chosen, padding), decisions.confidence
+        )
+    scores = _score(truth, decisions, multilabel)
+    values = _weighted_means([scores])
+    scored = ScoredPredictions(
+        rows, truth, decisions, clusters, values, scores.influences, scores.by_class, []
+    )
+    return _with_calibration_errors(scored)
+
+
+def coverage_of(scored: ScoredPredictions) -> Coverage:
+    """The evidence for a promise of precision: each text once, and less if groups move together."""
+    places = scored.clusters.one_of_each_text
+    right, clusters = scored.right[places], scored.clusters.take(places)
+    coverage = Coverage.of(scored.decisions.confidence[places], right)
+    if not clusters.grouped:
+        return coverage
+    influences = right - right.mean()
+    independent = Clusters.independent(len(places)).standard_error(influences)
+    return replace(coverage, design_effect=(clusters.standard_error(influences) / independent) ** 2)
+
+
+def _folds_of_repeat(folds: Folds, members: Sequence[LogitsByFold], repeat: int) -> list[int]:
+    return [fold for fold in sorted(members[0]) if fold // folds.count == repeat]
+
+
+def _score_repeat(
+    folds: Folds, members: Sequence[LogitsByFold], repeat: int, choose: Choose, metric: str
+) -> tuple[ScoredPredictions, Calibration]:
+    """Each fold is decided by a calibration that was fitted without it."""
+    multilabel, numbers = folds.corpus.multilabel, _folds_of_repeat(folds, members, repeat)
+    held = [folds.held_rows(fold) for fold in numbers]
+    rows = np.concatenate(held)
+    calibrator, everything = calibrator_for(folds, members, repeat), np.ones(len(rows), np.bool_)
+    final = calibrator.with_thresholds(everything, choose(calibrator, everything, None), metric)
+
+    parts = list(folds.scored_and_tuning(rows, np.repeat(numbers, list(map(len, held)))))
+    places = np.concatenate([np.flatnonzero(scored) for scored, _ in parts])
+    rows, truth = rows[places], calibrator.targets[places]
+    decisions = Decisions(
+        np.empty(truth.shape, np.float32), np.empty_like(truth), np.empty(len(rows))
+    )
+    scores, done = [], 0
+    for scored, tuning in parts:
+        calibration = calibrator.with_thresholds(tuning, choose(calibrator, tuning, final), metric)
+        used = np.flatnonzero(calibration.weights)
+        logits = [calibrator.logits[member][scored] for member in used.tolist()]
+        decided = calibration.of_members(used).decide(logits)
+        part = slice(done, done + len(decided.confidence))
+        done = part.stop
+        scores.append(_score(truth[part], decided, multilabel))
+        decisions.probabilities[part] = decided.probabilities
+        decisions.chosen[part] = decided.chosen
+        decisions.confidence[part] = decided.confidence
+
+    values = _weighted_means(scores)
+    influences = {
+        name: _joined_influences(scores, name, values[name]) for name in scores[0].influences
+    }
+    if pooled := _taken_over_all_rows(scores, is_one_fold=len(numbers) == 1):
+        whole = _score(truth, decisions, multilabel)
+        for name in pooled:
+            values[name], influences[name] = _weighted_means([whole])[name], whole.influences[name]
+    by_class = _pooled([fold.by_class for fold in scores])
+    by_fold = [fold.values for fold in scores]
+    result = ScoredPredictions(
+        rows, truth, decisions, folds.clusters(rows), values, influences, by_class, by_fold
+    )
+    return _with_calibration_errors(result), final
+
+
+def _taken_over_all_rows(scores: list[metrics.Scores], is_one_fold: bool) -> list[str]:
+    """The metrics for which a mean over the folds would mislead."""
+    names: list[str] = []
+    # A fold's macro-F1 leaves out the classes that it lacks, which are the hardest.
+    if is_one_fold or not all(fold.by_class["support"].all() for fold in scores):
+        names += [name for name in ("f1_macro", "f1_micro") if name in scores[0].values]
+    # AUROC compares rows, best under one model; but leaving one out gives no pair.
+    if sum(len(fold.influences["accuracy"]) for fold in scores) < _ROWS_FOR_PAIRS * len(scores):
+        names.append("auroc")
+    return names
+
+
+def _with_calibration_errors(scored: ScoredPredictions) -> ScoredPredictions:
+    """Over all rows at once, since a calibration error is biased upwards on few."""
+    probabilities = scored.decisions.probabilities
+    errors = metrics.class_calibration_errors(scored.truth, probabilities)
+    values = {
+        "ece": metrics.calibration_error(scored.decisions.confidence, scored.right),
+        "class_ece": 0.0 if np.isnan(errors).all() else float(np.nanmean(errors)),
+    }
+    by_class = {"expected": np.einsum("ij->j", probabilities, dtype="f8"), "ece": errors}
+    return replace(scored, values=scored.values | values, by_class=scored.by_class | by_class)
+
+
+def _score(truth: Array, decided: Decisions, multilabel: bool) -> metrics.Scores:
+    return metrics.score(
+        truth, decided.probabilities, decided.chosen, decided.confidence, multilabel
+    )
+
+
+def _weighted_means(folds: list[metrics.Scores]) -> dict[str, float]:
+    """Each fold weighs as its rows do. An AUROC that no fold can define is chance."""
+    means = {}
+    sizes = np.array([len(fold.influences["accuracy"]) for fold in folds])
+    for name in folds[0].values:
+        values = np.array([fold.values[name] for fold in folds])
+        defined = ~np.isnan(values)
+        means[name] = 0.5
+        if defined.any():
+            means[name] = float(np.average(values[defined], weights=sizes[defined]))
+    return means
+
+
+def _joined_influences(folds: list[metrics.Scores], name: str, mean: float) -> Array:
+    """About the mean of all folds. About its own, a fold that is one group would seem exact."""
+    parts = [fold.influences[name] + np.nan_to_num(fold.values[name] - mean) for fold in folds]
+    return np.concatenate(parts, dtype=np.float32)
+
+
+def _pooled(by_fold: list[dict[str, Array]]) -> dict[str, Array]:
+    support = np.sum([fold["support"] for fold in by_fold], axis=0)
+    predicted = np.sum([fold["predicted"] for fold in by_fold], axis=0)
+    hits = np.sum([fold["recall"] * fold["support"] for fold in by_fold], axis=0)
+    areas = np.ma.masked_invalid([fold["auroc"] for fold in by_fold]).mean(axis=0).filled(np.nan)
+    return {**metrics.class_scores(hits, support, predicted), "auroc": areas}

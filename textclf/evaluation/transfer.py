@@ -1,0 +1,63 @@
+"""Carries a calibration over from the folds' models to the refitted one.
+
+The refit has more rows than a fold, so its logits are spread wider and its rare classes shifted.
+Applied as it is, the folds' calibration can miss a rare class's probabilities by a third. Each fold
+and the refit therefore score the same sample of training rows, and a least-squares line through
+the pairs maps the refit's logits to the folds' scale. No label is used.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.inference.calibration import Calibration
+from textclf.inference.classifier import IMPOSSIBLE
+
+_LEAST_R_SQUARED = 0.8  # below it, no line describes the change
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A fitted model's logits on some of its own training rows."""
+
+    rows: Array
+    logits: Array
+
+
+def transferred(
+    calibration: Calibration, members: Sequence[tuple[Probe, Sequence[Probe]]], multilabel: bool
+) -> Calibration:
+    """Each member has its refit's probe and its folds'."""
+    assert calibration.offsets is not None
+    weights, offsets = calibration.weights.copy(), calibration.offsets.copy()
+    for place, (refit, folds) in enumerate(members):
+        slope, intercepts = _line(refit, folds, multilabel)
+        offsets += weights[place] * intercepts
+        weights[place] *= slope
+    return replace(calibration, weights=weights, offsets=offsets)
+
+
+def _line(refit: Probe, folds: Sequence[Probe], multilabel: bool) -> tuple[float, Array]:
+    """The slope, and each class's intercept, from the refit's logits to the folds'."""
+    of_refit, of_folds = [], []
+    for fold in folds:
+        _, in_refit, in_fold = np.intersect1d(refit.rows, fold.rows, True, return_indices=True)
+        of_refit.append(refit.logits[in_refit])
+        of_folds.append(fold.logits[in_fold])
+    pair = np.array([np.concatenate(of_refit), np.concatenate(of_folds)], np.float64)
+    learnt = np.asarray((np.abs(pair) < -IMPOSSIBLE / 2).all(axis=(0, 1)))
+    intercepts = np.zeros(len(learnt))
+    if not (pair.size and learnt.any()):
+        return 1.0, intercepts
+    pair = pair[:, :, learnt]
+    if not multilabel:
+        pair -= pair.mean(axis=2, keepdims=True)  # a softmax ignores what a row's logits share
+    means = pair.mean(axis=1)
+    x, y = (pair - means[:, None]).reshape(2, -1)
+    if x @ y <= np.sqrt(_LEAST_R_SQUARED * (x @ x) * (y @ y)):
+        return 1.0, intercepts
+    slope = float(x @ y / (x @ x))
+    intercepts[learnt] = means[1] - slope * means[0]
+    return slope, intercepts

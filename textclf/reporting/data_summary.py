@@ -1,0 +1,133 @@
+"""What a run says of its data before it fits: the rows, their copies, and likely leaks."""
+
+import numpy as np
+
+from textclf.base.strings import Array
+from textclf.data.corpus import Corpus
+from textclf.evaluation.overlap import Overlap
+from textclf.reporting.page import Block
+
+_NAMES_SHOWN, _GIVEAWAYS_SHOWN = 10, 3
+_LOPSIDED = 1 / 3  # of the rows, in one unit
+
+
+def describe_data(overlap: Overlap) -> list[Block]:
+    corpus = overlap.corpus
+    sizes = {
+        "training": corpus.n_train,
+        "extra": corpus.n_extra,
+        "validation": corpus.n_validation,
+        "test": corpus.n_test,
+    }
+    rows = ", ".join(f"{size:,} {part} rows" for part, size in sizes.items() if size)
+    kind = "labels, several a row" if corpus.multilabel else "classes"
+    lines: list[Block] = [f"Data: {corpus.name}. {rows}, {corpus.n_classes:,} {kind}."]
+    lines += [*map(str, corpus.accounts), *corpus.notes]
+    lines += _validation(overlap) if corpus.n_validation else _copies(overlap) + _folds(overlap)
+    lines += _extra_rows(overlap) + _test_overlap(overlap)
+    lines += _unlearnt(corpus, "validation", corpus.validation_rows)
+    lines += _unlearnt(corpus, "test", corpus.test_rows)
+    return lines + _giveaways(overlap)
+
+
+def some_names(names: list[str]) -> str:
+    shown = ", ".join(names[:_NAMES_SHOWN])
+    return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown
+
+
+def _copies(overlap: Overlap) -> list[Block]:
+    corpus, clusters = overlap.corpus, overlap.training_clusters
+    distinct = np.count_nonzero(overlap.repeats[: corpus.n_train] == np.arange(corpus.n_train))
+    repeats, near_copies = corpus.n_train - distinct, distinct - clusters.n_texts
+    lines: list[Block] = []
+    if repeats or near_copies:
+        rule = "Copies of a text stay in one fold"
+        if corpus.times is not None or corpus.groups is not None:
+            rule = "No fold trains on a copy of a text that it is scored on"
+        lines.append(f"{rule}; repeats: {repeats:,}; near-copies: {near_copies:,}.")
+    if (in_template := overlap.in_training.in_template).any():
+        lines.append(
+            f"{np.count_nonzero(in_template):,} rows, such as row "
+            f"{corpus.row_numbers[in_template.argmax()]}, follow templates that each fill over a "
+            "tenth of the data. The folds share those, so the scores hold only for texts that "
+            "follow them too."
+        )
+    return lines
+
+
+def _folds(overlap: Overlap) -> list[Block]:
+    corpus, units = overlap.corpus, overlap.training_clusters.units
+    if corpus.times is not None:
+        return ["Each fold trains on the past and is scored on the period after it."]
+    sizes = np.bincount(units)
+    if sizes.max() <= max(_LOPSIDED * corpus.n_train, 2 * np.median(sizes)):
+        return []
+    row = corpus.row_numbers[np.argmax(units == sizes.argmax())]
+    what, remedy = "text", "Drop its repeats"
+    if corpus.groups is not None:
+        what, remedy = "group", "Leave the cell empty for a row with no group"
+    return [
+        f"WARNING: {sizes.max() / corpus.n_train:.0%} of the rows have the {what} of row {row}. "
+        f"They are one fold, which decides much of the CV score and trains on the rest alone. "
+        f"{remedy}."
+    ]
+
+
+def _validation(overlap: Overlap) -> list[Block]:
+    corpus = overlap.corpus
+    apart = overlap.apart_from(np.arange(corpus.n_fitted), corpus.validation_rows)
+    if len(apart) == corpus.n_fitted:
+        return []
+    return [
+        f"{corpus.n_fitted - len(apart):,} rows copy a validation row or share its group. The "
+        "model that is validated trains without them, and the final model with them."
+    ]
+
+
+def _extra_rows(overlap: Overlap) -> list[Block]:
+    if not overlap.corpus.n_extra:
+        return []
+    return ["The extra rows are never scored, and no fold trains on those that copy its rows."]
+
+
+def _test_overlap(overlap: Overlap) -> list[Block]:
+    repeated = np.count_nonzero(overlap.repeated_in_test)
+    near = np.count_nonzero(overlap.copied_in_test) - repeated
+    counts = {"have a text that is also in training": repeated, "nearly copy a training row": near}
+    return [
+        f"{count:,} test rows ({count / overlap.corpus.n_test:.1%}) {what}."
+        for what, count in counts.items()
+        if count
+    ]
+
+
+def _unlearnt(corpus: Corpus, part: str, rows: Array) -> list[Block]:
+    if not len(rows):
+        return []
+    targets = corpus.targets[rows]
+    is_trained = np.einsum("ij->j", corpus.targets[: corpus.n_fitted])
+    unseen = np.flatnonzero(np.einsum("ij->j", targets) & ~is_trained)
+    if not len(unseen):
+        return []
+    names = some_names([repr(corpus.labels[k]) for k in unseen])
+    count = np.count_nonzero(targets[:, unseen].any(axis=1))
+    return [
+        f"{count:,} {part} rows count as errors, since training never has their label: {names}."
+    ]
+
+
+def _giveaways(overlap: Overlap) -> list[Block]:
+    found = overlap.giveaways
+    if not found:
+        return []
+    named = "; ".join(
+        f"{one.term!r} is in {one.recall:.0%} of the rows of {overlap.corpus.labels[one.label]!r}"
+        for one in found[:_GIVEAWAYS_SHOWN]
+    )
+    more = (
+        f" (and {len(found) - _GIVEAWAYS_SHOWN} more classes)" if found[_GIVEAWAYS_SHOWN:] else ""
+    )
+    return [
+        f"WARNING: the text gives the label away: {named}{more}, and almost nowhere else. The "
+        "scores hold only if new texts will have such terms too. `textclf audit` lists them."
+    ]
