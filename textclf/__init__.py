@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from textclf.api.training import Result, train
     from textclf.base.errors import TextclfError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Result", "TextClassifier", "TextclfError", "load", "train"]
 
 # MLflow reads this when it is imported, so it is set before anything can import it.

@@ -4,10 +4,11 @@ Two texts are *repeats* if they have the same words. They are *near-copies* if t
 numbers, or if one mostly stands in the other. For that, each word weighs its inverse document
 frequency, log(texts / texts with the word), in units of log(texts). A nearly copies B if
 
-    shared - alone >= 1.25    and    alone <= max(2, shared / 3)
+    shared - alone / 2 >= margin    and    alone <= max(1.5, shared / 5)
 
 where `shared` is the weight of A's words that B has too, and `alone` that of its others. So a
-stock phrase is too light to make a copy, and a long text may not differ by more than a quarter.
+stock phrase is too light to make a copy, and a long text may not differ by more than a sixth.
+The margin rises from 1.3 to 1.85 with the number of texts, as more of them agree by chance.
 Numbers are left out, as are words that only one text has, which a model could not recognise.
 """
 
@@ -26,7 +27,8 @@ from textclf.kernels import copies
 from textclf.kernels.lexicon import Lexicon
 from textclf.kernels.spans import UNSPACED
 
-_MARGIN, _SHORT_ADDITION, _LONG_TEXT_RATIO = 1.25, 2.0, 3
+_LEAST_MARGIN, _MOST_MARGIN = 1.3, 1.85
+_SHORT_ADDITION, _LONG_TEXT_RATIO = 1.5, 5
 _UNSPACED_WEIGHT = 0.4
 _FEWEST_SHARED_WORDS = 4
 _FEWEST_WORDS_BESIDE_NUMBERS = 2
@@ -162,10 +164,11 @@ def _near_pairs(tokens: Tokens, rows: Array, is_number: Array, first_new: int) -
     weights[_unspaced_among(tokens.lexicon.strings)] *= _UNSPACED_WEIGHT
     weights[is_number | (frequency < 2)] = -1
     words, starts = np.empty(tokens.offsets[-1], np.int32), np.zeros(len(rows) + 1, np.int64)
-    copies.keep_words(tokens.ids, tokens.offsets, rows, weights, words, starts)
+    copies.keep_words(tokens.ids, tokens.offsets, rows, weights >= 0, words, starts)
 
+    margin = min(max(math.log(len(rows)) / 5, _LEAST_MARGIN), _MOST_MARGIN)
     slots, present, totals = copies.register_anchors(
-        words, starts, weights, _FEWEST_SHARED_WORDS, _MARGIN
+        words, starts, weights, _FEWEST_SHARED_WORDS, margin
     )
     first_place = int(np.searchsorted(rows, first_new))
     found = []
@@ -175,7 +178,7 @@ def _near_pairs(tokens: Tokens, rows: Array, is_number: Array, first_new: int) -
         shared, counts = np.empty(len(pairs)), np.empty(len(pairs), np.int64)
         copies.measure_shared(words, starts, weights, pairs, shared, counts)
         alone = totals[pairs[:, 0]] - shared
-        is_near = (shared - alone >= _MARGIN) & (counts >= _FEWEST_SHARED_WORDS)
+        is_near = (shared - alone / 2 >= margin) & (counts >= _FEWEST_SHARED_WORDS)
         is_near &= alone <= np.maximum(_SHORT_ADDITION, shared / _LONG_TEXT_RATIO)
         found.append(pairs[is_near])
     pairs = np.concatenate(found).astype(np.int64)

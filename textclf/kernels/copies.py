@@ -12,8 +12,7 @@ from textclf.kernels.jit import at, helper, kernel
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _OWNERS_OF_AN_ANCHOR = 3  # so a family of any size is compared with its first members only
-_FEWEST_ANCHORS, _MOST_ANCHORS, _WORDS_AN_ANCHOR = 4, 12, 6
-_ANCHORS_FOR_TWO_HITS = 8  # a long text's copy holds several of its anchors, and a stranger one
+_FEWEST_ANCHORS, _MOST_ANCHORS, _WORDS_AN_ANCHOR = 4, 8, 8
 
 
 @helper
@@ -66,10 +65,10 @@ def hash_texts(ids: Array, offsets: Array, codes: Array, hashes: Array, lengths:
     for row in range(len(hashes)):
         state, length = np.uint64(0), 0
         for place in range(at(offsets[row]), at(offsets[row + 1] - 1)):
+            # A sum, so that no step waits for the one before.
             code = codes[at(ids[place])]
-            if code:
-                state = _mixed(state, code)
-                length += 1
+            state += _mixed(code * np.uint64(2 * length + 1), np.uint64(0))
+            length += code != 0
         hashes[row], lengths[row] = state, length
 
 
@@ -86,14 +85,14 @@ def count_texts(ids: Array, offsets: Array, rows: Array, frequency: Array) -> No
 
 @kernel
 def keep_words(
-    ids: Array, offsets: Array, rows: Array, weights: Array, words: Array, starts: Array
+    ids: Array, offsets: Array, rows: Array, is_kept: Array, words: Array, starts: Array
 ) -> None:
-    """Copy `rows` to `words` and `starts`, without the words whose weight is negative."""
+    """Copy `rows` to `words` and `starts`, with only the words that are kept."""
     used = 0
     for number, row in enumerate(rows):
         for place in range(at(offsets[row]), at(offsets[row + 1] - 1)):
             words[at(used)] = ids[place]
-            used += weights[at(ids[place])] >= 0
+            used += is_kept[at(ids[place])]
         starts[number + 1] = used
 
 
@@ -186,7 +185,8 @@ def find_candidates(
                 before = max(hits[owner] - 4 * text, 0)
                 hits[owner] = 4 * text + min(before + 1, 3)
                 anchors = _anchor_count(starts[owner + 1] - starts[owner])
-                if before == (anchors >= _ANCHORS_FOR_TWO_HITS):
+                # A long text's copy holds most of its anchors, and a stranger one or two.
+                if before == max(anchors - _FEWEST_ANCHORS, 0) // 2:
                     if count == len(pairs):
                         pairs = np.concatenate((pairs, pairs))
                     pairs[count, 0], pairs[count, 1] = owner, text
