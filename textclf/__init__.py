@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = ["Result", "TextClassifier", "TextclfError", "load", "train"]
 
-# MLflow reads this when it is imported, so it is set before anything can import it.
+# The libraries read these when they are imported. A user's own choice stands.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _HOMES = {
     "Result": "api.training",

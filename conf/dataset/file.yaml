@@ -4,7 +4,7 @@ test_path: null
 validation_path: null   # a fixed set in place of cross-validation
 extra_path: null        # rows that only train, and are never scored
 text: text             # a name, a position from 0, or a list of them
-label: label
+label: label           # or a list of yes/no columns, one for each label
 label_separator: null
 keep_label_case: false
 weight: null
@@ -17,6 +17,7 @@ header: null
 encoding: null
 separator: null
 quote: null
+escape: null
 sheet: null
 test_sheet: null   # of test_path, or else of the same workbook
 limit: null

@@ -16,9 +16,10 @@ from hypothesis import strategies as st
 from tests.data.samples import HEADER, LAYOUTS, RECORDS, ROWS, pairs, read, write_sheets
 from tests.helpers import corpus, write_csv
 from textclf.base.errors import DataError
-from textclf.data.tables import source
+from textclf.data.tables import decoding
+from textclf.data.tables.columns import as_strings
 from textclf.data.tables.reader import read_tables
-from textclf.data.tables.table import ReadOptions, Wanted, as_strings
+from textclf.data.tables.table import ReadOptions, Wanted
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -181,7 +182,7 @@ def test_long_cells_and_the_limits():
 
 
 def test_utf8_after_a_first_block_of_ascii(monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 64)
     loaded = read("text,label\n" + "plain words,a\n" * 10 + "Où est 北京,b\n")
     assert pairs(loaded)[-1] == ("Où est 北京", "b") and not loaded.notes
 
@@ -253,7 +254,7 @@ def cells(name, **options):
 def test_a_csv_reads_the_same_in_blocks_of_any_size(rows, size):
     write_csv("data.csv", [HEADER, *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(source, "BLOCK_BYTES", size)
+        patch.setattr(decoding, "BLOCK_BYTES", size)
         assert cells("data.csv", encoding="utf-8", quote="double", separator=",") == rows
 
 
@@ -290,6 +291,25 @@ def test_any_bytes_give_rows_or_a_clear_error(content, kind, headed):
         assert "data" in str(error)
     else:
         assert len(rows) <= len(content.splitlines()) + headed
+
+
+@given(
+    st.lists(
+        st.tuples(*[st.text("ab é'", min_size=1, max_size=6).filter(str.strip)] * 2),
+        min_size=1,
+        max_size=9,
+    ),
+    st.sampled_from(PIECES),
+)
+def test_a_stray_byte_loses_no_row_of_a_csv(rows, stray):
+    lines = [f"{text},{label}\n".encode() for text, label in rows]
+    Path("data.csv").write_bytes(b"text,label\n" + b"".join(lines) + b"c" + stray + b"c,d\n")
+    try:
+        found = cells("data.csv", encoding="utf-8")
+    except DataError as error:
+        assert f"line {len(rows) + 2}" in str(error)
+    else:
+        assert found[: len(rows)] == rows and found[-1][1] == "d"
 
 
 REAL = [

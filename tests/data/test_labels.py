@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -21,9 +22,11 @@ def test_labels_are_text_and_only_spelling_is_merged():
     )
 
 
-def test_a_matrix_of_flags_is_not_taken_for_label_lists():
-    with pytest.raises(DataError, match="rows of 0 and 1"):
-        corpus(dataset=([*"abc"], np.eye(3, dtype=int)))
+@pytest.mark.parametrize("spell", [list, str, json.dumps, lambda row: str(np.array(row, float))])
+def test_lists_of_flags_are_labels_by_position(spell):
+    flags = [[0, 1, 1], [1, 0, 0], [0, 0, 0], [1, 0, 1]]
+    loaded = corpus(dataset=([*"abcd"], list(map(spell, flags))))
+    assert loaded.labels == ("0", "1", "2") and np.array_equal(loaded.targets, flags)
 
 
 def test_multilabel_from_lists_fasttext_and_a_separator():
@@ -89,15 +92,30 @@ def test_lists_of_mixed_types_in_a_csv():
 
 def test_a_test_file_with_no_training_label_is_refused():
     with pytest.raises(DataError, match="No test label"):
-        corpus(dataset=([*"ab"], ["1", "2"]), test=([*"cd"], ["1.0", "2.0"]))
+        corpus(dataset=([*"ab"], ["1", "2"]), test=([*"cd"], ["01", "02"]))
 
 
-def test_joined_labels_ask_for_their_separator():
-    def notes(*labels):
-        return corpus(dataset=([*"abcd"], labels)).notes
+@pytest.mark.parametrize(
+    ("mark", "spelt"), [("#", "#"), ("; ", '";"'), (" ", "space"), ("||", '"||"'), ("/", '"/"')]
+)
+def test_joined_labels_ask_for_their_separator(mark, spelt):
+    rows = [*"abcdef"], ["x", "y", "z", f"x{mark}y", f"y{mark}z", "x"]
+    with pytest.raises(DataError, match=re.escape(f"dataset.label_separator={spelt}.")):
+        corpus(dataset=rows)
+    assert corpus(dataset=rows, label_separator=spelt.strip('"')).labels == ("x", "y", "z")
+    assert len(corpus(dataset=(rows[0] * 2, rows[1] * 2), label_separator="none").labels) == 5
+    with pytest.raises(DataError, match="has the separator '~'"):
+        corpus(dataset=rows, label_separator="~")
 
-    assert 'dataset.label_separator=";"' in notes("x", "y", "x; y", "x")[0]
-    assert not notes("x", "y", "x, z", "x")
+
+def test_classes_that_only_look_joined_are_kept():
+    for labels in ["1", "2", "1.2", "2.1"], ["good", "very good", "very bad", "bad"]:
+        assert len(corpus(dataset=([*"abcdefgh"], labels * 2)).labels) == 4
+
+
+def test_a_whole_number_is_one_class_however_it_is_written():
+    loaded = corpus(dataset=([*"abcdefgh"], ["1", "1.0", "1.1", "1.10"] * 2))
+    assert loaded.labels == ("1", "1.1", "1.10")
 
 
 def test_a_label_with_a_stray_full_stop_is_named():

@@ -1,3 +1,4 @@
+import ast
 import os
 import subprocess
 import sys
@@ -29,6 +30,10 @@ def test_it_is_a_real_mlflow_model(trained, monkeypatch):
     with pytest.raises(textclf.TextclfError, match="subject, body"):
         model.predict(frame.rename(columns={"body": "Body"}))
     assert model.predict([]).empty
+    for given in {"text": TEXTS}, frame.assign(subject=float("nan")), frame.astype("category"):
+        assert model.predict(given)["prediction"].tolist() == LABELS
+    with pytest.raises(textclf.TextclfError, match="column named text"):
+        model.predict(pd.DataFrame({"message": TEXTS}))
     assert model.predict(frame[::-1]).index.tolist() == [2, 1, 0]
     assert model.predict(["zzzz", "refund"])["flag"].tolist() == ["no_known_terms", ""]
     mlflow.register_model(f"runs:/{run_id}/model", "router")
@@ -40,6 +45,51 @@ def test_it_is_a_real_mlflow_model(trained, monkeypatch):
 
 def logged_model():
     return next(Path("mlruns/artifacts/models").glob("*/artifacts")).resolve()
+
+
+def test_the_model_hides_no_installed_textclf_and_takes_no_lock_file():
+    Path("uv.lock").touch()
+    Path("pyproject.toml").touch()
+    textclf.train(model="mnb")
+    assert not list(logged_model().glob("*.lock"))
+    program = (
+        f"import mlflow; mlflow.pyfunc.load_model({str(logged_model())!r}); "
+        "import textclf; print(textclf.train.__module__, textclf.__file__)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == [
+        "textclf.api.training",
+        textclf.__file__,
+    ]
+
+
+def test_the_requirements_cover_all_that_predicting_can_import(trained):
+    (code,) = (logged_model() / "code").iterdir()
+    waiting, seen, outside = ["inference.pyfunc"], set(), set()
+    while waiting:
+        path = code.joinpath(*(name := waiting.pop()).split(".")).with_suffix(".py")
+        assert path.exists() or path.parent.is_dir(), name
+        if name in seen or not path.exists():
+            continue
+        seen.add(name)
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                outside |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                root, _, module = node.module.partition(".")
+                if root != code.name:
+                    outside.add(root)
+                elif code.joinpath(*module.split(".")).is_dir():
+                    waiting += [f"{module}.{alias.name}" for alias in node.names]
+                else:
+                    waiting.append(module)
+    of_other_models = {"huggingface_hub", "onnxruntime", "tokenizers", "platformdirs", "skops"}
+    of_training = {"sklearn", "psutil"}  # the stop list, and the memory limit
+    needed = outside - set(sys.stdlib_module_names) - of_other_models - of_training
+    listed = {
+        line.partition("==")[0]
+        for line in (logged_model() / "requirements.txt").read_text().split()
+    }
+    assert "rich" in needed <= listed
 
 
 @pytest.mark.slow
@@ -86,6 +136,13 @@ def test_mlflow_serves_it_over_http(trained, monkeypatch):
                 body,
                 answer,
             )
+        assert "column named text" in str(post({"dataframe_records": [{"message": "refund"}]}))
+        answer = requests.post(
+            f"http://127.0.0.1:{port}/invocations",
+            "text\nrefund\n",
+            headers={"Content-Type": "text/csv"},
+        )
+        assert answer.json()["predictions"][0]["prediction"] == "billing"
     finally:
         for process in [*server.children(recursive=True), server]:
             process.kill()

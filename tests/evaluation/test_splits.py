@@ -143,3 +143,32 @@ def test_weights_that_cannot_be_used_are_refused(weight, settings, message):
     table = {"text": TRAIN[0], "label": TRAIN[1], "w": [weight] + ["2"] * 399}
     with pytest.raises(TextclfError, match=message):
         outcome(dataset=table, weight="w", **settings)
+
+
+def test_a_calibrated_estimator_heeds_weights_smoothly():
+    labels = np.array(["sales" if label == "sales" else "other" for label in TRAIN[1]])
+
+    def expected_sales(texts, labels, weights=None):
+        model = TextClassifier("mnb").fit(texts, labels, sample_weight=weights)
+        return model.predict_proba(HELD[0])[:, 1].sum(), np.sum(model.predict(HELD[0]) == "sales")
+
+    plain = expected_sales(TRAIN[0], labels)
+    assert expected_sales(TRAIN[0], labels, [1.0001] + [1] * 399) == pytest.approx(plain, abs=1)
+    assert expected_sales(TRAIN[0], labels, np.where(labels == "sales", 5, 1))[1] > plain[1]
+    junk = [f"junk{n} row{n}" for n in range(400)]
+    with_junk = expected_sales(TRAIN[0] + junk, [*labels, *["sales"] * 400], [1] * 400 + [0] * 400)
+    assert with_junk[0] == pytest.approx(plain[0], rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"validation": (HELD[0], ["sales", "billing"] * 100)}, "validation file lacks classes"),
+        ({"extra": (HELD[0], ["1", "2"] * 100)}, "No extra label"),
+        ({"extra": HELD, "group": "who"}, "no column 'who'"),
+        ({"validation": HELD, "group": "who"}, "no column 'who'"),
+    ],
+)
+def test_files_that_would_spoil_the_score_are_refused(settings, message):
+    with pytest.raises(TextclfError, match=message):
+        corpus(dataset={"text": TRAIN[0], "label": TRAIN[1], "who": range(400)}, **settings)

@@ -10,7 +10,7 @@ import pytest
 
 import textclf
 from tests.helpers import ROOT, outcome, tickets
-from textclf.base.errors import TextclfError
+from textclf.base.errors import ModelError, TextclfError
 from textclf.inference import saved
 
 FIXTURES = ROOT / "tests" / "fixtures" / "format-1"
@@ -52,7 +52,7 @@ def test_truncation_and_alteration_are_refused(copy, name):
         b"",
     ):
         (copy / name).write_bytes(damaged)
-        with pytest.raises(saved.ModelError, match="truncated or altered"):
+        with pytest.raises(ModelError, match="truncated or altered"):
             textclf.load(copy)
 
 
@@ -64,7 +64,7 @@ def test_a_newer_version_and_other_folders_are_named(copy):
         (".", "not a textclf model"),
         ("missing", "no folder"),
     ):
-        with pytest.raises(saved.ModelError, match=message):
+        with pytest.raises(ModelError, match=message):
             textclf.load(folder)
 
 
@@ -76,7 +76,7 @@ def test_saving_replaces_a_model_and_nothing_else(copy):
     ]
     (copy / "notes.txt").write_text("mine")
     for target in copy, copy / "notes.txt", copy / "notes.txt" / "below", ".":
-        with pytest.raises(saved.ModelError):
+        with pytest.raises(ModelError):
             model.save(target)
     assert (copy / "notes.txt").read_text() == "mine"
 

@@ -30,9 +30,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Other settings go in `settings`, as `{"model.C": 10}`. `set_params`, and so a grid search,
     also takes them as `model__C`. `calibrate=True` fits five folds first, to calibrate
-    `predict_proba`, and `predict` then gives the most probable class; but where rows or classes are
-    weighted it keeps the model's own, which the weights were meant to move. For multi-label, `y`
-    is a 0/1 matrix.
+    `predict_proba`, and `predict` then gives the most probable class. For multi-label, `y` is a
+    0/1 matrix.
     """
 
     def __init__(
@@ -75,8 +74,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         settings |= {"calibrate": self.calibrate, "seed": self.seed}
         needs_folds = self.calibrate or corpus.multilabel or self.model == "auto"
         settings["cv.folds"] = min(5, max(corpus.n_train // 2, 2)) if needs_folds else 0
-        is_weighted = corpus.weights is not None or given.get("model.class_weight")
-        if not (is_weighted or corpus.multilabel):
+        if not corpus.multilabel:
             settings["decision.by"] = "probability"
         outcome = fit_unlogged(request_for(settings | given), corpus)
         if outcome.decisive and outcome.decisive.unfinished:

@@ -1,9 +1,10 @@
 """Opening a model, wherever it is."""
 
 import re
-import tempfile
 from pathlib import Path
 
+from textclf.base.errors import ModelError
+from textclf.base.files import scratch_folder
 from textclf.inference import saved
 from textclf.inference.predictor import Predictor
 
@@ -15,15 +16,13 @@ def load(model: str | Path) -> Predictor:
     folder = Path(model).expanduser()
     if _RUN_OR_URI.fullmatch(str(model)) and not folder.is_dir():
         # Only these need MLflow, which takes a second to import.
-        from textclf.tracking.history import open_history
+        from textclf.tracking.history import explained_errors, open_history
         from textclf.tracking.mlflow_model import download_model
 
-        with tempfile.TemporaryDirectory() as scratch:
-            return _load_folder(download_model(open_history(), str(model), scratch))
+        with scratch_folder() as scratch, explained_errors():
+            return _load_folder(download_model(open_history(), str(model), str(scratch)))
     if not folder.exists():
-        raise saved.ModelError(
-            f"There is no folder {folder}, and it is not a run id or an MLflow URI."
-        )
+        raise ModelError(f"There is no folder {folder}, and it is not a run id or an MLflow URI.")
     return _load_folder(folder)
 
 

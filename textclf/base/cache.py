@@ -1,7 +1,6 @@
 """Downloads and derived data. Anything here can be deleted at any time."""
 
 import os
-import time
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,11 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from textclf.base.errors import SettingError
-from textclf.base.files import PARTIAL_SUFFIX, published, remove
+from textclf.base.files import published, remove
 from textclf.base.strings import Array
 
 _DEFAULT_LIMIT_GB = 2.0
-_ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 def cache_folder() -> Path:
@@ -72,13 +70,10 @@ def cached(key: str, build: Callable[[], dict[str, Array]]) -> dict[str, Array]:
 
 def _trim() -> None:
     """Keep the most recently used entries that fit the limit."""
-    entries = [(path.stat(), path) for path in derived_folder().iterdir()]
+    entries = [(path.stat(), path) for path in derived_folder().glob("*.npz")]
     room = size_limit()
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        if path.suffix == PARTIAL_SUFFIX:
-            if time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS:
-                remove(path)
-        elif status.st_size > room:
+        if status.st_size > room:
             remove(path)
         else:
             room -= status.st_size

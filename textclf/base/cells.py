@@ -9,13 +9,30 @@ from typing import Any
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)*|[.,]\d+)([eE][+-]?\d+)?%?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+_TERMINAL_CODE = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)"
+)
 
 
 def csv_safe(cell: Any) -> Any:
     """With an apostrophe before text that a spreadsheet would run. Numbers stay as they are."""
-    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
-        return f"'{cell}"
-    return cell
+    return f"'{cell}" if isinstance(cell, str) and _needs_apostrophe(cell) else cell
+
+
+def from_csv_safe(cell: str) -> str:
+    """The inverse of `csv_safe`."""
+    return cell[1:] if cell.startswith("'") and _needs_apostrophe(cell[1:]) else cell
+
+
+def _needs_apostrophe(cell: str) -> bool:
+    """Also if it has apostrophes before a formula already, or reading it back would lose one."""
+    bare = cell.lstrip("'")
+    return bool(_FORMULA.match(bare)) and not _NUMBER.fullmatch(bare)
+
+
+def terminal_safe(text: str) -> str:
+    """With the control characters spelt out, but for tabs and line ends."""
+    return _TERMINAL_CODE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def shell_quoted(argument: str) -> str:

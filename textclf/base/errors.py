@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_CHOICES_SHOWN = 40
+
 
 class TextclfError(Exception):
     """The message names the cause and the fix."""
@@ -20,13 +22,18 @@ class DataError(TextclfError, ValueError):
     """The data cannot be read or cannot be learnt from."""
 
 
+class ModelError(TextclfError):
+    """A folder is not a usable model, or a model cannot be saved."""
+
+
 def suggest(wrong: str, choices: Iterable[str], prefix: str = "") -> str:
     """A sentence with the nearest valid choice, or all of them when none is near."""
     known = sorted(set(choices))
     by_folded = {choice.casefold(): choice for choice in known}
     if nearest := get_close_matches(wrong.casefold(), by_folded, n=1):
         return f"Did you mean {prefix}{by_folded[nearest[0]]}?"
-    return f"Choose from: {', '.join(prefix + choice for choice in known)}."
+    more = ", ..." if len(known) > _CHOICES_SHOWN else ""
+    return f"Choose from: {', '.join(prefix + choice for choice in known[:_CHOICES_SHOWN])}{more}."
 
 
 def missing_extra(feature: str, extra: str) -> TextclfError:

@@ -13,7 +13,8 @@ from textclf.cli.output import say
 from textclf.data.corpus import Layout
 from textclf.data.files import to_corpus
 from textclf.data.labelled import read_labelled
-from textclf.data.tables.table import joined
+from textclf.data.tables.columns import joined
+from textclf.data.tables.table import named_character
 from textclf.evaluation.intervals import Z_95
 from textclf.evaluation.metrics import MAIN_METRICS, default_metric
 from textclf.evaluation.saved_models import Difference, Evaluated, evaluate
@@ -56,10 +57,12 @@ def main(arguments: list[str]) -> int:
     layout = Layout(
         tuple(dict.fromkeys(chain(*own_columns))),
         trained.label if options.label is None else options.label,
-        options.label_separator or trained.label_separator,
+        named_character(options.label_separator)
+        if options.label_separator
+        else trained.label_separator,
         options.keep_label_case or any(own.keep_label_case for own in layouts),
     )
-    reading = read_options(options, known_labels=models[0].classes)
+    reading = read_options(options, known_labels=models[0].classes, or_text_column=not options.text)
     apart = {repr(name): name for name in layout.text if len(set(own_columns)) > 1}
     grouping = {} if options.group is None else {"group": options.group}
     rows = read_labelled(options.file, options.file, layout, apart | grouping, reading)

@@ -3,11 +3,18 @@
 import argparse
 from typing import Any, get_args
 
-from textclf.data.tables.table import Column, Format, ReadOptions
+from textclf.data.tables.table import Column, Escape, Format, ReadOptions
 
 
 def column(text: str) -> Column:
     return int(text) if text.isascii() and text.isdigit() and str(int(text)) == text else text
+
+
+def columns(text: str) -> Column | tuple[Column, ...]:
+    """`[a,b]` means what it does in `dataset.text=[a,b]`."""
+    if text.startswith("[") and text.endswith("]"):
+        return tuple(column(item.strip()) for item in text[1:-1].split(","))
+    return column(text)
 
 
 def _header(text: str) -> bool | int:
@@ -22,12 +29,14 @@ def add_file_options(parser: argparse.ArgumentParser, labelled: bool) -> None:
     group = parser.add_argument_group("reading the file")
     group.add_argument(
         "--text",
-        type=column,
+        type=columns,
         action="append",
         help="a text column's name, or position from 0; repeat it to join several",
     )
     if labelled:
-        group.add_argument("--label", type=column, help="the label column")
+        group.add_argument(
+            "--label", type=columns, help="the label column, or [a,b] for yes/no columns"
+        )
         group.add_argument("--label-separator", help="splits a cell into several labels")
         group.add_argument(
             "--keep-label-case", action="store_true", help="Spam and spam are two classes"
@@ -40,15 +49,14 @@ def add_file_options(parser: argparse.ArgumentParser, labelled: bool) -> None:
     group.add_argument("--encoding", help="such as utf-8 or cp1252")
     group.add_argument("--separator", help="one character, or tab")
     group.add_argument("--quote", help="double, single or none")
+    group.add_argument("--escape", choices=get_args(Escape), help="before a quotation mark")
 
 
 def text_columns(options: argparse.Namespace, default: tuple[Column, ...]) -> tuple[Column, ...]:
-    """`--text [a,b]` means what `dataset.text=[a,b]` does."""
-    columns: list[Column] = []
+    named: list[Column] = []
     for given in options.text or ():
-        is_list = isinstance(given, str) and given.startswith("[") and given.endswith("]")
-        columns += [column(item.strip()) for item in given[1:-1].split(",")] if is_list else [given]
-    return tuple(columns) or default
+        named += given if isinstance(given, tuple) else [given]
+    return tuple(named) or default
 
 
 def read_options(options: argparse.Namespace, **known: Any) -> ReadOptions:
@@ -56,5 +64,5 @@ def read_options(options: argparse.Namespace, **known: Any) -> ReadOptions:
 
 
 def spelling_of(options: argparse.Namespace) -> dict[str, Any]:
-    names = "format", "encoding", "separator", "quote", "header", "sheet"
+    names = "format", "encoding", "separator", "quote", "escape", "header", "sheet"
     return {name: getattr(options, name) for name in names}

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, wherever they land."""
+"""Ctrl-C, SIGTERM and a closed terminal, wherever they land."""
 
 import _thread
 import signal
@@ -6,7 +6,8 @@ import sys
 import threading
 from typing import Any, NoReturn
 
-_SIGNALS = signal.SIGINT, signal.SIGTERM
+_NAMES = "SIGINT", "SIGTERM", "SIGHUP"  # Windows lacks the last
+_SIGNALS = [number for number in signal.Signals if number.name in _NAMES]
 _AGAIN_AFTER_SECONDS = 0.02
 
 received = False  # a library may turn the KeyboardInterrupt into an error of its own
@@ -22,7 +23,8 @@ def listen() -> None:
 def stop_listening() -> None:
     """Nothing is left to put in order, so a signal may end the process."""
     for number in _SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
+        if signal.getsignal(number) is _interrupt:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _interrupt(number: int, frame: Any) -> NoReturn:

@@ -1,7 +1,6 @@
 """Picks the command, and turns a mistake into one message."""
 
 import gc
-import io
 import os
 import sys
 from importlib import import_module
@@ -11,6 +10,7 @@ from textclf import __version__
 from textclf.base.cells import one_line
 from textclf.base.errors import TextclfError, suggest
 from textclf.cli import interrupts
+from textclf.cli.output import message_stream
 
 _COMMANDS = {
     "train": "fit and cross-validate a model, and log the run",
@@ -32,12 +32,13 @@ def main(command: str | None = None) -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make a million objects that live for ever, and collecting among them is wasted.
     gc.set_threshold(200_000, 20, 20)
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    arguments = [command, *sys.argv[1:]] if command else sys.argv[1:]
+    # Standard output is all of predict's work, so that alone may end when nobody reads it.
+    sys.stdout = message_stream(sys.stdout, outlives_reader=arguments[:1] != ["predict"])
+    sys.stderr = message_stream(sys.stderr, outlives_reader=True)
     try:
         interrupts.listen()
-        code = run([command, *sys.argv[1:]] if command else sys.argv[1:])
+        code = run(arguments)
         interrupts.stop_listening()
     except BaseException:
         interrupts.stop_listening()
@@ -59,7 +60,7 @@ def run(arguments: list[str]) -> int:
             raise TextclfError(f"There is no command {name!r}. {suggest(name, _COMMANDS)}")
         return int(import_module(f"textclf.cli.{name}").main(rest))
     except BrokenPipeError:
-        # Such as `| head`. Python would complain when it flushes at exit.
+        # Such as `predict | head`. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except TextclfError as error:

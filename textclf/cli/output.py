@@ -1,11 +1,38 @@
 """Printing, for the commands."""
 
+import errno
+import io
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from textclf.base.cells import shell_quoted
+
+
+class _Outliving(io.FileIO):
+    """Drops what is written once its reader has gone, as after `| head`."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EIO):
+                raise
+            return len(data)
+
+
+def message_stream(stream: TextIO, outlives_reader: bool) -> TextIO:
+    """The stream, able to print any character, and so that printing cannot end the work."""
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    stream.reconfigure(errors="backslashreplace")
+    if not outlives_reader or (sys.platform == "win32" and stream.isatty()):
+        return stream
+    raw = _Outliving(stream.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(
+        io.BufferedWriter(raw), stream.encoding, stream.errors, line_buffering=True
+    )
 
 
 def say(blocks: list[Any], indent: str = "") -> None:

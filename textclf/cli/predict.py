@@ -49,7 +49,10 @@ def main(arguments: list[str]) -> int:
     model = load(options.model)
     layout = model.layout or Layout(("text",), "label")
     columns = text_columns(options, layout.text)
-    reading = read_options(options, trained_with_header=None if options.text else layout.has_header)
+    known = (
+        {} if options.text else {"trained_with_header": layout.has_header, "or_text_column": True}
+    )
+    reading = read_options(options, **known)
     labeller = Labeller(model, columns, reading, options.top_k, options.precision)
     tables = read_tables(options.file, Wanted(tuple(("text", c) for c in columns)), reading)
     write_tables(labeller.label(tables), options.output, kind)

@@ -4,7 +4,7 @@ import argparse
 from contextlib import suppress
 
 from textclf.base.errors import TextclfError
-from textclf.tracking.location import is_server, without_secrets
+from textclf.tracking.location import is_server, shown_uri
 
 
 def main(arguments: list[str]) -> int:
@@ -14,13 +14,14 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
 
     from textclf.tracking import server
-    from textclf.tracking.history import open_history
+    from textclf.tracking.history import explained_errors, open_history
     from textclf.tracking.view import publish_view
 
-    history = open_history()
-    path = publish_view(history, history.experiment_id(options.experiment))
+    with explained_errors():
+        history = open_history()
+        path = publish_view(history, history.experiment_id(options.experiment))
     if is_server(uri := history.connection.uri):
-        print(f"Open {without_secrets(uri).rstrip('/')}{path}")
+        print(f"Open {shown_uri(uri).rstrip('/')}{path}")
         return 0
     port = server.free_port(options.port)
     print("Starting MLflow...", flush=True)

@@ -95,7 +95,11 @@ def _items(text: str) -> list[str]:
 def _literal(key: str, text: str) -> Any:
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         return text[1:-1].replace(f"\\{text[0]}", text[0])
-    if key in _WORDS | {"dataset.text"} and text.startswith("[") and text.endswith("]"):
+    if (
+        key in _WORDS | {"dataset.text", "dataset.label"}
+        and text.startswith("[")
+        and text.endswith("]")
+    ):
         return [_literal(key if key in _COLUMNS else "", item) for item in _items(text[1:-1])]
     if key in _COLUMNS and re.fullmatch(r"0|[1-9][0-9]*", text):
         return int(text)

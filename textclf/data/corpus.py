@@ -17,6 +17,7 @@ from textclf.base.strings import Array, Strings
 MAX_CLASSES = 5_000
 MAX_CELLS = 500_000_000  # rows times classes: the out-of-fold scores alone are 2 GB
 _ROWS_SHOWN = 5
+_MISSED_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,10 +198,14 @@ class Layout:
     """Where a table keeps its text and labels. A saved model looks there by default."""
 
     text: tuple[str | int, ...]
-    label: str | int
-    label_separator: str | None = None
+    label: str | int | tuple[str | int, ...]  # several are one yes/no column for each label
+    label_separator: str | None = None  # empty if the user has said that there is none
     keep_label_case: bool = False
     has_header: bool = True
+
+    @property
+    def label_columns(self) -> tuple[str | int, ...]:
+        return self.label if isinstance(self.label, tuple) else (self.label,)
 
 
 def check_size(rows: int, classes: int) -> None:
@@ -208,6 +213,36 @@ def check_size(rows: int, classes: int) -> None:
         raise DataError(
             f"{rows:,} rows with {classes:,} classes is past the limit of {MAX_CLASSES:,} "
             f"classes and {MAX_CELLS:,} rows times classes. Merge the rare classes."
+        )
+
+
+def _check_labels_agree(corpus: Corpus) -> None:
+    """Refuse a file that has none of the training labels, and a validation set that lacks many."""
+    if len(corpus.texts) == corpus.n_train:
+        return
+    sizes = np.einsum("ij->j", corpus.targets[: corpus.n_train], dtype=np.int64)
+    parts = {
+        "extra": corpus.targets[corpus.n_train : corpus.n_fitted],
+        "validation": corpus.targets[corpus.n_fitted : corpus.first_test],
+        "test": corpus.targets[corpus.first_test :],
+    }
+    for part, targets in parts.items():
+        present = np.einsum("ij->j", targets)
+        if present.any() and not sizes[present].any():
+            raise DataError(
+                f"No {part} label (such as {corpus.labels[present.argmax()][:60]!r}) is a training "
+                f"label (such as {corpus.labels[sizes.argmax()][:60]!r}). Check the {part} file's "
+                "label column."
+            )
+    # Only a class that should have had several rows there is missed.
+    is_missed = ~parts["validation"].any(axis=0) & (
+        sizes * corpus.n_validation >= 5 * corpus.n_train
+    )
+    if sizes[is_missed].sum() > _MISSED_SHARE * sizes.sum():
+        raise DataError(
+            f"The validation file lacks classes, such as {corpus.labels[is_missed.argmax()]!r}, "
+            f"that have {sizes[is_missed].sum() / sizes.sum():.0%} of the training labels. Its "
+            "scores and calibration would not hold for them. Add rows of each, or use folds."
         )
 
 
@@ -244,14 +279,7 @@ class Dataset(Settings):
         if len(names) < 2:
             found = f"only the class {names[0]!r}" if names else "no label"
             raise DataError(f"The training rows of {corpus.name} have {found}; two are needed.")
-        for part, rows in ("validation", corpus.validation_rows), ("test", corpus.test_rows):
-            present = np.einsum("ij->j", corpus.targets[rows])
-            if present.any() and not (present & trained).any():
-                raise DataError(
-                    f"No {part} label (such as {corpus.labels[present.argmax()][:60]!r}) is a "
-                    f"training label (such as {names[0][:60]!r}). Check the {part} file's label "
-                    "column."
-                )
+        _check_labels_agree(corpus)
         if corpus.multilabel and (train == train[0]).all():
             raise DataError(f"The training rows of {corpus.name} all have the same labels.")
         return corpus

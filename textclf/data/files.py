@@ -16,16 +16,19 @@ from textclf.data.labelled import Labelled, read_labelled
 from textclf.data.labels import LabelCells, factorize, joined_labels, likely_slips, name_classes
 from textclf.data.tables.table import (
     Column,
+    Escape,
     Format,
     Header,
     ReadOptions,
     Table,
     fold,
+    named_character,
 )
 from textclf.data.times import parse_times
 
 _FEWEST_ROWS_FOR_AN_ID = 20
 _MERGES_SHOWN = 5
+_USUAL_SEPARATORS = ",", ";", "|", "#"
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class FileDataset(Dataset):
     validation_path: str | Table | None
     extra_path: str | Table | None
     text: Column | tuple[Column, ...]
-    label: Column
+    label: Column | tuple[Column, ...]
     group: Column | None
     weight: Column | None
     time: Column | None
@@ -49,6 +52,7 @@ class FileDataset(Dataset):
     encoding: str | None
     separator: str | None
     quote: str | None
+    escape: Escape | None
     sheet: Column | None
     test_sheet: Column | None
 
@@ -73,8 +77,16 @@ class FileDataset(Dataset):
         return {} if self.time is None else {"cv.repeats": "dataset.time"}
 
     def read(self) -> Corpus:
-        spelling = self.format, self.encoding, self.separator, self.quote, self.header, self.sheet
-        options = ReadOptions(*spelling, self.prefix)
+        options = ReadOptions(
+            self.format,
+            self.encoding,
+            self.separator,
+            self.quote,
+            self.escape,
+            self.header,
+            self.sheet,
+            self.prefix,
+        )
         parts = self._read_parts(options)
         corpus = to_corpus(parts, options)
         fitted = [part for part in parts if part.account.part in ("train", "extra")]
@@ -94,28 +106,31 @@ class FileDataset(Dataset):
     def _read_parts(self, options: ReadOptions) -> list[Labelled]:
         assert self.path is not None
         text = self.text if isinstance(self.text, tuple) else (self.text,)
-        layout = Layout(text, self.label, self.label_separator or None, self.keep_label_case)
+        separator = named_character(self.label_separator) if self.label_separator else None
+        layout = Layout(text, _lone_or_several(self.label), separator, self.keep_label_case)
         train = read_labelled(
             self.path, "train", layout, self._columns("group", "time", "weight"), options
         )
+        notes = _check_separator(train, options)
+        train = replace(train, notes=(*train.notes, *notes))
         _check_not_an_id(train, options)
         others = []
+        # Without its groups, a file that trains or is validated on could share them unseen.
         if self.extra_path is not None:
-            needed, optional = self._columns("time"), self._columns("group", "weight")
+            needed, optional = self._columns("group", "time"), self._columns("weight")
             others.append(
                 read_labelled(self.extra_path, "extra", layout, needed, options, optional)
             )
-        test_path = self.test_path
-        if test_path is None and self.test_sheet is not None:
-            test_path = self.path
-        test_sheet = self.sheet if self.test_sheet is None else self.test_sheet
-        scored = ("validation", self.validation_path, self.sheet), ("test", test_path, test_sheet)
-        for part, path, sheet in scored:
-            if path is not None:
-                reading = replace(options, sheet=sheet)
-                others.append(
-                    read_labelled(path, part, layout, {}, reading, self._columns("group"))
-                )
+        if self.validation_path is not None:
+            needed = self._columns("group")
+            others.append(
+                read_labelled(self.validation_path, "validation", layout, needed, options)
+            )
+        if self.test_sheet is not None:
+            options = replace(options, sheet=self.test_sheet)
+        if self.test_sheet is not None or self.test_path is not None:
+            path = self.path if self.test_path is None else self.test_path
+            others.append(read_labelled(path, "test", layout, {}, options, self._columns("group")))
         # The training file alone decides the kind of task.
         if not train.not_one_label.any():
             others = [part.with_one_label_a_row() for part in others]
@@ -162,8 +177,6 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     by_cell = indicator(places, codes, (len(cells.distinct), len(labels)))
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)
     notes += _slip_notes(train_spellings + other_spellings, classes)
-    if layout.label_separator is None:
-        notes += _joined_note(list(labels), options)
     corpus = Corpus(
         " and ".join(part.source for part in parts),
         Strings.concatenate([part.texts for part in parts]),
@@ -188,7 +201,7 @@ def _merge_note(merged: list[list[str]], options: ReadOptions) -> list[str]:
     more = f"; and {len(merged) - _MERGES_SHOWN} more" if len(merged) > _MERGES_SHOWN else ""
     keep = options.spell("keep_label_case", True)
     return [
-        f"Labels that differ only in space, form or case are one class: {shown}{more}. "
+        f"Labels that differ only in space, form, case or a final .0 are one class: {shown}{more}. "
         f"To keep cases apart: {keep}."
     ]
 
@@ -203,14 +216,35 @@ def _slip_notes(spellings: Counter[str], classes: dict[str, str]) -> list[str]:
     ]
 
 
-def _joined_note(labels: list[str], options: ReadOptions) -> list[str]:
-    mark, found = joined_labels(labels)
-    if not found:
+def _lone_or_several(label: Column | tuple[Column, ...]) -> Column | tuple[Column, ...]:
+    if label == ():
+        raise SettingError("dataset.label names no column.")
+    return label[0] if isinstance(label, tuple) and len(label) == 1 else label
+
+
+def _check_separator(train: Labelled, options: ReadOptions) -> list[str]:
+    """Refuse a label separator that never occurs, and classes that plainly need one."""
+    separator = train.layout.label_separator
+    if separator and not any(len(cell or ()) > 1 for cell in train.labels.distinct):
+        raise DataError(
+            f"No label of {train.source} has the separator {separator!r}. Leave it out, or name "
+            "the one that it has: a character, or space, tab, comma, semicolon or pipe."
+        )
+    if separator is not None or train.not_one_label.any():
         return []
-    return [
-        f"WARNING: {len(found):,} classes, such as {found[0]!r}, are other classes joined. If a "
-        f"row can have several labels: {options.spell('label_separator', mark)}."
-    ]
+    mark, joined, having_mark = joined_labels(list(train.labels.spellings()))
+    if not joined:
+        return []
+    setting = options.spell("label_separator", {" ": "space", "\t": "tab"}.get(mark, mark))
+    finding = (
+        f"classes such as {joined[0]!r} are other classes joined. If a row can have several "
+        f"labels: {setting}."
+    )
+    if len(joined) > 1 and 2 * len(joined) > having_mark:
+        raise DataError(
+            f"{train.source}: {finding} If not: {options.spell('label_separator', 'none')}."
+        )
+    return [f"WARNING: {finding}"] if mark in _USUAL_SEPARATORS else []
 
 
 def _check_not_an_id(train: Labelled, options: ReadOptions) -> None:

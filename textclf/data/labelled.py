@@ -9,22 +9,16 @@ from functools import cached_property
 import numpy as np
 
 from textclf.base.errors import DataError
+from textclf.base.machine import memory_bytes
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Account, Dropped, Layout, name_rows
 from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells
+from textclf.data.tables.columns import as_strings, blank
 from textclf.data.tables.reader import read_tables
-from textclf.data.tables.table import (
-    Column,
-    ReadOptions,
-    Table,
-    Wanted,
-    as_strings,
-    blank,
-    fold,
-    texts_of,
-)
+from textclf.data.tables.table import Column, ReadOptions, Table, Wanted, fold, texts_of
 
+_BYTES_A_ROW, _HARMLESS_BYTES, _COPIES_IN_TRAINING = 30, 50_000_000, 4
 _ROWS_EXAMINED, _FEWEST_EXAMINED = 5_000, 20
 _TELLING = 0.1  # of the errors that guessing the commonest label makes
 
@@ -78,15 +72,26 @@ def read_labelled(
     optional: dict[str, Column] | None = None,
 ) -> Labelled:
     """`extras` are further columns, by the option that names each. `optional` may be absent."""
-    columns = *(("text", column) for column in layout.text), ("label", layout.label)
+    columns = [("text", column) for column in layout.text]
+    columns += [("label", column) for column in layout.label_columns]
     pieces, dropped, notes = list[_Piece](), defaultdict(list), []
+    held_bytes = 0
     for table in read_tables(given, Wanted((*columns, *extras.items())), options):
         if not len(table) and not pieces:
             continue
+        table = table.with_paths(
+            [*layout.text, *layout.label_columns, *extras.values(), *(optional or {}).values()]
+        )
         if not pieces:
             extras = extras | {o: c for o, c in (optional or {}).items() if table.has(c)}
         pieces.append(piece := _Piece(table, layout, extras, options))
         notes += [*table.notes, *piece.notes]
+        held_bytes += len(piece.texts.data) + _BYTES_A_ROW * len(table)
+        if held_bytes > _HARMLESS_BYTES and held_bytes > memory_bytes() / _COPIES_IN_TRAINING:
+            raise DataError(
+                f"{table.source} is too large for {memory_bytes() / 1e9:.1f} GB of memory: by row "
+                f"{table.numbers[-1]:,} it holds {held_bytes // 10**6:,} MB. Use a sample of it."
+            )
         for entry in (*table.dropped, *piece.dropped):
             dropped[entry.reason].append(entry.rows)
     if not pieces:
@@ -115,19 +120,15 @@ class _Piece:
         self, table: Table, layout: Layout, extras: dict[str, Column], options: ReadOptions
     ) -> None:
         texts = texts_of(table, layout.text, options)
-        text_places = [table.find("text", column, options) for column in layout.text]
-        label_place = table.find("label", layout.label, options)
-        if label_place in text_places:
+        text_places = table.text_places(layout.text, options)
+        label_places = _label_places(table, layout, options)
+        if both := set(label_places) & set(text_places):
             raise DataError(
-                f"{table.source}: column {layout.label!r} is both the label and part of the text, "
-                "so a model would only read the answer off it."
+                f"{table.source}: column {table.names[min(both)] or min(both)!r} is both the label "
+                "and part of the text, so a model would only read the answer off it."
             )
-        labels = LabelCells.read(table.columns[label_place], layout.label_separator)
-        if labels.is_flag_matrix:
-            raise DataError(
-                f"{table.source}: the labels are rows of 0 and 1. Give each row its label, or "
-                "the list of its labels, by name."
-            )
+        labels = _read_labels(table, label_places, layout)
+        label_place = label_places[0]
         no_text, no_label = blank(texts), labels.missing
         repeats = _repeats_header(table, texts, text_places, labels, label_place)
         reasons = {
@@ -155,13 +156,47 @@ class _Piece:
         self.notes = _stray_cells(table, [*text_places, label_place], options)
         if len(text_places) > 1:
             self.notes += _telling_columns(table, text_places, kept, self.labels)
+        label: Column | tuple[Column, ...] = layout.label
+        if isinstance(label, tuple):
+            label = tuple(map(named, label_places))
+        elif len(label_places) == 1:
+            label = named(label_place)
+        else:
+            self.notes.append(f"The {len(label_places)} columns named {label!r} all give labels.")
         self.layout = Layout(
             tuple(map(named, text_places)),
-            named(label_place),
+            label,
             layout.label_separator,
             layout.keep_label_case,
             table.has_header,
         )
+
+
+def _label_places(table: Table, layout: Layout, options: ReadOptions) -> list[int]:
+    if isinstance(layout.label, tuple):
+        return [table.find("label", column, options) for column in layout.label]
+    # Jira writes a row's labels in as many columns of one name as it needs.
+    same_name = [place for place, name in enumerate(table.names) if name == layout.label]
+    return same_name or [table.find("label", layout.label, options)]
+
+
+def _read_labels(table: Table, places: list[int], layout: Layout) -> LabelCells:
+    if not isinstance(layout.label, tuple):
+        separator = layout.label_separator or None
+        return LabelCells.union([LabelCells.read(table.columns[p], separator) for p in places])
+    columns = []
+    for place in places:
+        name = table.names[place] or str(place)
+        flags = LabelCells.of_flags(table.columns[place], name)
+        for code, cell in enumerate(flags.distinct):
+            if cell and cell != [name]:
+                raise DataError(
+                    f"{table.source}, row {table.numbers[np.argmax(flags.codes == code)]}: column "
+                    f"{name!r} has {cell[0][:40]!r}. With several label columns, each cell must be "
+                    "1 or 0, true or false, yes or no, or x or empty."
+                )
+        columns.append(flags)
+    return LabelCells.union(columns)
 
 
 def _repeats_header(
@@ -169,7 +204,9 @@ def _repeats_header(
 ) -> Array:
     """Files that were joined end to end keep their headers."""
     header = [table.names[label_place]]
-    flags = np.array([cell == header for cell in labels.distinct], np.bool_)[labels.codes]
+    flags = np.array([(cell or [])[:1] == header for cell in labels.distinct], np.bool_)[
+        labels.codes
+    ]
     heading = "\n".join(table.names[place] for place in text_places)
     flags[flags] = [
         text.lstrip("\ufeff") == heading for text in texts.tolist(np.flatnonzero(flags))

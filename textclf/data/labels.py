@@ -5,10 +5,10 @@ import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +16,19 @@ import pyarrow as pa
 from textclf.base.errors import DataError
 from textclf.base.strings import Array, Strings
 from textclf.data.label_names import label_key
-from textclf.data.tables.table import as_strings, cell_text
+from textclf.data.tables.columns import as_strings, cell_text
 from textclf.kernels.lexicon import Lexicon
 
 _QUOTED = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""
 # A list column as pandas, NumPy or JSON writes it into a CSV.
 _LIST_OF_NAMES = re.compile(rf"\[\s*+(?:(?:{_QUOTED})[\s,]*+)*+\]")
+_BETWEEN_ITEMS = re.compile(r"[\s,]+")
+_FLAG = re.compile(r"[01](\.0*)?|true|false", re.IGNORECASE)
+_YES, _NO = ("1", "true", "yes", "y", "x", "t"), ("0", "false", "no", "n", "f")
+# What may join two labels: a run of punctuation, or else a space. A decimal point does not.
+_JOINER = re.compile(r"(?!(?<=\d)\.\d)[^\w\s'\"\[\]]+|[ \t_]")
 _SLIP_SHARE = 0.2
+Item = TypeVar("Item")
 _LIST_OF_NUMBERS = re.compile(r"\[[\d\s,]+\]")
 
 
@@ -38,13 +44,43 @@ class LabelCells:
 
     @classmethod
     def read(cls, column: pa.Array, separator: str | None) -> "LabelCells":
+        """From a column of labels, of lists of labels, or of lists with a 0 or 1 for each label."""
         if pa.types.is_nested(column.type):
-            places: dict[tuple[str, ...], int] = {}
-            rows = map(_listed, column.to_pylist(maps_as_pydicts="lossy"))
-            codes = np.fromiter((places.setdefault(row, len(places)) for row in rows), np.int64)
-            return cls(codes, [_cleaned(list(labels)) for labels in places])
-        codes, cells = factorize(as_strings(column))
-        return cls(codes, [_cleaned(_split(cell, separator)) for cell in cells])
+            codes, listed = _numbered(map(_listed, column.to_pylist(maps_as_pydicts="lossy")))
+            cells = [_cleaned(list(labels)) for labels in listed]
+            return cls(codes, _by_position(cells) or cells)
+        codes, texts = factorize(as_strings(column))
+        in_brackets = [
+            _cleaned(_BETWEEN_ITEMS.split(text[1:-1]) if text[:1] == "[" else [text])
+            for text in texts
+        ]
+        return cls(
+            codes,
+            _by_position(in_brackets) or [_cleaned(_split(text, separator)) for text in texts],
+        )
+
+    @classmethod
+    def union(cls, columns: list["LabelCells"]) -> "LabelCells":
+        """Each row's labels in any of the columns."""
+        if len(columns) == 1:
+            return columns[0]
+        codes, combinations = _numbered(
+            zip(*(column.codes.tolist() for column in columns), strict=True)
+        )
+        distinct: list[list[str] | None] = []
+        for places in combinations:
+            cells = [column.distinct[place] for column, place in zip(columns, places, strict=True)]
+            filled = [cell for cell in cells if cell is not None]
+            distinct.append([label for cell in filled for label in cell] if filled else None)
+        return cls(codes, distinct)
+
+    @classmethod
+    def of_flags(cls, column: pa.Array, label: str) -> "LabelCells":
+        """From a yes/no column. A cell that is neither keeps its text, for the caller to refuse."""
+        codes, texts = factorize(as_strings(column))
+        answers: dict[str, list[str] | None] = {"": None, label_key(label, False): [label]}
+        answers |= {word: [label] for word in _YES} | {word: [] for word in _NO}
+        return cls(codes, [answers.get(label_key(text, False), [text]) for text in texts])
 
     @classmethod
     def concatenate(cls, parts: list["LabelCells"]) -> "LabelCells":
@@ -55,13 +91,6 @@ class LabelCells:
     @property
     def missing(self) -> Array:
         return np.array([labels is None for labels in self.distinct], np.bool_)[self.codes]
-
-    @property
-    def is_flag_matrix(self) -> bool:
-        """Every cell is a list of equal length of 0 and 1, and so names no label."""
-        lists = [labels for labels in self.distinct if labels is not None]
-        flags = all(label.strip() in ("0", "1", "True", "False") for own in lists for label in own)
-        return flags and len({len(own) for own in lists}) == 1 and len(lists[0]) > 1
 
     def take(self, rows: Array) -> "LabelCells":
         return LabelCells(self.codes[rows], self.distinct)
@@ -82,8 +111,33 @@ def factorize(cells: Strings) -> tuple[Array, list[str]]:
     return codes, ["", *lexicon.strings.tolist()]
 
 
+def _numbered(items: Iterable[Item]) -> tuple[Array, list[Item]]:
+    places: dict[Item, int] = {}
+    codes = np.fromiter((places.setdefault(item, len(places)) for item in items), np.int64)
+    return codes, list(places)
+
+
+def _by_position(cells: list[list[str] | None]) -> list[list[str] | None] | None:
+    """If all are lists of 0 and 1 of one length, the positions of each one's 1s."""
+    lists = [cell for cell in cells if cell is not None]
+    if len({len(cell) for cell in lists}) != 1 or len(lists[0]) < 2:
+        return None
+    if not all(_FLAG.fullmatch(item) for cell in lists for item in cell):
+        return None
+    return [
+        cell and [str(place) for place, item in enumerate(cell) if item[0] in "1Tt"]
+        for cell in cells
+    ]
+
+
 def _listed(cell: Any) -> tuple[str, ...]:
     """The labels of a list, or of an object that flags each, as spaCy's categories do."""
+    if (
+        isinstance(cell, dict)
+        and list(cell) == ["choices"]
+        and not isinstance(cell["choices"], int)
+    ):
+        cell = cell["choices"]  # as Label Studio writes several
     if isinstance(cell, dict) and all(flag in (0, 1, None) for flag in cell.values()):
         return tuple(cell_text(label) for label, flag in cell.items() if flag)
     if isinstance(cell, dict) or any(isinstance(label, dict) for label in cell or ()):
@@ -121,15 +175,17 @@ def _collection(cell: str) -> Any:
     return None
 
 
-def joined_labels(labels: Sequence[str]) -> tuple[str, list[str]]:
-    """The likeliest separator, and the labels that it splits wholly into other labels."""
-    alone = {own[0].strip() for label in labels if len(own := _split(label, ",")) == 1}
-
-    def joined_by(mark: str) -> tuple[str, list[str]]:
-        parts = {label: {part.strip() for part in _split(label, mark)} for label in labels}
-        return mark, [label for label, own in parts.items() if len(own) > 1 and own <= alone]
-
-    return max(map(joined_by, ",;|"), key=lambda found: len(found[1]))
+def joined_labels(labels: Sequence[str]) -> tuple[str, list[str], int]:
+    """The likeliest separator; the labels that it splits wholly into others; how many it splits."""
+    marks = Counter(mark for label in labels for mark in set(_JOINER.findall(label)))
+    best: tuple[str, list[str], int] = "", [], 0
+    for mark, _ in marks.most_common(10):
+        parts = {label: {part.strip() for part in _split(label, mark)} - {""} for label in labels}
+        alone = {part for found in parts.values() if len(found) == 1 for part in found}
+        joined = [label for label, found in parts.items() if len(found) > 1 and found <= alone]
+        if len(joined) > len(best[1]):
+            best = mark, joined, sum(len(found) > 1 for found in parts.values())
+    return best
 
 
 def likely_slips(rows: Counter[str]) -> list[tuple[str, str]]:

@@ -7,8 +7,8 @@ from textclf.base.errors import DataError
 from textclf.base.strings import Strings
 
 
-def read_texts(data: Any, columns: Sequence[str | int]) -> Strings:
-    """One text for each row. A table of several columns must have `columns`."""
+def read_texts(data: Any, columns: Sequence[str | int], or_text_column: bool = False) -> Strings:
+    """One text for each row. A table of several columns must have `columns`, or else `text`."""
     if isinstance(data, str | bytes):
         raise DataError("Expected a list of texts, not one string: write [text].")
     if isinstance(data, list | tuple):
@@ -16,14 +16,15 @@ def read_texts(data: Any, columns: Sequence[str | int]) -> Strings:
             return Strings.pack(data)
         except AttributeError:
             pass  # not all are strings
-    return _read_with_arrow(data, columns)
+    return _read_with_arrow(data, columns, or_text_column)
 
 
-def _read_with_arrow(data: Any, columns: Sequence[str | int]) -> Strings:
+def _read_with_arrow(data: Any, columns: Sequence[str | int], or_text_column: bool) -> Strings:
     import pyarrow as pa
 
-    from textclf.data.tables.records import from_object, to_column
-    from textclf.data.tables.table import ReadOptions, as_strings, texts_of
+    from textclf.data.tables.columns import as_strings, to_column
+    from textclf.data.tables.records import from_object
+    from textclf.data.tables.table import ReadOptions, texts_of
 
     if hasattr(data, "columns") or isinstance(data, Mapping):
         table = from_object(data)
@@ -38,4 +39,6 @@ def _read_with_arrow(data: Any, columns: Sequence[str | int]) -> Strings:
         table = from_object(values)
     # A lone column is the text whatever its name, unless it holds no text at all.
     alone = len(table.names) == 1 and not pa.types.is_integer(table.columns[0].type)
-    return texts_of(table, [0] if alone else columns, ReadOptions(prefix=""))
+    return texts_of(
+        table, [0] if alone else columns, ReadOptions(prefix="", or_text_column=or_text_column)
+    )

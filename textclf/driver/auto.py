@@ -231,7 +231,11 @@ class AutoSearch:
         names, folds = list(self.offered), self.material.folds(self.trial)
         logits = [fits.held_out for fits in self.offered.values()]
         cv, calibration = scoring.score_folds(
-            folds, logits, partial(blending.blend, self.metric), self.metric
+            folds,
+            logits,
+            partial(blending.blend, self.metric),
+            self.metric,
+            self.trial.calibration_weights(folds.corpus, not folds.corpus.multilabel),
         )
         used = np.flatnonzero(calibration.weights)
         members = [self.offered[names[place]] for place in used]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -11,7 +10,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from textclf.base.errors import SettingError
+from textclf.base.errors import ModelError, SettingError
+from textclf.base.files import scratch_folder
 from textclf.data.corpus import Corpus
 from textclf.driver.request import Request
 from textclf.driver.session import Run, Say, Session
@@ -47,6 +47,11 @@ def execute(
     """`watch` sees each trial of a sweep as it ends."""
     if request.output is not None:
         check_destination(Path(request.output).expanduser())
+        for trial in request.trials:
+            try:
+                trial.model.check_saveable()
+            except ModelError as error:
+                raise ModelError(f"{error} Leave out output to score it without saving.") from error
     with _session(request, host, say, began or time.time()) as session:
         dealt = [session.lab.material(trial).folds(trial) for trial in request.trials]
         for overlap in dict.fromkeys(folds.overlap for folds in dealt):
@@ -88,11 +93,11 @@ def fit_unlogged(request: Request, corpus: Corpus) -> Outcome:
 def _session(request: Request, host: Host, say: Say, began: float) -> Iterator[Session]:
     tracker, status = Tracker(host, request.tracking.experiment), "FAILED"
     tracker.send("warm_up")
-    with tempfile.TemporaryDirectory(prefix="textclf-") as scratch:
+    with scratch_folder() as scratch:
         try:
             tracker.check_usable()
             with request.executor.open() as pool:
-                yield (session := Session(request, Lab(pool), tracker, say, Path(scratch), began))
+                yield (session := Session(request, Lab(pool), tracker, say, scratch, began))
         except KeyboardInterrupt:
             status = "KILLED"
             raise

@@ -103,7 +103,7 @@ def _predictions(
 def model_card(predictor: Predictor) -> ModelCard:
     requirements: list[str] = []
     if any(isinstance(member.reader, Encoder) for member in predictor.members):
-        requirements += "onnxruntime", "tokenizers", "huggingface_hub"
+        requirements += "onnxruntime", "tokenizers", "huggingface_hub", "platformdirs"
     if any(isinstance(member.classifier.scorer, Foreign) for member in predictor.members):
         requirements += "scikit-learn", "skops"
     columns = predictor.layout.text if predictor.layout else ()

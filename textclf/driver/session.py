@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from textclf.base.errors import TextclfError
+from textclf.base.errors import ModelError, TextclfError
 from textclf.driver import recording
 from textclf.driver.request import Request
 from textclf.evaluation.comparison import Entry
@@ -21,8 +21,9 @@ from textclf.experiment.trial import Trial
 from textclf.inference.saved import FORMAT, publish_copy
 from textclf.reporting.page import Block
 from textclf.reporting.run_page import run_page
+from textclf.tracking.errors import TrackingError
 from textclf.tracking.records import KEY, KIND, TRIAL, Record
-from textclf.tracking.tracker import Tracker, TrackingError
+from textclf.tracking.tracker import Tracker
 
 _BRIEF_CELLS = 1_000_000
 Say = Callable[[list[Block]], None]
@@ -122,11 +123,17 @@ class Session:
         self.end(run, "FAILED")
         return reason
 
-    def publish(self, run: Run, outcome: Outcome) -> Path:
+    def publish(self, run: Run, outcome: Outcome) -> Path | None:
         """Log the report and the model. The model is saved here while the report is drawn."""
         page = run_page(outcome, run.name, self.request.command(outcome.trial))
         self.log(run, replace(recording.details_record(outcome), page=page))
-        saved = self.save(outcome)
+        try:
+            saved = self.save(outcome)
+        except ModelError as error:
+            if self.request.output is not None:
+                raise
+            self.say([f"No model is logged. {error}"])
+            return None
         self.tracker.send("log_model", run.handle, saved, recording.model_card(outcome.predictor))
         return saved
 
@@ -136,8 +143,8 @@ class Session:
         self.saved.append(saved)
         return saved
 
-    def deliver(self, saved: Path) -> None:
-        if self.request.output is not None:
+    def deliver(self, saved: Path | None) -> None:
+        if saved is not None and self.request.output is not None:
             publish_copy(saved, Path(self.request.output))
             self.say([f"The model is saved in {self.request.output}."])
 

@@ -24,8 +24,8 @@ from textclf.experiment.trial import Trial, digest_of
 from textclf.reporting import leaderboard, summary
 from textclf.reporting.page import Block
 from textclf.reporting.tables import to_csv
+from textclf.tracking.errors import TrackingError
 from textclf.tracking.records import KEY, PRUNED, SWEEP, WINNER, Record
-from textclf.tracking.tracker import TrackingError
 
 _ROWS_PRINTED, _INFLUENCES_KEPT = 20, 10**6
 

@@ -29,11 +29,19 @@ _DOUBTS = np.r_[0, np.geomspace(1e-5, 0.1, 16, endpoint=False), np.linspace(0.1,
 class Calibrator:
     """Fits calibrations on chosen subsets of the same out-of-fold logits."""
 
-    def __init__(self, logits: Sequence[Array], targets: Array, multilabel: bool) -> None:
+    def __init__(
+        self,
+        logits: Sequence[Array],
+        targets: Array,
+        multilabel: bool,
+        weights: Array | None = None,
+    ) -> None:
+        """Rows are sampled in proportion to their `weights`."""
         self.logits, self.targets, self.multilabel = logits, targets, multilabel
+        self._weights = weights
         rows, classes = targets.shape
         wanted = max(_CELLS_A_MEMBER * min(len(logits), 3) // classes, _FEWEST_ROWS)
-        sample = np.arange(rows) if multilabel and rows < 10 * wanted else _spread(rows, wanted)
+        sample = self._pick(np.arange(rows), rows if multilabel and rows < 10 * wanted else wanted)
         stacked = np.stack([member[sample] for member in logits])
         unknown = (np.abs(stacked) > -IMPOSSIBLE / 2).any(axis=0)
         # A label that a fold never saw says nothing about how confident the model should be.
@@ -193,10 +201,19 @@ class Calibrator:
         self, flags: Array, calibration: Calibration, wanted: int
     ) -> tuple[list[Array], Array]:
         """The logits of the members in use and the targets, for some of the flagged rows."""
-        rows = np.flatnonzero(flags)
-        rows = rows[_spread(len(rows), wanted)]
+        rows = self._pick(np.flatnonzero(flags), wanted)
         used = np.flatnonzero(calibration.weights).tolist()
         return [self.logits[member][rows] for member in used], self.targets[rows]
+
+    def _pick(self, rows: Array, wanted: int) -> Array:
+        """A systematic sample of `rows`, in which a heavy row may recur."""
+        if self._weights is None or not self._weights[rows].any():
+            return np.asarray(rows[_spread(len(rows), wanted)])
+        totals = np.cumsum(self._weights[rows])
+        count = min(int(np.count_nonzero(self._weights[rows])), wanted)
+        return np.asarray(
+            rows[np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)]
+        )
 
     def with_thresholds(self, flags: Array, calibration: Calibration, metric: str) -> Calibration:
         """For multi-label: the best for `metric` on the flagged rows."""

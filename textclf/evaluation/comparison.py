@@ -95,21 +95,29 @@ def rank(entries: Sequence[Entry], metric: str | None, read: InfluenceReader) ->
 
 def _comparable_groups(entries: Sequence[Entry]) -> list[list[Entry]]:
     """The settings that ran under several seeds, as their means; then the other runs, by folds."""
-    by_setting = defaultdict(list)
+    by_setting: dict[str, dict[tuple[tuple[int, ...], str], Entry]] = defaultdict(dict)
     for entry in entries:
-        by_setting[entry.tags.get("seedless_key", entry.run_id)].append(entry)
-    by_seeds, averaged = defaultdict(list), set[Entry]()
-    for runs in by_setting.values():
-        runs = sorted(runs, key=_seeds_of)
-        seeds = tuple(map(_seeds_of, runs))
-        if len(set(seeds)) == len(runs) > 1:
-            by_seeds[seeds, *(run.tags["folds_digest"] for run in runs)].append(_mean_of(runs))
-            averaged.update(runs)
+        split = _seeds_of(entry), entry.tags["folds_digest"]
+        by_setting[entry.tags.get("seedless_key", entry.run_id)][split] = entry
+    # Each set of seeds that some setting has is a board of all the settings that have them all.
+    candidates = {frozenset(runs) for runs in by_setting.values() if len(runs) > 1}
+    having = {
+        splits: {key for key, runs in by_setting.items() if splits <= set(runs)}
+        for splits in candidates
+    }
+    by_seeds, averaged = [], set[Entry]()
+    for splits in sorted(candidates, key=lambda splits: (-len(having[splits]), sorted(splits))):
+        settings = [runs for key, runs in by_setting.items() if key in having[splits]]
+        if len(settings) > 1 or not averaged & set(settings[0].values()):
+            by_seeds.append(
+                [_mean_of([runs[split] for split in sorted(splits)]) for runs in settings]
+            )
+            averaged.update(run for runs in settings for run in runs.values())
     by_folds = defaultdict(list)
     for entry in entries:
         by_folds[entry.tags["folds_digest"]].append(entry)
     others = [group for group in by_folds.values() if not averaged.issuperset(group)]
-    return [*by_seeds.values(), *others]
+    return [*by_seeds, *others]
 
 
 def _seeds_of(entry: Entry) -> tuple[int, ...]:

@@ -33,7 +33,7 @@ _UNSPACED_WEIGHT = 0.4
 _FEWEST_SHARED_WORDS = 4
 _FEWEST_WORDS_BESIDE_NUMBERS = 2
 _LARGEST_CHAIN = 32  # texts
-_TEMPLATE_SHARE, _TEMPLATE_ROWS = 0.1, 20
+_TEMPLATE_SHARE, _TEMPLATE_ROWS, _FOLD_SHARE = 0.1, 8, 0.2
 _TEXTS_A_BATCH = 50_000
 
 
@@ -192,7 +192,9 @@ def _without_templates(originals: Array, links: Array, repeats: Array) -> Copies
     is_distinct = repeats == np.arange(rows)
     sizes = np.bincount(originals[is_distinct], minlength=rows)
     reach = sizes + np.bincount(links.ravel(), sizes[links[:, ::-1]].ravel(), rows)
-    is_template = reach > max(_TEMPLATE_SHARE * is_distinct.sum(), _TEMPLATE_ROWS)
+    texts = is_distinct.sum()
+    largest = min(max(_TEMPLATE_SHARE * texts, _TEMPLATE_ROWS), _FOLD_SHARE * texts)
+    is_template = reach > max(largest, 1)
     freed = is_template[links].any(axis=1)
     in_template = is_template.copy()
     in_template[links[freed]] = True

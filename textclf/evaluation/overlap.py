@@ -60,15 +60,15 @@ class Overlap:
 
     @cached_property
     def repeated_in_test(self) -> Array:
-        """Flags for the test rows that repeat a row which the model is fitted on."""
-        return np.asarray(self.repeats[self.corpus.test_rows] < self.corpus.n_fitted)
+        """Flags for the test rows that repeat a training, extra or validation row."""
+        return np.asarray(self.repeats[self.corpus.test_rows] < self.corpus.first_test)
 
     @cached_property
     def copied_in_test(self) -> Array:
-        """Flags for the test rows that repeat or nearly copy a row which the model is fitted on."""
+        """Flags for the test rows that repeat or nearly copy a row of another part."""
         if not self.corpus.n_test:
             return self.repeated_in_test
-        return self.with_test.of_rows(np.arange(self.corpus.n_fitted))[self.corpus.test_rows]
+        return self.with_test.of_rows(np.arange(self.corpus.first_test))[self.corpus.test_rows]
 
     @cached_property
     def giveaways(self) -> list[Giveaway]:

@@ -81,30 +81,37 @@ def raw(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Cali
     return uncalibrated(calibrator.targets.shape[1], calibrator.multilabel)
 
 
-def calibrator_for(folds: Folds, members: Sequence[LogitsByFold], repeat: int = 0) -> Calibrator:
+def calibrator_for(
+    folds: Folds, members: Sequence[LogitsByFold], repeat: int = 0, weights: Array | None = None
+) -> Calibrator:
     """On the held-out rows of one repeat, fold after fold."""
     corpus, numbers = folds.corpus, _folds_of_repeat(folds, members, repeat)
     logits = [np.concatenate([member[fold] for fold in numbers]) for member in members]
     rows = np.concatenate([folds.held_rows(fold) for fold in numbers])
     truth = np.ascontiguousarray(corpus.targets[rows, : corpus.n_classes])
-    return Calibrator(logits, truth, corpus.multilabel)
+    return Calibrator(logits, truth, corpus.multilabel, None if weights is None else weights[rows])
 
 
 def score_folds(
-    folds: Folds, members: Sequence[LogitsByFold], choose: Choose, metric: str
+    folds: Folds,
+    members: Sequence[LogitsByFold],
+    choose: Choose,
+    metric: str,
+    weights: Array | None = None,
 ) -> tuple[ScoredPredictions, Calibration]:
     """The CV scores, and the calibration for the refitted model.
 
-    Scores and influences are means over the repeats. All else is the first repeat's.
+    Scores and influences are means over the repeats. All else is the first repeat's. `weights` are
+    the rows' in the calibration; scores never weigh rows.
     """
     first, *others = sorted({fold // folds.count for fold in members[0]})
-    scored, calibration = _score_repeat(folds, members, first, choose, metric)
+    scored, calibration = _score_repeat(folds, members, first, choose, metric, weights)
     if not others:
         return scored, calibration
     places = np.argsort(np.argsort(scored.rows))
     values, influences, by_fold = [scored.values], dict(scored.influences), list(scored.by_fold)
     for repeat in others:
-        again, _ = _score_repeat(folds, members, repeat, choose, metric)
+        again, _ = _score_repeat(folds, members, repeat, choose, metric, weights)
         aligned = np.argsort(again.rows)[places]
         influences = {
             name: influences[name] + again.influences[name][aligned] for name in influences
@@ -156,13 +163,21 @@ def _folds_of_repeat(folds: Folds, members: Sequence[LogitsByFold], repeat: int)
 
 
 def _score_repeat(
-    folds: Folds, members: Sequence[LogitsByFold], repeat: int, choose: Choose, metric: str
+    folds: Folds,
+    members: Sequence[LogitsByFold],
+    repeat: int,
+    choose: Choose,
+    metric: str,
+    weights: Array | None = None,
 ) -> tuple[ScoredPredictions, Calibration]:
     """Each fold is decided by a calibration that was fitted without it."""
     multilabel, numbers = folds.corpus.multilabel, _folds_of_repeat(folds, members, repeat)
     held = [folds.held_rows(fold) for fold in numbers]
     rows = np.concatenate(held)
-    calibrator, everything = calibrator_for(folds, members, repeat), np.ones(len(rows), np.bool_)
+    calibrator, everything = (
+        calibrator_for(folds, members, repeat, weights),
+        np.ones(len(rows), np.bool_),
+    )
     final = calibrator.with_thresholds(everything, choose(calibrator, everything, None), metric)
 
     parts = list(folds.scored_and_tuning(rows, np.repeat(numbers, list(map(len, held)))))

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import psutil
 
+from textclf.base.machine import memory_bytes
 from textclf.evaluation.folds import BLIND_REFIT
 from textclf.experiment.lab import Lab
 from textclf.experiment.trial import Trial
@@ -56,5 +56,5 @@ class Forecaster:
         )
         seconds += fits.encoding_seconds * everything * (not encoded)
         memory = self._small.encoding(trial).entries * _BYTES_AN_ENTRY * (splits + everything)
-        room = psutil.virtual_memory().total / 2
+        room = memory_bytes() / 2
         return Forecast(seconds * self._ratio * _SLOWER_AT_SCALE, memory * self._ratio < room)

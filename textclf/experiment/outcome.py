@@ -48,7 +48,11 @@ class Outcome:
             )
         folds, metric = material.folds(trial), trial.evaluation.metric_for(corpus)
         cv, calibration = scoring.score_folds(
-            folds, [fits.held_out], trial.calibration_rule, metric
+            folds,
+            [fits.held_out],
+            trial.calibration_rule,
+            metric,
+            trial.calibration_weights(corpus),
         )
         return cls(trial, material, [fits], cv, calibration)
 

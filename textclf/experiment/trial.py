@@ -8,9 +8,12 @@ from functools import cached_property
 from importlib import import_module
 from typing import Annotated, Any, Literal
 
+import numpy as np
+
 from textclf import optim
 from textclf.base.errors import IncompatibleError, SettingError
 from textclf.base.settings import Range, Seed, Settings
+from textclf.base.strings import Array
 from textclf.base.user_code import user_code_digest
 from textclf.data.corpus import Corpus, Dataset
 from textclf.evaluation import scoring
@@ -18,6 +21,7 @@ from textclf.evaluation.metrics import Metric, default_metric
 from textclf.features.selectors.base import Selector
 from textclf.features.vectorizers import Vectorizer
 from textclf.models.base import Model
+from textclf.models.class_weights import check_class_weights, weights_of_rows
 from textclf.optim.base import Optimizer
 
 
@@ -158,7 +162,24 @@ class Trial:
                 f"{self.choice('model')} cannot weigh rows. Use model=logreg, svm, nbsvm or a "
                 "naive Bayes model."
             )
-        self.model.check_classes(corpus.classes)
+        if isinstance(self.model.class_weighting, dict):
+            check_class_weights(self.model.class_weighting, corpus.classes)
+
+    def calibration_weights(self, corpus: Corpus, moves_labels: bool = False) -> Array | None:
+        """Each row's weight in the calibration.
+
+        Weights are meant to move the labels, so a calibration that picks the labels heeds them.
+        Otherwise it describes the rows as they are, but for those of weight 0.
+        """
+        weights, by_class = corpus.weights, self.model.class_weighting
+        if weights is not None:
+            weights = np.append(weights, np.ones(corpus.n_validation))
+        if not (moves_labels or self.decision.by == "probability"):
+            return None if weights is None else np.sign(weights)
+        if weights is None and by_class is None:
+            return None
+        targets = corpus.targets[: corpus.first_test, : corpus.n_classes]
+        return weights_of_rows(targets, weights, corpus.classes, by_class)
 
     def _check_features(self) -> None:
         if self.selector.needs_ratings and not self.dataset.has_ratings:

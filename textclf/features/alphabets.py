@@ -48,6 +48,11 @@ def _fold_unicode(text: str) -> str:
 
 
 def _classify_unicode(character: str) -> int:
+    is_currency = unicodedata.category(character) == "Sc"
+    return SOLO if is_currency else _classify_without_currency(character)
+
+
+def _classify_without_currency(character: str) -> int:
     category, name = unicodedata.category(character), unicodedata.name(character, "")
     if "VARIATION SELECTOR" in name or (category == "Cf" and name != "ZERO WIDTH SPACE"):
         return IGNORED
@@ -74,6 +79,7 @@ def _classify_spaces(character: str) -> int:
 
 WORDS = {
     "unicode": Alphabet(_fold_unicode, _classify_unicode),
+    "unicode-1": Alphabet(_fold_unicode, _classify_without_currency),  # of models in format 1
     "sklearn": Alphabet(str.lower, _classify_sklearn, drop_single=True),
     "spaces": Alphabet(str.lower, _classify_spaces),
 }

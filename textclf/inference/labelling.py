@@ -9,16 +9,8 @@ import pyarrow as pa
 
 from textclf.base.errors import DataError
 from textclf.base.strings import Array, Strings, offsets_of
-from textclf.data.tables.table import (
-    Column,
-    ReadOptions,
-    Table,
-    as_strings,
-    blank,
-    number_array,
-    text_array,
-    texts_of,
-)
+from textclf.data.tables.columns import as_strings, blank, number_array, text_array
+from textclf.data.tables.table import Column, ReadOptions, Table, texts_of
 from textclf.inference.predictor import ABSTAINED, NO_KNOWN_TERMS, Predictor
 
 _PIECE_ROWS = 50_000

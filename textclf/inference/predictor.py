@@ -94,7 +94,9 @@ class Predictor:
 
     def read(self, texts: Any) -> Strings:
         """From strings, or from a table that has the columns which the model was trained on."""
-        return read_texts(texts, self.layout.text if self.layout else ("text",))
+        return read_texts(
+            texts, self.layout.text if self.layout else ("text",), or_text_column=True
+        )
 
     def decide(self, texts: Strings) -> Predictions:
         batches = list(self._batches(texts))

@@ -1,10 +1,14 @@
-"""What MLflow calls to load a logged model."""
+"""A saved model behind MLflow's `predict`."""
 
+import inspect
+import traceback
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 
 from textclf.base.errors import DataError
 from textclf.inference.predictor import NO_KNOWN_TERMS
@@ -13,13 +17,30 @@ from textclf.inference.saved import load
 _UNNAMED = 0  # the column that pandas makes of a list, or of a Series with no name
 
 
-class _Model:
-    def __init__(self, folder: Path) -> None:
-        self._predictor = load(folder)
+class InputError(MlflowException, DataError):
+    """MLflow's server passes on the message of its own errors only."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, INVALID_PARAMETER_VALUE)
+
+
+def _load_pyfunc(path: str) -> "PyfuncModel":
+    """The entry point that logged models name."""
+    return PyfuncModel(path)
+
+
+class PyfuncModel:
+    def __init__(self, folder: str) -> None:
+        self._predictor = load(Path(folder))
+        # Compiles the kernels now, so that a server which says that it is ready is.
+        self.predict(pd.DataFrame({"text": ["warm up", "é 2"]}))
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """MLflow has made a frame of the input, without the columns that the signature lacks."""
-        texts = self._predictor.read(rows[self._columns(rows)] if len(rows) else [])
+        if rows.columns.empty and _was_given_nothing():
+            rows = pd.DataFrame({"text": []})
+        rows = _unpacked(rows[self._columns(rows)])
+        texts = self._predictor.read(rows if len(rows.columns) > 1 else rows.iloc[:, 0])
         predictions = self._predictor.decide(texts)
         columns = {
             "prediction": self._predictor.labels_of(predictions),
@@ -33,12 +54,24 @@ class _Model:
         for columns in trained, ("text",), (_UNNAMED,):
             if set(columns) <= set(rows.columns):
                 return list(columns)
-        others = f", or the columns {', '.join(map(str, trained))}" * (trained != ("text",))
-        raise DataError(
+        others = "" if trained == ("text",) else f", or the columns {', '.join(map(str, trained))}"
+        raise InputError(
             f"Give a list of texts, or a column named text{others}. MLflow drops other columns, "
             "and a Series of another name: pass its .tolist()."
         )
 
 
-def _load_pyfunc(path: str) -> _Model:
-    return _Model(Path(path))
+def _unpacked(rows: pd.DataFrame) -> pd.DataFrame:
+    """MLflow makes one row of a dictionary of lists."""
+    if len(rows) != 1 or not all(isinstance(cell, list) for cell in rows.iloc[0]):
+        return rows
+    if len({len(cell) for cell in rows.iloc[0]}) > 1:
+        raise InputError(f"The lists of {', '.join(map(str, rows.columns))} differ in length.")
+    return pd.DataFrame(rows.iloc[0].to_dict(), dtype=object)
+
+
+def _was_given_nothing() -> bool:
+    """An empty list and a table of unknown columns arrive alike, so MLflow's own call must tell."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    given = [frame.f_locals.get("data") for frame, _ in frames if frame.f_code.co_name == "predict"]
+    return any(hasattr(data, "__len__") and len(data) == 0 for data in given[:2])  # type: ignore[arg-type]

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import re
 import shutil
 import zipfile
@@ -14,13 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from textclf.base.errors import TextclfError
+from textclf.base.errors import ModelError
 from textclf.base.files import published, remove
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Layout
 from textclf.features.embedding import Encoder
 from textclf.features.feature_map import FeatureMap, Projection
 from textclf.features.terms import Analyzer, Vocabulary
+from textclf.inference import estimators
 from textclf.inference.calibration import Calibration
 from textclf.inference.classifier import Classifier
 from textclf.inference.coverage import Coverage
@@ -55,11 +57,6 @@ _KINDS: dict[str, type] = {
     "sparse": Sparse,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
-_TRUSTED_PACKAGES = "sklearn.", "scipy.sparse.", "numpy."
-
-
-class ModelError(TextclfError):
-    """A folder is not a usable model, or cannot be written as one."""
 
 
 def check_destination(folder: Path) -> None:
@@ -67,13 +64,20 @@ def check_destination(folder: Path) -> None:
     if not folder.exists():
         if blocker := next((parent for parent in folder.parents if parent.is_file()), None):
             raise ModelError(f"{folder} cannot be made: {blocker} is a file.")
-        return
+        return _check_writable(
+            next(parent for parent in folder.absolute().parents if parent.exists())
+        )
     if folder.is_dir():
         names = {path.name for path in folder.iterdir()} - {".DS_Store"}
         others = {name for name in names if not _OURS.fullmatch(name)}
         if not others or (others == {DESCRIPTION} and _claims_to_be_model(folder)):
-            return
+            return _check_writable(folder)
     raise ModelError(f"{folder} exists and is not just a textclf model. Choose another folder.")
+
+
+def _check_writable(folder: Path) -> None:
+    if not os.access(folder, os.W_OK):
+        raise ModelError(f"The model cannot be saved: {folder} is not writable.")
 
 
 def _claims_to_be_model(folder: Path) -> bool:
@@ -111,14 +115,13 @@ def _write(
 ) -> None:
     """The arrays' name follows their content, so one rename of the description swaps the model."""
     if not folder.exists():
-        with published(folder) as scratch:
-            scratch.mkdir()
+        with published(folder, folder=True) as scratch:
             _write(scratch, name, write_arrays, description)
         return
     earlier = [
         path for path in folder.iterdir() if _OURS.fullmatch(path.name) and path.name != name
     ]
-    with published(folder / name) as scratch:
+    with published(folder / name, like=folder / DESCRIPTION) as scratch:
         write_arrays(scratch)
     with published(folder / DESCRIPTION) as scratch:
         scratch.write_bytes(description)
@@ -144,7 +147,7 @@ def load(folder: Path) -> Predictor:
         if document["arrays_sha256"] != hashlib.sha256(packed).hexdigest():
             raise ValueError("the arrays do not match their checksum")
         with np.load(io.BytesIO(packed)) as arrays:
-            predictor: Predictor = _Reader(arrays).decode(document["model"])
+            predictor: Predictor = _Reader(arrays, document["version"]).decode(document["model"])
         check_sound(predictor)
     except (*_MALFORMED, zipfile.BadZipFile) as error:
         raise ModelError(
@@ -179,9 +182,7 @@ class _Writer:
         if isinstance(value, dict):
             return {"kind": "notes", "values": value}
         if isinstance(value, Foreign):
-            import skops.io
-
-            packed = np.frombuffer(skops.io.dumps(value.estimator), np.uint8)
+            packed = np.frombuffer(estimators.dumps(value.estimator), np.uint8)
             return {"kind": "skops", "bytes": self.encode(packed)}
         if type(value) not in _NAMES:
             return value
@@ -194,7 +195,8 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, arrays: Any) -> None:
+    def __init__(self, arrays: Any, version: int) -> None:
+        self._version = version
         self._arrays = {name: np.require(arrays[name], requirements=["C", "W"]) for name in arrays}
         self._readers: list[Vocabulary | Encoder] = []
 
@@ -209,20 +211,13 @@ class _Reader:
             case "notes":
                 return value["values"]
             case "skops":
-                return Foreign(_load_estimator(self.decode(value["bytes"]).tobytes()))
+                return Foreign(estimators.loads(self.decode(value["bytes"]).tobytes()))
             case "same_reader":
                 return self._readers[value["index"]]
         parts = {name: self.decode(part) for name, part in value.items() if name != "kind"}
+        if self._version == 1 and parts.get("tokenizer") == "unicode":
+            parts["tokenizer"] = "unicode-1"
         built = _KINDS[value["kind"]](**parts)
         if isinstance(built, Vocabulary | Encoder):
             self._readers.append(built)
         return built
-
-
-def _load_estimator(packed: bytes) -> Any:
-    import skops.io
-
-    unknown = skops.io.get_untrusted_types(data=packed)
-    if foreign := [name for name in unknown if not name.startswith(_TRUSTED_PACKAGES)]:
-        raise ModelError(f"The model's estimator needs {foreign[0]}, which is not scikit-learn's.")
-    return skops.io.loads(packed, trusted=unknown)

@@ -14,6 +14,7 @@ from textclf.base.strings import Array
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.classifier import IMPOSSIBLE, Classifier, Link
 from textclf.inference.scorers import Linear, Scorer
+from textclf.models.class_weights import ClassWeight
 from textclf.optim.base import Optimizer, Trait
 from textclf.optim.design import Design
 from textclf.optim.loop import Report
@@ -85,8 +86,13 @@ class Model(Settings):
         """Whether `fit` heeds the rows' weights."""
         return False
 
-    def check_classes(self, classes: tuple[str, ...]) -> None:
-        """Refuse a setting that names a class which the data lacks."""
+    def check_saveable(self) -> None:
+        """Raise ModelError if what it fits could not be saved and loaded again."""
+
+    @property
+    def class_weighting(self) -> ClassWeight:
+        """How it weighs the classes."""
+        return None
 
     def path(self) -> tuple[Model, float] | None:
         """Models with equal first parts can start from each other, in order of the second."""

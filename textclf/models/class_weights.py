@@ -8,7 +8,8 @@ import numpy as np
 from textclf.base.errors import SettingError, suggest
 from textclf.base.strings import Array
 from textclf.data.label_names import label_key
-from textclf.models.base import Examples
+
+ClassWeight = str | Mapping[Any, float] | None
 
 
 def class_weights(by_name: Mapping[Any, float], classes: Sequence[str]) -> Array:
@@ -27,18 +28,21 @@ def check_class_weights(by_name: Mapping[Any, float], classes: Sequence[str]) ->
             )
 
 
-def weights_of_rows(examples: Examples, class_weight: str | Mapping[Any, float] | None) -> Array:
+def weights_of_rows(
+    targets: Array, weights: Array | None, classes: Sequence[str], class_weight: ClassWeight
+) -> Array:
     """Each row's weight times its class's, as in scikit-learn.
 
     A row with several labels takes the mean of their weights, and one with none takes 1.
     """
+    weights = np.ones(len(targets)) if weights is None else weights
     if class_weight is None:
-        return examples.row_weights
+        return weights
     if isinstance(class_weight, Mapping):
-        by_class = class_weights(class_weight, examples.classes)
+        by_class = class_weights(class_weight, classes)
     else:
-        sizes = examples.class_sizes
+        sizes = weights @ targets
         by_class = sizes.mean() / np.where(sizes > 0, sizes, 1)
-    labels = examples.targets.sum(axis=1)
-    by_row = np.where(labels > 0, examples.targets @ by_class / np.maximum(labels, 1), 1.0)
-    return np.asarray(examples.row_weights * by_row)
+    labels = targets.sum(axis=1)
+    by_row = np.where(labels > 0, targets @ by_class / np.maximum(labels, 1), 1.0)
+    return np.asarray(weights * by_row)

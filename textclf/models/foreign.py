@@ -9,9 +9,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from textclf.base.errors import SettingError
 from textclf.features.vectorizers import FeatureTrait
+from textclf.inference import estimators
 from textclf.inference.scorers import Foreign, estimator_input
 from textclf.models.base import Context, Examples, Fitted, Model
-from textclf.models.class_weights import check_class_weights, class_weights
+from textclf.models.class_weights import ClassWeight, class_weights
 from textclf.optim.loop import CONVERGED, MAX_ITER, Report
 
 
@@ -42,9 +43,12 @@ class SklearnModel(Model):
     def handles_weights(self) -> bool:
         return bool(has_fit_parameter(self.estimator, "sample_weight"))
 
-    def check_classes(self, classes: tuple[str, ...]) -> None:
-        if isinstance(by_name := getattr(self.estimator, "class_weight", None), dict):
-            check_class_weights(by_name, classes)
+    def check_saveable(self) -> None:
+        estimators.dumps(self.estimator)
+
+    @property
+    def class_weighting(self) -> ClassWeight:
+        return getattr(self.estimator, "class_weight", None)
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         estimator = clone(self.estimator)
@@ -56,7 +60,7 @@ class SklearnModel(Model):
                 estimator.set_params(**{name: "ovr"})
         rows = estimator_input(estimator, train.design.matrix)
         weights = {} if train.weights is None else {"sample_weight": train.weights}
-        if isinstance(by_name := getattr(estimator, "class_weight", None), dict):
+        if isinstance(by_name := self.class_weighting, dict):
             estimator.set_params(
                 class_weight=dict(enumerate(class_weights(by_name, train.classes)))
             )

@@ -10,7 +10,7 @@ import numpy as np
 from textclf.base.settings import Strength
 from textclf.inference.scorers import Linear
 from textclf.models.base import Context, Examples, Fitted, Model
-from textclf.models.class_weights import check_class_weights, weights_of_rows
+from textclf.models.class_weights import ClassWeight, weights_of_rows
 from textclf.optim.loop import minimize
 from textclf.optim.losses import Loss, Sigmoid
 from textclf.optim.problem import Problem
@@ -27,9 +27,9 @@ class LinearModel(Model):
     def handles_weights(self) -> bool:
         return True
 
-    def check_classes(self, classes: tuple[str, ...]) -> None:
-        if isinstance(self.class_weight, dict):
-            check_class_weights(self.class_weight, classes)
+    @property
+    def class_weighting(self) -> ClassWeight:
+        return self.class_weight
 
     def path(self) -> tuple[Model, float] | None:
         return replace(self, C=1.0), self.C
@@ -57,7 +57,9 @@ class LinearModel(Model):
 
     def _problem(self, examples: Examples) -> Problem:
         targets, exclusive = examples.targets, not examples.multilabel
-        row_weights = weights_of_rows(examples, self.class_weight)
+        row_weights = weights_of_rows(
+            targets, examples.weights, examples.classes, self.class_weight
+        )
         if exclusive and targets.shape[1] == 2:
             targets, exclusive = targets[:, 1:].copy(), False
         loss = self.loss_for(exclusive)

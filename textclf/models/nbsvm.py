@@ -49,7 +49,10 @@ class Nbsvm(LinearModel):
         model = self
         if isinstance(self.class_weight, dict):
             # The binary problems below no longer know the classes' names.
-            train = replace(train, weights=weights_of_rows(train, self.class_weight))
+            weights = weights_of_rows(
+                train.targets, train.weights, train.classes, self.class_weight
+            )
+            train = replace(train, weights=weights)
             model = replace(self, class_weight=None)
         if watched := context.watched:
             watched = replace(watched, design=Design(watched.design.matrix.presence()))

@@ -93,7 +93,8 @@ def _extra_rows(overlap: Overlap) -> list[Block]:
 def _test_overlap(overlap: Overlap) -> list[Block]:
     repeated = np.count_nonzero(overlap.repeated_in_test)
     near = np.count_nonzero(overlap.copied_in_test) - repeated
-    counts = {"have a text that is also in training": repeated, "nearly copy a training row": near}
+    seen = "training or validation" if overlap.corpus.n_validation else "training"
+    counts = {f"have a text that is also in {seen}": repeated, f"nearly copy a {seen} row": near}
     return [
         f"{count:,} test rows ({count / overlap.corpus.n_test:.1%}) {what}."
         for what, count in counts.items()

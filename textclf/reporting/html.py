@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from textclf.base.files import published
+from textclf.base.files import output_file
 from textclf.reporting.figures import to_svg
 from textclf.reporting.page import Figure, Page, Table, show
 from textclf.reporting.tables import numeric_columns, to_csv
@@ -24,8 +24,8 @@ def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str 
         elif isinstance(block, Figure) and figures is not None:
             files[figures / f"{block.name}.svg"] = drawn[block]
     for target, text in files.items():
-        with published(target) as scratch:
-            scratch.write_bytes(text.encode("utf-8", "replace"))
+        with output_file(target) as out:
+            out.write(text.encode("utf-8", "replace"))
 
 
 @cache

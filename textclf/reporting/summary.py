@@ -111,6 +111,7 @@ def _validation_name(folds: Folds) -> str:
 
 def _never_predicted(cv: ScoredPredictions, corpus: Corpus) -> list[Block]:
     is_missed = (cv.by_class["predicted"] == 0) & (cv.by_class["support"] >= _ROWS_TO_LEARN)
+    is_missed &= corpus.targets[: corpus.n_fitted, : corpus.n_classes].any(axis=0)
     if not is_missed.any():
         return []
     names = some_names([corpus.labels[k] for k in np.flatnonzero(is_missed)])

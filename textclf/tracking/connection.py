@@ -5,18 +5,15 @@ import os
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from textclf.base.errors import TextclfError
 from textclf.tracking import local_store
-from textclf.tracking.location import DATABASE, is_server, without_secrets
-
-# MLflow's own settings would retry a server that is down for four minutes.
-_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1"}
-_FIRST_ANSWER_SECONDS = 4
+from textclf.tracking.location import DATABASE, is_server
+from textclf.tracking.reachability import WatchedClient, check_server
 
 
 @dataclass(frozen=True)
@@ -29,13 +26,12 @@ class Connection:
     def open(cls, uri: str | None, folder: Path, create: bool) -> "Connection":
         for name in "mlflow", "alembic":
             logging.getLogger(name).setLevel(logging.WARNING)
-        for name, value in _PATIENCE.items():
-            os.environ.setdefault(name, value)
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        if uri is not None and is_server(uri):
+            check_server(uri)
+            return cls(cast(MlflowClient, WatchedClient(MlflowClient(uri), uri)), uri, None)
         if uri is not None:
-            if is_server(uri):
-                _check_server(uri)
             return cls(MlflowClient(uri), uri, None)
         if not (create or (folder / DATABASE).exists()):
             raise TextclfError(
@@ -71,18 +67,3 @@ class Connection:
         self.client.restore_experiment(experiment_id)
         self.client.rename_experiment(experiment_id, f"{name} (deleted, {experiment_id})")
         self.client.delete_experiment(experiment_id)
-
-
-def _check_server(uri: str) -> None:
-    import requests
-
-    try:
-        requests.head(f"{uri.rstrip('/')}/health", timeout=_FIRST_ANSWER_SECONDS)
-    except requests.exceptions.SSLError:
-        pass  # it answers; certificates are for MLflow's own settings to judge
-    except requests.RequestException as error:
-        raise TextclfError(
-            f"The MLflow server at {without_secrets(uri)} does not answer "
-            f"({type(error).__name__}). "
-            "Start it, or unset MLFLOW_TRACKING_URI to log to ./mlruns."
-        ) from error

@@ -1,8 +1,11 @@
 """Reads runs back from MLflow."""
 
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
@@ -10,13 +13,16 @@ from pyarrow import parquet
 from sqlalchemy.exc import SQLAlchemyError
 
 from textclf.base.errors import TextclfError, suggest
+from textclf.base.files import scratch_folder
 from textclf.evaluation.comparison import Entry, Influences
 from textclf.evaluation.intervals import Clusters
 from textclf.tracking.connection import Connection
-from textclf.tracking.location import chosen_uri, default_folder, without_secrets
+from textclf.tracking.errors import explain, status_of
+from textclf.tracking.location import chosen_uri, default_folder
 from textclf.tracking.records import CANDIDATE, KEY, KIND, OUT_OF_FOLD, PARENT, TRIAL
 
 _FULL_ID, _SHORTEST_ID = 32, 6
+_EXPERIMENTS_A_SEARCH = 100  # hosted servers take no more
 
 
 def to_entry(run: Run) -> Entry:
@@ -31,33 +37,38 @@ class History:
 
     def search(self, experiments: Sequence[str], condition: str = "") -> list[Run]:
         """Oldest first."""
-        runs, token = list[Run](), None
-        while True:
-            page = self.client.search_runs(list(experiments), condition, page_token=token)
-            runs += page
-            if not (token := page.token):
-                return runs[::-1]
+        runs = []
+        for some in _in_chunks(experiments):
+            runs += _all_pages(partial(self.client.search_runs, some, condition))
+        return sorted(runs, key=lambda run: -run.info.start_time)[::-1]
 
     def experiments(self) -> dict[str, str]:
         """Ids by name."""
-        return {found.name: found.experiment_id for found in self.client.search_experiments()}
+        found = _all_pages(self.client.search_experiments)
+        return {experiment.name: experiment.experiment_id for experiment in found}
+
+    def has_experiment(self, name: str) -> bool:
+        found = self.client.get_experiment_by_name(name)
+        return found is not None and found.lifecycle_stage == "active"
 
     def experiment_id(self, name: str | None) -> str:
         """With no name, of the experiment that has the latest textclf run."""
-        known = self.experiments()
         if name is None:
-            ours = self.client.search_runs(
-                list(known.values()),
-                f"tags.`{KIND}` != ''",
-                max_results=1,
-                order_by=["end_time DESC"],
+            return self._latest_experiment()
+        found = self.client.get_experiment_by_name(name)
+        if found is None or found.lifecycle_stage != "active":
+            raise TextclfError(
+                f"There is no experiment {name!r}. {suggest(name, self.experiments())}"
             )
-            if not ours:
-                raise TextclfError("This MLflow store has no textclf runs yet. Train first.")
-            return str(ours[0].info.experiment_id)
-        if name not in known:
-            raise TextclfError(f"There is no experiment {name!r}. {suggest(name, known)}")
-        return known[name]
+        return str(found.experiment_id)
+
+    def _latest_experiment(self) -> str:
+        ours, latest = f"tags.`{KIND}` != ''", list[Run]()
+        for some in _in_chunks(list(self.experiments().values())):
+            latest += self.client.search_runs(some, ours, max_results=1, order_by=["end_time DESC"])
+        if not latest:
+            raise TextclfError("This MLflow store has no textclf runs yet. Train first.")
+        return str(max(latest, key=lambda run: run.info.end_time or 0).info.experiment_id)
 
     def trials_in(self, experiment: str | None) -> list[Entry]:
         """Of runs that repeat each other, the latest."""
@@ -101,10 +112,12 @@ class History:
 
     def influences(self, run_id: str) -> Influences | None:
         """From the run's out-of-fold predictions; None if it stored none."""
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             try:
-                path = self.client.download_artifacts(run_id, OUT_OF_FOLD, folder)
-            except (MlflowException, OSError):
+                path = self.client.download_artifacts(run_id, OUT_OF_FOLD, str(folder))
+            except (MlflowException, OSError) as error:
+                if status_of(error) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                    raise
                 return None
             with parquet.ParquetFile(Path(path)) as file:
                 names = file.schema_arrow.names
@@ -124,12 +137,40 @@ class History:
 
 
 def open_history() -> History:
-    uri, folder = chosen_uri(), default_folder()
+    return History(Connection.open(chosen_uri(), default_folder(), create=False))
+
+
+@contextmanager
+def explained_errors() -> Iterator[None]:
+    """Around any reading of the store."""
     try:
-        return History(Connection.open(uri, folder, create=False))
+        yield
     except (MlflowException, SQLAlchemyError) as error:
-        reason = str(error).partition("\n")[0]
-        raise TextclfError(without_secrets(f"Could not open {uri or folder}: {reason}")) from error
+        raise explain(error, "read") from None  # the cause may quote the password
+
+
+@contextmanager
+def if_permitted() -> Iterator[None]:
+    """Around tidying that this user may have no right to do."""
+    try:
+        yield
+    except MlflowException as error:
+        if status_of(error) != HTTPStatus.FORBIDDEN:
+            raise
+
+
+def _all_pages(search: Callable[..., Any]) -> list[Any]:
+    found, token = [], None
+    while True:
+        page = search(page_token=token)
+        found += page
+        if not (token := page.token):
+            return found
+
+
+def _in_chunks(experiments: Sequence[str]) -> list[list[str]]:
+    starts = range(0, len(experiments), _EXPERIMENTS_A_SEARCH)
+    return [list(experiments[start : start + _EXPERIMENTS_A_SEARCH]) for start in starts]
 
 
 def _trials(runs: list[Run], *other_kinds: str) -> list[Entry]:

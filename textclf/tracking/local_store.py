@@ -1,14 +1,13 @@
 """The default store, ./mlruns: made atomically, and mended after its folder has moved."""
 
 import sqlite3
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
 
-from textclf.base.files import published
+from textclf.base.files import published, scratch_folder
 from textclf.tracking.location import DATABASE, sqlite_uri
 
 _LAST_LOCATION = "location.txt"
@@ -42,8 +41,8 @@ def prepare(folder: Path) -> str:
 
 def _create(database: Path) -> None:
     """MLflow builds its tables in many steps, and cannot open what an interruption leaves."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        built = Path(folder) / DATABASE
+    with scratch_folder() as folder:
+        built = folder / DATABASE
         MlflowClient(sqlite_uri(built)).search_experiments()
         # Copied, since MLflow keeps it open and Windows cannot rename an open file.
         with (

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 DATABASE = "mlflow.db"
 
@@ -24,5 +24,22 @@ def is_server(uri: str | None) -> bool:
     return uri is not None and uri.startswith(("http://", "https://"))
 
 
-def without_secrets(text: str) -> str:
-    return re.sub(r"://[^/@\s]+@", "://", text)
+def without_secrets(text: str, uri: str | None = None) -> str:
+    """Without any URI's user and password. A library may quote a piece of those of `uri`."""
+    credentials = (uri or "").partition("://")[2].rpartition("@")[0]
+    password = "" if credentials.startswith("/") else credentials.partition(":")[2]
+    if password:
+        text = text.replace(f"{credentials}@", "")
+    text = re.sub(r"://[^/\s]+@", "://", text)
+    # A parser that stops at one of these characters takes the rest for a host, a port or a path.
+    pieces = {password, unquote(password), *re.split(r"[@:/?#]", password)}
+    for piece in sorted(filter(None, pieces), key=len, reverse=True):
+        text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(piece)}(?![A-Za-z0-9])", "***", text)
+    return text
+
+
+def shown_uri(uri: str) -> str:
+    """Without its user and password."""
+    scheme, slashes, rest = uri.partition("://")
+    has_password = ":" in rest.rpartition("@")[0] and not rest.startswith("/")
+    return scheme + slashes + rest.rpartition("@")[2] if has_password else without_secrets(uri)

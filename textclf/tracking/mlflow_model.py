@@ -1,26 +1,38 @@
 """A saved model as an MLflow model. It carries textclf's code, and needs no textclf installed."""
 
 import os
-import shutil
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
 
 import mlflow.pyfunc
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, DataType, Schema
-from mlflow.types.schema import Array
+from mlflow.types.schema import AnyType, Array
 
 from textclf.base.errors import TextclfError
-from textclf.base.provenance import PACKAGE
+from textclf.base.provenance import PACKAGE, code_digest
+from textclf.tracking.errors import status_of
 from textclf.tracking.history import History
-from textclf.tracking.location import chosen_uri
+from textclf.tracking.location import chosen_uri, without_secrets
 from textclf.tracking.records import MODEL_NAME, WINNER, ModelCard
 
-_REQUIREMENTS = "mlflow", "numpy", "scipy", "numba", "pandas", "pyarrow", "chardet"
-_NOT_NEEDED = "__pycache__", "*.csv", "conf", "cli", "config", "driver", "experiment", "reporting"
+REQUIREMENTS = (
+    "mlflow",
+    "numpy",
+    "scipy",
+    "numba",
+    "llvmlite",
+    "pandas",
+    "pyarrow",
+    "chardet",
+    "rich",
+)
+_SHIPPED = "base", "data", "features", "inference", "kernels", "optim"
 # The column that pandas makes of a list or an unnamed Series. MLflow finds it only in first place.
 _UNNAMED = 0
 
@@ -28,7 +40,8 @@ _UNNAMED = 0
 def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_id: str) -> None:
     # Each column is optional, since MLflow would refuse a list where a named one is required.
     names = dict.fromkeys([_UNNAMED, *card.text_columns, "text"])
-    inputs = Schema([ColSpec(DataType.string, name, required=False) for name in names])  # type: ignore[arg-type]
+    # Of any type, since pandas makes numbers of a blank column, which a string column refuses.
+    inputs = Schema([ColSpec(AnyType(), name, required=False) for name in names])  # type: ignore[arg-type]
     label = Array(DataType.string) if card.multilabel else DataType.string
     outputs = Schema(
         [
@@ -37,22 +50,36 @@ def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_i
             ColSpec(DataType.string, "flag"),
         ]
     )
-    code = path.with_name(PACKAGE.name)
-    shutil.copytree(
-        PACKAGE, code, ignore=shutil.ignore_patterns(*_NOT_NEEDED), copy_function=shutil.copyfile
-    )
+    code = _copy_code(path.parent)
     with warnings.catch_warnings(action="ignore"):
         mlflow.pyfunc.save_model(
             path,
-            loader_module="textclf.inference.pyfunc",
+            loader_module=f"{code.name}.inference.pyfunc_loader",
             data_path=saved,
             code_paths=[code],
             mlflow_model=Model(run_id=run_id, model_id=model_id, model_uuid=model_id),
+            uv_project_path=path.parent,  # has none; by default the current folder's is copied
             signature=ModelSignature(inputs, outputs),
             pip_requirements=[
-                f"{name}=={version(name)}" for name in _REQUIREMENTS + card.requirements
+                f"{name}=={version(name)}" for name in REQUIREMENTS + card.requirements
             ],
         )
+
+
+def _copy_code(folder: Path) -> Path:
+    """What predicting needs, under a name of its own.
+
+    MLflow puts it first on the import path, where `textclf` would hide the installed package.
+    """
+    copy = folder / f"textclf_{code_digest()}"
+    sources = [path for name in _SHIPPED for path in (PACKAGE / name).rglob("*.py")]
+    for source in PACKAGE / "__init__.py", *sources:
+        target = copy / source.relative_to(PACKAGE)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(
+            re.sub(rb"(?m)^( *from )textclf\b", rb"\1" + copy.name.encode(), source.read_bytes())
+        )
+    return copy
 
 
 def download_model(history: History, reference: str, folder: str) -> Path:
@@ -73,9 +100,12 @@ def download_model(history: History, reference: str, folder: str) -> Path:
         with _as_default_store(history.connection.uri):
             return Path(mlflow.artifacts.download_artifacts(reference, dst_path=folder))
     except (mlflow.MlflowException, OSError) as error:
+        if status_of(error) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise
+        reason = without_secrets(str(error), history.connection.uri)
         raise TextclfError(
-            f"MLflow has no model at {reference}: {error} (A run's is runs:/ID/{MODEL_NAME}.)"
-        ) from error
+            f"MLflow has no model at {reference}: {reason} (A run's is runs:/ID/{MODEL_NAME}.)"
+        ) from None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ MODEL_NAME = "model"
 PARENT = "mlflow.parentRunId"
 # Tags that textclf reads back.
 KIND, KEY, OWNER, WINNER = "textclf.kind", "textclf.key", "textclf.owner", "textclf.winner"
+HEARTBEAT = "textclf.heartbeat"
 TRIAL, SWEEP, PRUNED, CANDIDATE = "trial", "sweep", "pruned", "candidate"
 
 

@@ -8,11 +8,11 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http.client import HTTPConnection, HTTPException
 
 import psutil
 
 from textclf.base.errors import TextclfError
+from textclf.tracking.reachability import why_silent
 
 HOST = "127.0.0.1"
 _USUAL_PORT, _START_SECONDS = 5000, 120
@@ -49,7 +49,7 @@ def serving(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
         server = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + _START_SECONDS
-            while not _answers(port):
+            while why_silent(f"http://{HOST}:{port}", through_proxy=False):
                 if server.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
                     raise TextclfError(
@@ -60,17 +60,6 @@ def serving(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
             yield server
         finally:
             _stop(server)
-
-
-def _answers(port: int) -> bool:
-    connection = HTTPConnection(HOST, port, timeout=2)
-    try:
-        connection.request("GET", "/health")
-        return connection.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
-    finally:
-        connection.close()
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:

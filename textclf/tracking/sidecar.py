@@ -10,10 +10,13 @@ import pickle
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from textclf.base.errors import TextclfError
+from textclf.base.files import remove_abandoned
+from textclf.tracking.errors import explain
 
 
 class Sidecar:
@@ -63,10 +66,7 @@ def serve() -> None:
                 reply: tuple[Exception | None, Any] = None, host.call(method, *arguments)
             except Exception as error:
                 # Not every library's error can be unpickled.
-                reply = (
-                    (TextclfError if isinstance(error, TextclfError) else RuntimeError)(str(error)),
-                    None,
-                )
+                reply = explain(error, "log to"), None
             pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
             replies.flush()
             if method == "warm_up":
@@ -74,4 +74,5 @@ def serve() -> None:
                 gc.enable()
     with suppress(Exception):
         host.call("close")
+    remove_abandoned(Path(tempfile.gettempdir()))  # the driver's, if it was killed
     os._exit(0)

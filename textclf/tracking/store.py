@@ -3,16 +3,14 @@
 import getpass
 import json
 import platform
-import socket
 import subprocess
-import tempfile
+import threading
 import time
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
-import psutil
 from mlflow.entities import (
     Dataset,
     DatasetInput,
@@ -22,14 +20,22 @@ from mlflow.entities import (
     Param,
     RunTag,
 )
+from mlflow.exceptions import MlflowException
 
 from textclf import __version__
+from textclf.base.cache import cache_folder
+from textclf.base.errors import TextclfError
+from textclf.base.files import scratch_folder
 from textclf.evaluation.comparison import Entry
 from textclf.tracking.artifacts import write_artifacts
 from textclf.tracking.connection import Connection
-from textclf.tracking.history import History, to_entry
+from textclf.tracking.errors import status_of
+from textclf.tracking.history import History, if_permitted, to_entry
+from textclf.tracking.location import is_server, shown_uri
 from textclf.tracking.mlflow_model import package_model
+from textclf.tracking.owner import HEARTBEAT_SECONDS, Owner
 from textclf.tracking.records import (
+    HEARTBEAT,
     KEY,
     KIND,
     MODEL_NAME,
@@ -47,12 +53,15 @@ _LONGEST_VALUE = 5000
 
 
 class Store(History):
-    def __init__(self, uri: str | None, folder: Path, experiment: str, driver: int) -> None:
-        """`driver` is the id of the process whose runs these are."""
+    def __init__(self, uri: str | None, folder: Path, experiment: str) -> None:
         super().__init__(Connection.open(uri, folder, create=True))
         self.experiment = self.connection.experiment_id(experiment)
-        self.driver = driver
+        if is_server(uri):
+            self._check_server_can_log()
+        self._owner = Owner(folder / ".owners" if uri is None else cache_folder() / "owners")
         self._running: set[str] = set()
+        self._closed = threading.Event()
+        threading.Thread(target=self._beat, daemon=True).start()
         self._end_orphans()
 
     def warm_up(self) -> None:
@@ -62,7 +71,7 @@ class Store(History):
         template()
 
     def start(self, name: str, began: float, tags: dict[str, str], parent: str | None) -> str:
-        tags = self._environment | tags | ({PARENT: parent} if parent else {})
+        tags = self._environment | self._owner.tags | tags | ({PARENT: parent} if parent else {})
         run = self.client.create_run(self.experiment, int(1000 * began), tags, name[:250])
         self._running.add(run.info.run_id)
         return str(run.info.run_id)
@@ -79,15 +88,15 @@ class Store(History):
         if record.data is not None:
             self.client.log_inputs(run_id, [_dataset_input(record.data)])
         if record.texts or record.tables or record.page:
-            with tempfile.TemporaryDirectory() as folder:
-                write_artifacts(record, Path(folder))
-                self.client.log_artifacts(run_id, folder)
+            with scratch_folder() as folder:
+                write_artifacts(record, folder)
+                self.client.log_artifacts(run_id, str(folder))
 
     def log_model(self, run_id: str, saved: Path, card: ModelCard) -> None:
         model = self.client.create_logged_model(self.experiment, MODEL_NAME, run_id)
-        with tempfile.TemporaryDirectory() as folder:
-            package_model(saved, card, Path(folder) / MODEL_NAME, run_id, model.model_id)
-            self.client.log_model_artifacts(model.model_id, str(Path(folder) / MODEL_NAME))
+        with scratch_folder() as folder:
+            package_model(saved, card, folder / MODEL_NAME, run_id, model.model_id)
+            self.client.log_model_artifacts(model.model_id, str(folder / MODEL_NAME))
         self.client.finalize_logged_model(model.model_id, "READY")
         self.client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
 
@@ -103,54 +112,75 @@ class Store(History):
         return run_link(self.connection.uri, self.experiment, run_id)
 
     def resume(self, key: str, most_trials: int | None) -> tuple[str, list[Entry]] | None:
-        """The latest sweep with this key and its finished trials. Its other trials are deleted."""
+        """The latest sweep with this key and its finished trials."""
         found = self.search(
             [self.experiment], f"tags.`{KIND}` = '{SWEEP}' and tags.`{KEY}` = '{key}'"
         )
         # One that another live process is running is left to it.
-        idle = [
-            run
-            for run in found
-            if run.info.status != "RUNNING" or run.data.tags[OWNER] == self._owner
-        ]
+        idle = [run for run in found if run.info.status != "RUNNING"]
         # A smaller search must not put its result in the place of a larger one's.
         if most_trials is not None:
             idle = [run for run in idle if run.data.metrics.get("sweep/trials", 0) <= most_trials]
         if not idle:
             return None
         parent = idle[-1].info.run_id
+        self.log(parent, Record(tags=self._owner.tags))
         self.client.update_run(parent, "RUNNING")
-        self.client.set_tag(parent, OWNER, self._owner)
         self._running.add(parent)
         return parent, self.finished_children(parent)
 
     def finished_children(self, parent: str) -> list[Entry]:
+        """Those that failed or were killed are run again, and deleted if that is allowed."""
         children = self.search([self.experiment], f"tags.`{PARENT}` = '{parent}'")
         for child in children:
-            if child.info.status != "FINISHED":
-                self.client.delete_run(child.info.run_id)
+            if child.info.status in ("FAILED", "KILLED"):
+                with if_permitted():
+                    self.client.delete_run(child.info.run_id)
         return [to_entry(child) for child in children if child.info.status == "FINISHED"]
 
     def close(self, status: str = "KILLED") -> None:
-        for run_id in list(self._running):
-            self.end(run_id, status)
+        self._closed.set()
+        try:
+            for run_id in list(self._running):
+                self.end(run_id, status)
+        finally:
+            self._owner.release(has_open_runs=bool(self._running))
+
+    def _check_server_can_log(self) -> None:
+        """Before any training: that this user may write, and that the server can hold a model."""
+        self.client.set_experiment_tag(self.experiment, "textclf.version", __version__)
+        try:
+            self.client.search_logged_models([self.experiment], max_results=1)
+        except MlflowException as error:
+            if status_of(error) in (401, 403, 429):
+                raise
+            raise TextclfError(
+                f"The MLflow server at {shown_uri(self.connection.uri)} has no logged-model API, "
+                "so it cannot hold a model. textclf needs an MLflow server of 3.0 or later. "
+                "Upgrade it, or unset MLFLOW_TRACKING_URI to log to ./mlruns."
+            ) from error
+
+    def _beat(self) -> None:
+        while not self._closed.wait(HEARTBEAT_SECONDS):
+            for run_id in list(self._running):
+                with suppress(Exception):  # the calls that log will report a failing store
+                    self.client.set_tag(run_id, HEARTBEAT, self._owner.tags[HEARTBEAT])
 
     def _end_orphans(self) -> None:
-        """A process of this machine that was killed outright could not end its own runs."""
-        for run in self.search([self.experiment], "attributes.status = 'RUNNING'"):
-            host, _, process = run.data.tags.get(OWNER, "").partition(" ")
-            if host == socket.gethostname() and process != _identify(int(process.split()[0])):
+        """A process that was killed outright could not end its own runs."""
+        running = self.search([self.experiment], "attributes.status = 'RUNNING'")
+        orphans = [run for run in running if self._owner.is_abandoned(run.data.tags)]
+        with if_permitted():
+            for run in orphans:
                 self.client.set_terminated(run.info.run_id, "KILLED")
-
-    @cached_property
-    def _owner(self) -> str:
-        return f"{socket.gethostname()} {_identify(self.driver)}"
+            for run in orphans:
+                self._owner.forget(run.data.tags[OWNER])
 
     @cached_property
     def _environment(self) -> dict[str, str]:
         tags = {f"version.{name}": version(name) for name in _LIBRARIES}
         tags |= {"version.textclf": __version__, "version.python": platform.python_version()}
-        tags |= {OWNER: self._owner, "mlflow.source.name": "textclf", "mlflow.source.type": "LOCAL"}
+        tags |= {"mlflow.source.name": "textclf", "mlflow.source.type": "LOCAL"}
         with suppress(OSError, KeyError):
             tags["mlflow.user"] = getpass.getuser()
         with suppress(OSError, subprocess.SubprocessError):
@@ -159,14 +189,6 @@ class Store(History):
             )
             tags["mlflow.source.git.commit"] = commit.stdout.strip()
         return tags
-
-
-def _identify(pid: int) -> str:
-    """A live process's id and start time, since ids are reused."""
-    with suppress(psutil.Error):
-        if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
-            return f"{pid} {process.create_time() - psutil.boot_time():.0f}"
-    return ""
 
 
 def _dataset_input(data: DataInput) -> DatasetInput:

@@ -7,14 +7,10 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
-from textclf.base.errors import TextclfError
-from textclf.tracking.location import chosen_uri, default_folder, without_secrets
+from textclf.tracking.errors import TrackingError, explain
+from textclf.tracking.location import chosen_uri, default_folder
 
 _BACKLOG = 32  # calls; each may hold a trial's predictions
-
-
-class TrackingError(TextclfError):
-    pass
 
 
 class Host(Protocol):
@@ -46,7 +42,7 @@ class Tracker:
         self.failure: TrackingError | None = None
         self._host, self._thread = host, ThreadPoolExecutor(1, "textclf-tracker")
         self._room = threading.Semaphore(_BACKLOG)
-        self._opened = self.send("open", self.uri, self.folder, experiment, os.getpid())
+        self._opened = self.send("open", self.uri, self.folder, experiment)
 
     def check_usable(self) -> None:
         """Raise now if runs cannot be logged. Opening the default store is not waited for."""
@@ -69,7 +65,7 @@ class Tracker:
             try:
                 self._host.call("close", "FAILED" if self.failure else status)
             except Exception as error:
-                self.failure = self.failure or self._explain(error)
+                self.failure = self.failure or explain(error, "log to")
 
     def _call(self, method: str, arguments: tuple[Any, ...]) -> Any:
         try:
@@ -78,15 +74,7 @@ class Tracker:
                     method, *(a.result() if isinstance(a, Future) else a for a in arguments)
                 )
         except Exception as error:
-            self.failure = self._explain(error)
+            self.failure = explain(error, "log to")
         finally:
             self._room.release()
         raise self.failure
-
-    def _explain(self, error: Exception) -> TrackingError:
-        reason = str(error).strip().partition("\n")[0][:400] or type(error).__name__
-        if not isinstance(error, TextclfError):
-            reason = f"Could not log to {self.uri or self.folder}: {reason}"
-        failure = TrackingError(without_secrets(reason))
-        failure.__cause__ = error
-        return failure

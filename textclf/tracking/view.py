@@ -6,11 +6,12 @@ from typing import Any
 
 from textclf.evaluation.comparison import varying
 from textclf.evaluation.metrics import LOWER_IS_BETTER
-from textclf.tracking.history import History
-from textclf.tracking.location import is_server, without_secrets
+from textclf.tracking.history import History, if_permitted
+from textclf.tracking.location import is_server, shown_uri
 from textclf.tracking.records import KIND, TRIAL
 
 _VIEW = "textclf"
+_VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 _MODE = "workflowType=machine_learning"  # without it, the UI opens on its page for traces
 _RUNS_READ, _SETTINGS_SHOWN = 300, 6
 _ALWAYS = "dataset", "model", "vectorizer", "optimizer"
@@ -19,7 +20,7 @@ _ALWAYS = "dataset", "model", "vectorizer", "optimizer"
 def run_link(uri: str, experiment: str, run_id: str) -> str | None:
     if not is_server(uri):
         return None
-    return f"{without_secrets(uri).rstrip('/')}/#/experiments/{experiment}/runs/{run_id}?{_MODE}"
+    return f"{shown_uri(uri).rstrip('/')}/#/experiments/{experiment}/runs/{run_id}?{_MODE}"
 
 
 def publish_view(history: History, experiment: str) -> str:
@@ -46,10 +47,12 @@ def publish_view(history: History, experiment: str) -> str:
         "orderByKey": _columns("metrics", scores)[0],
         "orderByAsc": metric in LOWER_IS_BETTER,
     }
-    history.client.set_experiment_tag(
-        experiment, f"mlflow.sharedViewState.{_VIEW}", json.dumps(state)
-    )
-    return f"/#/experiments/{experiment}/runs?{_MODE}&viewStateShareKey={_VIEW}"
+    path = f"/#/experiments/{experiment}/runs?{_MODE}"
+    with if_permitted():
+        history.client.set_experiment_tag(experiment, _VIEW_TAG, json.dumps(state))
+    if _VIEW_TAG not in history.client.get_experiment(experiment).tags:
+        return path
+    return f"{path}&viewStateShareKey={_VIEW}"
 
 
 def _columns(kind: str, names: Sequence[str]) -> list[str]:

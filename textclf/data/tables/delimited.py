@@ -9,19 +9,16 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from textclf.base.cells import from_csv_safe
 from textclf.base.errors import DataError
 from textclf.base.strings import Array, Strings
+from textclf.data.tables.columns import changed_cells, number_array, text_array
 from textclf.data.tables.dialect import HEAD_BYTES, find_dialect, split_cells
 from textclf.data.tables.header import Top, split_header
-from textclf.data.tables.table import (
-    MAX_CELL_BYTES,
-    ReadOptions,
-    Table,
-    Wanted,
-    number_array,
-    text_array,
-)
+from textclf.data.tables.source import check_row_size, end_of_last_line
+from textclf.data.tables.table import ReadOptions, Table, Wanted
 
+_APOSTROPHE = np.arange(256) == ord("'")
 Columns = tuple[pa.Array, ...]
 _Parsed = tuple[Columns, Array, int]  # with the rows' numbers, and how many bytes they took
 
@@ -37,10 +34,25 @@ def read_delimited(
     for block, following in pairwise(chain([first], blocks, [None])):
         assert block is not None
         grid, rest = parser.parse(rest + block, last=following is None)
+        check_row_size(len(rest), f"{source}, line {parser.lines_done + 1}")
+        grid = replace(grid, columns=tuple(map(_without_apostrophes, grid.columns)))
+        if names is None and not len(grid) and following is not None:
+            continue
         if names is None:
             grid = split_header(grid, top, wanted, options)
             names, has_header = grid.names, grid.has_header
         yield replace(grid, names=names, has_header=has_header)
+
+
+def _without_apostrophes(column: pa.Array) -> pa.Array:
+    """Those that keep a spreadsheet from running a cell, as in our own output, are not text."""
+    strings = Strings.from_arrow(column)
+    changed = changed_cells(strings, _APOSTROPHE, from_csv_safe)
+    if not changed:
+        return column
+    return text_array(
+        Strings.pack(changed.get(row, cell) for row, cell in enumerate(strings.tolist()))
+    )
 
 
 class _MalformedError(Exception):
@@ -77,6 +89,7 @@ class _Parser:
     def _parse_settling_quotes(self, data: bytes, last: bool) -> _Parsed:
         """Quotes are plain characters in a file that is well formed only if they are."""
         quoted, undecided = self.quote, self.options.quote is None and not self.rows_done
+        self._check_backslashes(data, last)
         try:
             result = self._parse_as(data, last, quoted)
         except _MalformedError:
@@ -93,6 +106,22 @@ class _Parser:
                 f"or {self.options.spell('quote', 'double')}.",
             )
         return result
+
+    def _check_backslashes(self, data: bytes, last: bool) -> None:
+        """Refuse a file that is well formed only if a backslash escapes a quotation mark."""
+        if not self.quote or self.options.escape or f"\\{self.quote}".encode() not in data:
+            return
+        position = self._well_formed(data, self.quote)
+        escaped = replace(self, options=replace(self.options, escape="backslash"))
+        reached = escaped._well_formed(data, self.quote)
+        # Before the last block, the end may fall inside a cell.
+        if position < reached and (reached == len(data) or not last):
+            raise _MalformedError(
+                position,
+                f"a backslash stands before a quotation mark. If it escapes the mark, use "
+                f"{self.options.spell('escape', 'backslash')}; if it is text, "
+                f"{self.options.spell('escape', 'none')}.",
+            )
 
     def _parse_or_none(self, data: bytes, last: bool) -> _Parsed | None:
         try:
@@ -122,7 +151,9 @@ class _Parser:
         def mend(row: arrow_csv.InvalidRow) -> str:
             long = len(row.text) > HEAD_BYTES
             cells = (
-                next(iter(split_cells(row.text, self.separator, quote)), []) if not long else None
+                next(iter(split_cells(row.text, self.separator, quote, self.options)), [])
+                if not long
+                else None
             )
             above = self.rows_done + row.number <= self.top.row
             if cells is not None and (above or self._only_padding_differs(cells)):
@@ -141,6 +172,7 @@ class _Parser:
                 arrow_csv.ParseOptions(
                     delimiter=self.separator,
                     quote_char=quote or False,
+                    escape_char="\\" if self.options.escape == "backslash" else False,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
                     invalid_row_handler=mend,
@@ -170,6 +202,8 @@ class _Parser:
             re.DOTALL,
         )
         advice = "Put quotes around a cell that holds the separator or a line break."
+        if re.search(rf"(^|{re.escape(self.separator)})'", row.text) and not self.options.quote:
+            advice = f"If cells are in single quotes, use {self.options.spell('quote', 'single')}."
         return _MalformedError(
             found.start() if found else 0,
             f"the row has {row.actual_columns} cell{'s' * (row.actual_columns != 1)}, not "
@@ -180,6 +214,8 @@ class _Parser:
     def _cell_pattern(self, quote: str) -> bytes:
         q, s = re.escape(quote), re.escape(self.separator)
         quoted = rf"{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+{q}(?![^{s}\r\n])"
+        if self.options.escape == "backslash":
+            quoted = rf"{q}(?:[^{q}\\]++|\\[\s\S]|{q}{q})*+{q}(?![^{s}\r\n])"
         return rf"(?:{quoted}|[^{q}{s}\r\n][^{s}\r\n]*+)".encode()
 
     def _well_formed(self, data: bytes, quote: str) -> int:
@@ -202,13 +238,15 @@ class _Parser:
         )
 
     def _end_of_whole_rows(self, data: bytes, quote: str) -> int:
-        end = data.rfind(b"\n") + 1
+        end = end_of_last_line(data)
         while quote and (position := self._well_formed(data[:end], quote)) < end:
             # Either the block ends inside this cell, or the cell is broken.
-            closed = quote.encode() in data[position + 1 : end].replace(2 * quote.encode(), b"")
-            if closed or end - position > 2 * MAX_CELL_BYTES:
+            inside = data[position + 1 : end]
+            if self.options.escape == "backslash":
+                inside = re.sub(rb"\\.", b"", inside)
+            if quote.encode() in inside.replace(2 * quote.encode(), b""):
                 raise self._unclosed(position)
-            end = data.rfind(b"\n", 0, position) + 1
+            end = end_of_last_line(data, position)
         return end
 
     def _first_multiline(self, data: bytes) -> int:

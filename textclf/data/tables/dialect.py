@@ -8,12 +8,10 @@ from typing import Any
 
 from textclf.base.errors import SettingError
 from textclf.data.tables.header import SEARCHED_ROWS, Rows, Top, find_top
-from textclf.data.tables.table import ReadOptions, Wanted
+from textclf.data.tables.table import ReadOptions, Wanted, named_character
 
 HEAD_BYTES = 120_000  # under the csv module's limit on a cell
 _SEPARATORS = ",\t;|"
-_SPELLINGS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "none": ""}
-_SPELLINGS |= {"double": '"', "single": "'"}
 _EXCEL_HINT = re.compile(rb"sep=(.)\r?\n")
 _MOSTLY = 0.8
 
@@ -60,14 +58,16 @@ def find_dialect(head: bytes, wanted: Wanted, options: ReadOptions) -> Dialect:
     )
 
 
-def split_cells(text: str, separator: str, quote: str) -> Rows:
+def split_cells(text: str, separator: str, quote: str, options: ReadOptions) -> Rows:
     quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     lines = io.StringIO(text, newline="")
-    return list(csv.reader(lines, delimiter=separator, quotechar=quote or None, quoting=quoting))
+    marks: Any = {"delimiter": separator, "quotechar": quote or None}
+    escape = "\\" if options.escape == "backslash" else None
+    return list(csv.reader(lines, **marks, escapechar=escape, quoting=quoting))
 
 
 def _under(text: str, separator: str, quote: str, wanted: Wanted, options: ReadOptions) -> Dialect:
-    rows = split_cells(text, separator, quote)
+    rows = split_cells(text, separator, quote, options)
     top = find_top(rows, wanted, options)
     widths = [len(cells) for cells in rows[top.row :] if cells]
     filled = [place for place, cell in enumerate(rows[top.row] if rows else []) if cell.strip()]
@@ -78,7 +78,7 @@ def _under(text: str, separator: str, quote: str, wanted: Wanted, options: ReadO
 
 
 def _one_character(option: str, value: str, options: ReadOptions) -> str:
-    character = _SPELLINGS.get(value.lower(), value)
+    character = named_character(value)
     if not (character.isascii() and len(character) == 1) and (option, character) != ("quote", ""):
         raise SettingError(f"{options.spell(option, value)} must be one ASCII character, or tab.")
     return character

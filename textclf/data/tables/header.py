@@ -7,7 +7,8 @@ import numpy as np
 
 from textclf.base.errors import DataError
 from textclf.data.corpus import Dropped
-from textclf.data.tables.table import ReadOptions, Table, Wanted, as_strings, fold
+from textclf.data.tables.columns import as_strings
+from textclf.data.tables.table import ReadOptions, Table, Wanted, fold
 
 Rows = list[list[str]]
 SEARCHED_ROWS = 200
@@ -39,6 +40,13 @@ def find_top(rows: Rows, wanted: Wanted, options: ReadOptions) -> Top:
             # One name can be a cell by chance, so only a title may stand above it.
             if len(wanted.names) == 1 and filled[row] >= widest:
                 break
+    if options.or_text_column and wanted.names - {"text"}:
+        others = tuple(item for item in wanted.columns if item[0] != "text")
+        instead = find_top(
+            rows, Wanted((("text", "text"), *others)), replace(options, or_text_column=False)
+        )
+        if instead.named and instead.width > 1:
+            return instead
     if not any(filled):
         return Top(0, 1, named=False)
     usual = _most_common([count for count in filled if count])
@@ -58,7 +66,15 @@ def split_header(grid: Table, top: Top, wanted: Wanted, options: ReadOptions) ->
     first = tuple(str(column[0]).strip() if len(grid) else "" for column in grid.columns)
     has_header, notes = _has_header(grid, first, wanted, options)
     grid = replace(grid, dropped=above, notes=grid.notes + notes, has_header=has_header)
-    return replace(grid.slice(1), names=first) if has_header else grid
+    return _without_survey_headers(replace(grid.slice(1), names=first)) if has_header else grid
+
+
+def _without_survey_headers(table: Table) -> Table:
+    """Qualtrics writes two more rows under the header: the questions, and their import ids."""
+    if len(table) < 2 or not str(table.columns[0][1]).startswith('{"ImportId"'):
+        return table
+    dropped = Dropped("more of the header", table.numbers[:2])
+    return replace(table.slice(2), dropped=(*table.dropped, dropped))
 
 
 def _has_header(
@@ -68,6 +84,8 @@ def _has_header(
     header, label = options.header, wanted.position_of("label")
     if type(header) is int or (wanted.names and header is not False) or not len(grid):
         return header not in (False, 0), ()
+    if header is None and options.or_text_column and _is_named_text(grid, first):
+        return True, ()
     row = f"{grid.source}, row {grid.numbers[0]}"
     if label is None or not 0 <= label < len(first):
         header = options.trained_with_header if header is None else header
@@ -98,6 +116,16 @@ def _has_header(
             f"{options.spell('header', True)}, or {options.spell('header', 0)} to train on it."
         )
     return bool(header), ()
+
+
+def _is_named_text(grid: Table, first: tuple[str, ...]) -> bool:
+    """Whether a column starts with the word `text`, and never has it again."""
+    columns = [
+        column for column, cell in zip(grid.columns, first, strict=True) if fold(cell) == "text"
+    ]
+    return any(
+        "text" not in map(fold, as_strings(column[1:SEARCHED_ROWS]).tolist()) for column in columns
+    )
 
 
 _HEADER_WORDS = {"label", "labels", "class", "category", "target", "tag", "tags"}

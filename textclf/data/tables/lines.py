@@ -9,16 +9,20 @@ import pyarrow as pa
 
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings, offsets_of
-from textclf.data.tables.source import open_bytes, utf8_blocks, whole_lines
-from textclf.data.tables.table import ReadOptions, Table, number_array, text_array
+from textclf.data.tables.columns import number_array, text_array
+from textclf.data.tables.decoding import utf8_blocks
+from textclf.data.tables.source import check_row_size, open_bytes, whole_lines
+from textclf.data.tables.table import ReadOptions, Table
 
 _NOTES_SHOWN = 5
-FASTTEXT_LABEL = re.compile(rb"__label__(?<!\S__label__)(\S*)[ \t]*")
+FASTTEXT_LABEL = re.compile(
+    rb"__label__(?<![^\s,]__label__)(\S*?)(?:,?(?!\S)|,(?=__label__))[ \t]*"
+)
 
 
 def read_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
     done = 0
-    for lines in whole_lines(blocks):
+    for lines in whole_lines(blocks, source):
         column = text_array(Strings.from_bytes(lines))
         yield Table(
             source, ("text",), (column,), np.arange(len(lines)) + done + 1, has_header=False
@@ -27,9 +31,9 @@ def read_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
 
 
 def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
-    """Each word that starts with __label__ is a label, wherever it stands in the line."""
+    """Each word that starts with __label__ is a label, wherever it stands. A comma may end it."""
     done = 0
-    for lines in whole_lines(blocks):
+    for lines in whole_lines(blocks, source):
         parts = [FASTTEXT_LABEL.split(line) for line in lines]
         texts = Strings.from_bytes([b"".join(part[::2]).strip() for part in parts])
         # A line without a label has one empty label, as an empty cell has.
@@ -41,12 +45,18 @@ def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
         done += len(lines)
 
 
-def read_folder(folder: Path, options: ReadOptions) -> Table:
+def read_folder(folder: Path, options: ReadOptions, labelled: bool) -> Table:
     """Each file is a text, labelled by the folder that it is under. Hidden files are not data."""
     names = sorted(path.relative_to(folder) for path in _files_under(folder, ()))
     if not names:
         raise DataError(f"The folder {folder} has no files. It needs one folder for each class.")
     labels = [name.parts[0] if len(name.parts) > 1 else "" for name in names]
+    if not any(labels) and labelled:
+        raise DataError(
+            f"{folder} holds files, such as {names[0]}, and no folders. It needs one folder for "
+            "each class, with one text a file. If each file is a class with one text a line, put "
+            "them in one table with a text and a label column; if each is a table, name that file."
+        )
     if {"train", "test"} <= {label.lower() for label in labels}:
         raise DataError(
             f"{folder} holds a training and a test folder, not classes. "
@@ -54,11 +64,19 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
         )
     texts, notes = (
         [],
-        [f"{folder / name} is in no class's folder." for name in names if len(name.parts) == 1],
+        [
+            f"{folder / name} is in no class's folder."
+            for name in names
+            if len(name.parts) == 1 and labelled
+        ],
     )
     for name in names:
         with open_bytes(folder / name)[0] as stream:
-            texts.append(b"".join(utf8_blocks(stream, str(folder / name), options, notes)))
+            text = b""
+            for block in utf8_blocks(stream, str(folder / name), options, notes):
+                text += block
+                check_row_size(len(text), str(folder / name))
+            texts.append(text)
     files = Strings.from_bytes([name.as_posix().encode("utf-8", "replace") for name in names])
     columns = tuple(map(text_array, (Strings.from_bytes(texts), Strings.pack(labels), files)))
     return Table(

@@ -1,5 +1,7 @@
 """Any supported file, as a stream of tables."""
 
+import io
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -8,10 +10,11 @@ from typing import IO
 
 from textclf.base.errors import DataError, suggest
 from textclf.data.tables import lines, records
+from textclf.data.tables.decoding import utf8_blocks
 from textclf.data.tables.delimited import read_delimited
 from textclf.data.tables.dialect import find_dialect
-from textclf.data.tables.source import DAMAGE, STDIN, open_bytes, utf8_blocks
-from textclf.data.tables.spreadsheet import read_spreadsheet
+from textclf.data.tables.source import DAMAGE, STDIN, check_document_size, open_bytes
+from textclf.data.tables.spreadsheet import WORKBOOK_MARKS, read_spreadsheet
 from textclf.data.tables.table import Format, ReadOptions, Table, Wanted
 
 _BY_EXTENSION: dict[str, Format] = {
@@ -21,6 +24,8 @@ _BY_EXTENSION: dict[str, Format] = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     ".json": "json",
 }
+_WEB_PAGE = re.compile(rb"\s*<(!doctype html|html|table|head|meta|\?xml)\b", re.IGNORECASE)
+_ARFF = re.compile(rb"(\s*%.*)*+\s*@relation\s", re.IGNORECASE)
 
 
 def read_tables(given: str | Table, wanted: Wanted, options: ReadOptions) -> Iterator[Table]:
@@ -31,30 +36,49 @@ def read_tables(given: str | Table, wanted: Wanted, options: ReadOptions) -> Ite
     path = Path(given).expanduser()
     source = "standard input" if given == STDIN else str(path)
     try:
-        if path.is_dir():
-            parts = any(path.glob("*.parquet")) or any(path.glob("*=*/**/*.parquet"))
-            yield from (
-                records.read_parquet_folder(path) if parts else [lines.read_folder(path, options)]
-            )
-            return
-        stream, extension = open_bytes(path)
-        with stream:
-            kind, notes = options.format or _BY_EXTENSION.get(extension), list[str]()
-            for table in _read(stream, kind, source, wanted, options, notes):
-                yield replace(table, notes=(*notes, *table.notes))
+        if parts := _parquet_parts(path):
+            from textclf.data.tables.parquet import read_parts
+
+            yield from read_parts(path if path.is_dir() else path.parent, parts, source)
+        elif path.is_dir():
+            yield lines.read_folder(path, options, wanted.labelled)
+        else:
+            stream, extension = open_bytes(path)
+            with stream:
+                kind, notes = options.format or _BY_EXTENSION.get(extension), list[str]()
+                for table in _read(stream, path, kind, source, wanted, options, notes):
+                    yield replace(table, notes=(*notes, *table.notes))
+    except RecursionError:
+        raise DataError(f"{source} has values that are nested too deeply to read.") from None
     except FileNotFoundError:
         nearby = [other.name for other in path.parent.glob("*")]
         hint = suggest(path.name, nearby)
-        raise DataError(
-            f"There is no file {path}. {hint * hint.startswith('Did')}".strip()
-        ) from None
+        hint = hint if hint.startswith("Did") else ""
+        raise DataError(f"There is no file {path}. {hint}".strip()) from None
     except (OSError, *DAMAGE) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"{source} cannot be read: {reason}.") from error
 
 
+def _parquet_parts(path: Path) -> list[Path]:
+    """Those of a folder, or of a pattern such as train-*.parquet. Spark's notes start with _."""
+    if path.is_dir():
+        folder, pattern = path, "**/*.parquet"
+    elif "*" in path.name and path.suffix == ".parquet":
+        folder, pattern = path.parent, path.name
+    else:
+        return []
+    found = [part for part in folder.glob(pattern) if part.is_file()]
+    return sorted(
+        part
+        for part in found
+        if not any(name.startswith((".", "_")) for name in part.relative_to(folder).parts)
+    )
+
+
 def _read(
     stream: IO[bytes],
+    path: Path,
     kind: Format | None,
     source: str,
     wanted: Wanted,
@@ -62,15 +86,25 @@ def _read(
     notes: list[str],
 ) -> Iterator[Table]:
     if kind == "parquet":
-        return records.read_parquet(stream, source)
+        from textclf.data.tables.parquet import read_parquet  # 50 ms that a CSV does not need
+
+        return read_parquet(stream, source)
     if kind == "xlsx":
-        return iter([read_spreadsheet(stream.read(), source, wanted, options)])
+        check_document_size(path)
+        data = stream.read()
+        if data.startswith(WORKBOOK_MARKS):
+            return iter([read_spreadsheet(data, source, wanted, options)])
+        # Many programs export text under a workbook's name.
+        stream, kind = io.BytesIO(data), "csv"
     blocks = utf8_blocks(stream, source, options, notes)
     head = next(blocks)
     blocks, kind = chain([head], blocks), kind or _recognize(head, wanted, options, notes)
     if kind == "jsonl" and head[:1000].lstrip().startswith(b"["):
         kind = "json"
+    if kind == "json":
+        check_document_size(path)
     if kind == "csv":
+        _refuse_other_formats(head, source)
         return read_delimited(blocks, source, wanted, options)
     readers = {
         "json": records.read_json,
@@ -81,6 +115,19 @@ def _read(
     return readers[kind](blocks, source)
 
 
+def _refuse_other_formats(head: bytes, source: str) -> None:
+    if _WEB_PAGE.match(head):
+        raise DataError(
+            f"{source} is a web page (HTML or XML), whatever its name. Open it in a spreadsheet "
+            "program, and use Save As to make an Excel workbook (.xlsx) or a CSV file."
+        )
+    if _ARFF.match(head):
+        raise DataError(
+            f"{source} is in Weka's ARFF format, which is not read. Save it as CSV from Weka, and "
+            "read that with the quote set to single and the escape to backslash."
+        )
+
+
 def _recognize(head: bytes, wanted: Wanted, options: ReadOptions, notes: list[str]) -> Format:
     """The format of text whose file name does not tell."""
     first_line = head[:100_000].lstrip().partition(b"\n")[0].rstrip()
@@ -88,9 +135,8 @@ def _recognize(head: bytes, wanted: Wanted, options: ReadOptions, notes: list[st
         return "fasttext"
     if first_line.startswith(b'{"') and first_line.endswith(b"}"):
         return "jsonl"
-    labelled = any(option != "text" for option, _ in wanted.columns)
     laid_out = options.separator is not None or options.header is not None
-    if labelled or laid_out:
+    if wanted.labelled or laid_out:
         return "csv"
     dialect = find_dialect(head, wanted, options)
     by_position = not wanted.names and b"\n" in head.strip()

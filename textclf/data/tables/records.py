@@ -1,21 +1,18 @@
-"""Formats whose rows name their own fields: JSON, JSON Lines, Parquet, and objects in Python."""
+"""Formats whose rows name their own fields: JSON, JSON Lines, and objects in Python."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from textclf.base.errors import DataError
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Array
 from textclf.data.corpus import Dropped
+from textclf.data.tables.columns import to_column
+from textclf.data.tables.label_studio import flatten_task, is_label_studio_task
 from textclf.data.tables.source import whole_lines
-from textclf.data.tables.table import Table, cell_text, number_array, text_array
-
-_BATCH_ROWS = 100_000
+from textclf.data.tables.table import Table
 
 
 def read_json(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
@@ -46,7 +43,7 @@ def read_json(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
 
 def read_json_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
     done, names = 0, tuple[str, ...]()
-    for lines in whole_lines(blocks):
+    for lines in whole_lines(blocks, source):
         numbers = np.arange(len(lines)) + done + 1
         filled = np.array([bool(line.strip()) for line in lines], np.bool_)
         records = []
@@ -59,40 +56,6 @@ def read_json_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
         table = _from_records(records, numbers[filled], source, names, empty)
         done, names = done + len(lines), table.names
         yield table
-
-
-def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:
-    from pyarrow import parquet
-
-    file = parquet.ParquetFile(stream)
-    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    # pandas keeps an index of consecutive ids in the file's notes, and not as a column.
-    ranges = [own for own in indexes if isinstance(own, dict) and (own["name"] or own["start"])]
-    for table in _from_batches(file.iter_batches(_BATCH_ROWS), source):
-        for own in ranges:
-            ids = number_array(own["start"] + own["step"] * (table.numbers - 1))
-            table = replace(
-                table,
-                names=(*table.names, str(own["name"] or "index")),
-                columns=(*table.columns, ids),
-            )
-        yield table
-
-
-def read_parquet_folder(folder: Path) -> Iterator[Table]:
-    """One table in parts, as Spark writes it."""
-    from pyarrow import dataset
-
-    parts = dataset.dataset(folder, format="parquet", partitioning="hive")
-    return _from_batches(parts.to_batches(batch_size=_BATCH_ROWS), str(folder))
-
-
-def _from_batches(batches: Iterator[pa.RecordBatch], source: str) -> Iterator[Table]:
-    done = 0
-    for batch in batches:
-        numbers, columns = np.arange(len(batch)) + done + 1, tuple(batch.columns)
-        yield Table(source, tuple(batch.schema.names), columns, numbers, typed=len(columns))
-        done += len(batch)
 
 
 def from_object(data: Any, source: str = "the data") -> Table:
@@ -119,32 +82,6 @@ def from_object(data: Any, source: str = "the data") -> Table:
     return Table(source, tuple(map(str, data)), columns, np.arange(max(lengths, default=0)) + 1)
 
 
-def to_column(values: Any) -> pa.Array:
-    """Typed where the values agree on a type, and otherwise text."""
-    if isinstance(values, list) and all(type(value) is str for value in values):
-        return _text_column(values)
-    values = values.tolist() if isinstance(values, np.ndarray) and values.ndim > 1 else values
-    try:
-        column = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError):
-        cells = [_plain(value) for value in values]
-        if any(isinstance(cell, list) for cell in cells):
-            return pa.array([cell if isinstance(cell, list) else [cell] for cell in cells])
-        return _text_column(cells)
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, list | tuple | set | np.ndarray):
-        return [cell_text(item) for item in value]
-    return "" if type(value).__name__ in ("NAType", "NaTType") else cell_text(value)
-
-
-def _text_column(values: list[str]) -> pa.Array:
-    # JSON can spell half of a surrogate pair, which no UTF-8 file can hold.
-    return text_array(Strings.from_bytes([value.encode("utf-8", "replace") for value in values]))
-
-
 def _is_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
 
@@ -160,6 +97,11 @@ def _from_records(
     known: tuple[str, ...],
     dropped: tuple[Dropped, ...] = (),
 ) -> Table:
+    if records and is_label_studio_task(records[0]):
+        records = [
+            flatten_task(task, f"{source}, row {n}")
+            for n, task in zip(numbers, records, strict=True)
+        ]
     names = dict.fromkeys(known)
     for number, record in zip(numbers.tolist(), records, strict=True):
         if not isinstance(record, Mapping):
@@ -168,5 +110,9 @@ def _from_records(
     exact = tuple([record.get(name) for record in records] for name in names)
     columns = tuple(map(to_column, exact))
     return Table(
-        source, tuple(map(str, names)), columns, numbers, dropped, exact=exact, typed=len(exact)
+        source, tuple(map(_name, names)), columns, numbers, dropped, exact=exact, typed=len(exact)
     )
+
+
+def _name(key: Any) -> str:
+    return str(key).encode("utf-8", "replace").decode()

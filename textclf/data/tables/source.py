@@ -1,37 +1,32 @@
-"""A file's bytes, decompressed, and its text as UTF-8."""
+"""A file's bytes, decompressed, and within the limits on their size."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
 import sys
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
 import pyarrow as pa
 
-from textclf.base.errors import DataError, SettingError
-from textclf.data.tables.table import ReadOptions
+from textclf.base.errors import DataError
+from textclf.data.tables.table import MAX_CELL_BYTES
 
 STDIN = "-"
-BLOCK_BYTES = 1 << 25
-_DECODED_BYTES = 1 << 16  # at once: one wide character widens only this much text
-# Among all that chardet knows, a Western file with few accents is often taken for a rare one.
-_LIKELY_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949"),
-)
+MAX_ROW_BYTES = 2 * MAX_CELL_BYTES
+MAX_DOCUMENT_BYTES = 500_000_000
+_MOST_EXPANSION, _HARMLESS_BYTES = 100, 32_000_000
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": lambda path: io.BufferedReader(pa.input_stream(str(path), "zstd")),
 }
-DAMAGE = (EOFError, lzma.LZMAError, zipfile.BadZipFile, gzip.zlib.error, pa.ArrowException)  # type: ignore[attr-defined]
+DAMAGE = EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException
 
 
 def open_bytes(path: Path) -> tuple[IO[bytes], str]:
@@ -53,64 +48,65 @@ def open_bytes(path: Path) -> tuple[IO[bytes], str]:
             raise DataError(
                 f"{path} holds {len(names)} files. Unpack it, and name the one to read."
             )
-        return archive.open(names[0]), Path(names[0]).suffix.lower()
+        return open_member(archive, names[0], str(path)), Path(names[0]).suffix.lower()
 
 
-def utf8_blocks(
-    stream: IO[bytes], source: str, options: ReadOptions, notes: list[str]
-) -> Iterator[bytes]:
-    """The text in blocks that end anywhere, with no byte-order mark; at least one."""
-    block = stream.read(BLOCK_BYTES)
-    encoding = options.encoding or _detect(block, source, options)
+def open_member(archive: zipfile.ZipFile, name: str, source: str) -> IO[bytes]:
     try:
-        decoder = codecs.getincrementaldecoder(encoding)()
-    except LookupError:
-        raise SettingError(f"{options.spell('encoding', encoding)} is not an encoding.") from None
-    if not (options.encoding or encoding.lower().startswith("utf")):
-        notes.append(
-            f"The text was read as {encoding}. If it looks wrong: "
-            f"{options.spell('encoding', 'NAME')}."
-        )
-    is_utf8, lines = codecs.lookup(encoding).name == "utf-8", 0
-    while True:
-        following, recoded = stream.read(BLOCK_BYTES), []
-        for start in range(0, max(len(block), 1), _DECODED_BYTES):
-            end = start + _DECODED_BYTES
-            try:
-                text = decoder.decode(block[start:end], final=not following and end >= len(block))
-            except UnicodeError as error:
-                line = lines + block.count(b"\n", 0, start + getattr(error, "start", 0)) + 1
-                raise DataError(
-                    f"{source}, line {line}: the bytes are not valid {encoding}. "
-                    f"Name the file's encoding, such as {options.spell('encoding', 'latin-1')}."
-                ) from None
-            recoded.append(b"" if is_utf8 else text.encode())
-        yield (block if is_utf8 else b"".join(recoded)).removeprefix(
-            b"" if lines else codecs.BOM_UTF8
-        )
-        if not following:
-            return
-        lines, block = lines + block.count(b"\n"), following
+        return archive.open(name)
+    except RuntimeError as error:  # which includes NotImplementedError
+        why = "needs a password" if "password" in str(error) else "uses a rare compression method"
+        raise DataError(f"{source} {why}. Unpack it, and name the file to read.") from error
 
 
-def _detect(block: bytes, source: str, options: ReadOptions) -> str:
-    found = chardet.detect(block, max_bytes=BLOCK_BYTES, include_encodings=_LIKELY_ENCODINGS)
-    # chardet takes ASCII with many control characters, such as colour codes, for binary.
-    encoding = found["encoding"] or ("ascii" if block.isascii() and b"\0" not in block else None)
-    if encoding is None:
+def unpacked_limit(packed_bytes: int, most: int) -> int:
+    """The size that a file which is read whole may unpack to. Real text shrinks about tenfold."""
+    return min(max(_MOST_EXPANSION * packed_bytes, _HARMLESS_BYTES), most)
+
+
+def check_document_size(path: Path) -> None:
+    """Refuse a file that is too large to read whole, and keep none of it meanwhile."""
+    if not path.is_file():
+        return
+    size = path.stat().st_size
+    limit = unpacked_limit(size, MAX_DOCUMENT_BYTES)
+    if path.suffix.lower() in (*_DECOMPRESSORS, ".zip"):
+        size = 0
+        with open_bytes(path)[0] as stream:
+            while size <= limit and (block := stream.read(1 << 20)):
+                size += len(block)
+    if size > limit:
         raise DataError(
-            f"{source} is not a text file, or needs {options.spell('encoding', 'NAME')} or "
-            f"{options.spell('format', 'NAME')}. In a folder of texts, move it out."
+            f"{path} holds over {limit // 10**6:,} MB, which is past the limit for a file that is "
+            f"read whole: {MAX_DOCUMENT_BYTES // 10**6} MB, and {_MOST_EXPANSION} times its "
+            "compressed size. Save it as JSON Lines (.jsonl) or CSV, which are read in pieces."
         )
-    return encoding.replace("ascii", "utf-8")  # a later block may have more than ASCII
 
 
-def whole_lines(blocks: Iterator[bytes]) -> Iterator[list[bytes]]:
+def whole_lines(blocks: Iterator[bytes], source: str) -> Iterator[list[bytes]]:
     """The lines of each block. Only a line feed or a carriage return ends one."""
-    rest = b""
+    rest, done = b"", 0
     for block in blocks:
-        head, newline, rest = (rest + block).rpartition(b"\n")
-        if newline:
-            yield (head + newline).splitlines()
+        data = rest + block
+        end = end_of_last_line(data)
+        lines, rest = data[:end].splitlines(), data[end:]
+        done += len(lines)
+        check_row_size(len(rest), f"{source}, line {done + 1}")
+        if lines:
+            yield lines
     if rest:
         yield rest.splitlines()
+
+
+def end_of_last_line(data: bytes, stop: int | None = None) -> int:
+    """0 if there is none. A carriage return at the very end may be half of a line's end."""
+    stop = len(data) if stop is None else stop
+    return data.rfind(b"\n", 0, stop) + 1 or data.rfind(b"\r", 0, min(stop, len(data) - 1)) + 1
+
+
+def check_row_size(size: int, where: str) -> None:
+    if size > MAX_ROW_BYTES:
+        raise DataError(
+            f"{where}: the row is past the limit of {MAX_CELL_BYTES // 10**6} MB a text and "
+            f"{MAX_ROW_BYTES // 10**6} MB a row. Shorten it, or close its quotation mark."
+        )

@@ -15,23 +15,19 @@ from python_calamine import (
 )
 
 from textclf.base.errors import DataError
-from textclf.base.strings import Strings
+from textclf.base.strings import Array, Strings
+from textclf.data.tables.columns import cell_text, text_array
 from textclf.data.tables.header import SEARCHED_ROWS, Top, find_top, split_header
-from textclf.data.tables.table import (
-    ReadOptions,
-    Table,
-    Wanted,
-    cell_text,
-    fold,
-    no_such,
-    text_array,
-)
+from textclf.data.tables.table import ReadOptions, Table, Wanted, fold, no_such
+from textclf.data.tables.workbook_limits import GAP_MARK, bounded_workbook
+
+WORKBOOK_MARKS = b"PK", b"\xd0\xcf\x11\xe0"  # a zip file, or the old compound file
 
 
 def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOptions) -> Table:
     """The chosen sheet; else the first with the wanted names or any cell, hidden ones last."""
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(bounded_workbook(data, source)))
         candidates = []
         for name in _sheets(workbook, source, options):
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
@@ -49,18 +45,31 @@ def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOpti
                 _fill_merged(rows, sheet, top.row + top.named)
     except CalamineError as error:
         raise DataError(f"{source} cannot be read as a workbook: {error}.") from error
+    rows, numbers = _without_gap_marks(rows[top.row :], top.row)
     exact = tuple(
         [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in cells]
-        for cells in zip(*rows[top.row :], strict=True)
+        for cells in zip(*rows, strict=True)
     )
     texts = ([cell if type(cell) is str else cell_text(cell) for cell in own] for own in exact)
     columns = tuple(text_array(Strings.pack(own)) for own in texts)
-    numbers = np.arange(top.row, len(rows)) + 1
     grid = Table(source, ("",) * len(columns), columns, numbers, exact=exact, typed=len(exact))
     if others := [repr(other) for other in workbook.sheet_names if other != name]:
         note = f"Sheet {name!r} was read, and not {', '.join(others)}."
         grid = replace(grid, source=f"{source}, sheet {name!r}", notes=(note,))
     return split_header(grid, top, wanted, options)
+
+
+def _without_gap_marks(rows: list[list[Any]], above: int) -> tuple[list[list[Any]], Array]:
+    """The sheet's own rows, and their numbers."""
+    kept, numbers, number = [], [], above
+    for cells in rows:
+        if isinstance(cells[0], str) and cells[0].startswith(GAP_MARK):
+            number += int(cells[0].removeprefix(GAP_MARK))
+        else:
+            number += 1
+            kept.append(cells)
+            numbers.append(number)
+    return kept, np.array(numbers, np.int64)
 
 
 def _has_gaps(rows: list[list[Any]], wanted: Wanted) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -15,12 +16,15 @@ from textclf.base.errors import DataError, SettingError, suggest
 from textclf.base.settings import Range
 from textclf.base.strings import Array, Strings
 from textclf.data.corpus import Dropped
+from textclf.data.tables.columns import as_strings, joined, number_array, to_column
 
 Column = str | int
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "fasttext", "lines"]
+Escape = Literal["backslash", "none"]
 Header = bool | Annotated[int, Range(0)] | None
 MAX_CELL_BYTES = 20_000_000
-BEGINS_SPACE = np.isin(np.arange(256), [*range(33), *b"\xc2\xe1\xe2\xe3"])  # by the first byte
+_CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+_CHARACTER_NAMES |= {"pipe": "|", "double": '"', "single": "'", "none": ""}
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,19 @@ class ReadOptions:
     encoding: str | None = None
     separator: str | None = None
     quote: str | None = None
+    escape: Escape | None = None
     header: Header = None
     sheet: Column | None = None
     prefix: str = "dataset."
     # What a model knows of its training file, which a new file probably resembles.
     trained_with_header: bool | None = None
+    or_text_column: bool = False  # a column named `text` stands in for missing text columns
     known_labels: tuple[str, ...] = ()
 
     def spell(self, option: str, value: object) -> str:
         value = str(value).lower() if isinstance(value, bool) else str(value)
-        value = f'"{value}"' if not value.replace("_", "").replace("-", "").isalnum() else value
+        is_plain = re.fullmatch(r"[\w,-]+", value) or (value == "#" and self.prefix != "--")
+        value = value if is_plain else f'"{value}"'
         if self.prefix == "--":
             return f"--{option.replace('_', '-')} {value}"
         return f"{self.prefix}{option}={value}"
@@ -56,9 +63,18 @@ class Wanted:
     def names(self) -> set[str]:
         return {fold(column) for _, column in self.columns if isinstance(column, str)}
 
+    @property
+    def labelled(self) -> bool:
+        return any(option != "text" for option, _ in self.columns)
+
     def position_of(self, option: str) -> int | None:
         column = dict(self.columns).get(option)
         return column if isinstance(column, int) else None
+
+
+def named_character(value: str) -> str:
+    """Separators and quotes may be given by name. `none` is the empty string."""
+    return _CHARACTER_NAMES.get(value.lower(), value)
 
 
 def fold(name: str) -> str:
@@ -89,7 +105,10 @@ class Table:
 
     def values(self) -> list[list[Any]]:
         """By column, with their own types."""
-        return [*self.exact, *(column.to_pylist() for column in self.columns[len(self.exact) :])]
+        return [self.values_of(place) for place in range(len(self.columns))]
+
+    def values_of(self, place: int) -> list[Any]:
+        return self.exact[place] if place < len(self.exact) else self.columns[place].to_pylist()
 
     def take(self, rows: Array) -> Table:
         columns = tuple(column.take(number_array(rows)) for column in self.columns)
@@ -105,6 +124,34 @@ class Table:
 
     def has(self, column: Column) -> bool:
         return bool(self.places_of(column))
+
+    def with_paths(self, columns: Iterable[Column]) -> Table:
+        """With a column for each dotted path into nested values, unless a column has that name."""
+        table = self
+        for path in columns:
+            if not isinstance(path, str) or "." not in path or table.has(path):
+                continue
+            root, *keys = path.split(".")
+            for place in table.places_of(root)[:1]:
+                values = [_follow(value, keys) for value in table.values_of(place)]
+                if any(value is not None for value in values):
+                    table = replace(
+                        table,
+                        names=(*table.names, path),
+                        columns=(*table.columns, to_column(values)),
+                    )
+        return table
+
+    def text_places(self, columns: Sequence[Column], options: ReadOptions) -> list[int]:
+        if not columns:
+            raise SettingError(
+                f"No text column is named. Name one: {options.spell('text', 'body')}."
+            )
+        if options.or_text_column and self.has("text"):
+            by_position = all(isinstance(column, int) for column in columns)
+            if by_position or not all(map(self.has, columns)):
+                columns = ["text"]
+        return [self.find("text", column, options) for column in columns]
 
     def find(self, option: str, column: Column, options: ReadOptions) -> int:
         """The position of the one column that `option` names."""
@@ -134,6 +181,15 @@ class Table:
         return "\n".join(lines)
 
 
+def _follow(value: Any, keys: list[str]) -> Any:
+    for key in keys:
+        if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+            value = value[int(key)]
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def _likeliest(option: str, samples: list[list[str]]) -> int:
     """The wordiest column for a text, and the one that repeats most for anything else."""
     if option == "text":
@@ -141,60 +197,11 @@ def _likeliest(option: str, samples: list[list[str]]) -> int:
     return int(np.argmin([len(set(sample)) if any(sample) else np.inf for sample in samples]))
 
 
-def text_array(strings: Strings) -> pa.Array:
-    """`pa.array` would import pandas, which prediction must not wait for."""
-    buffers = [None, pa.py_buffer(strings.offsets), pa.py_buffer(strings.data)]
-    return pa.Array.from_buffers(pa.large_string(), len(strings), buffers)
-
-
-def number_array(values: Array) -> pa.Array:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
-def cell_text(value: Any) -> str:
-    """A missing value is empty, and a whole number has no decimal point."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bytes):
-        return value.decode("utf-8", "replace")
-    if isinstance(value, float):
-        return "" if value != value else str(int(value)) if value.is_integer() else str(value)
-    if isinstance(value, list):
-        return " ".join(map(cell_text, value))
-    return "" if value is None else str(value)
-
-
-def as_strings(column: pa.Array) -> Strings:
-    plain = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-    if plain and not column.null_count:
-        return Strings.from_arrow(column)
-    return Strings.pack(map(cell_text, column.to_pylist()))
-
-
-def blank(texts: Strings) -> Array:
-    """Which texts are empty or all white space."""
-    flags = texts.lengths == 0
-    if flags.all():
-        return flags
-    first_bytes = texts.data.take(texts.offsets[:-1], mode="clip")
-    suspects = np.flatnonzero(BEGINS_SPACE.take(first_bytes) & ~flags)
-    flags[suspects] = [text.isspace() for text in texts.tolist(suspects)]
-    return np.asarray(flags)
-
-
-def joined(parts: Sequence[Strings]) -> Strings:
-    """The cells of each row, one a line."""
-    if len(parts) == 1:
-        return parts[0]
-    rows = zip(*(part.encoded() for part in parts), strict=True)
-    return Strings.from_bytes([b"\n".join(filter(None, cells)) for cells in rows])
-
-
 def texts_of(table: Table, columns: Sequence[Column], options: ReadOptions) -> Strings:
-    if not columns:
-        raise SettingError(f"No text column is named. Name one: {options.spell('text', 'body')}.")
-    texts = joined([as_strings(table.columns[table.find("text", c, options)]) for c in columns])
+    table = table.with_paths(columns)
+    texts = joined(
+        [as_strings(table.columns[place]) for place in table.text_places(columns, options)]
+    )
     if len(texts) and texts.lengths.max() > MAX_CELL_BYTES:
         raise DataError(
             f"{table.source}, row {table.numbers[texts.lengths.argmax()]}: the text is past the "

@@ -5,10 +5,8 @@ import io
 import json
 import math
 import re
-import sys
 from base64 import b64encode
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import date, datetime
 from itertools import chain
 from pathlib import Path
@@ -19,37 +17,34 @@ import pyarrow as pa
 
 from textclf.base.cells import csv_safe
 from textclf.base.errors import DataError
-from textclf.base.files import published
-from textclf.data.tables.records import to_column
-from textclf.data.tables.table import BEGINS_SPACE, Table, as_strings, cell_text
+from textclf.base.files import scratch_folder
+from textclf.base.output import data_output
+from textclf.data.tables.columns import (
+    BEGINS_SPACE,
+    as_strings,
+    cell_text,
+    changed_cells,
+    to_column,
+)
+from textclf.data.tables.table import Table
 
 Writer = Callable[[Iterator[Table], IO[bytes]], None]
-_EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,6})\.\d{0,7}[1-9]", re.ASCII)
-# The first bytes that `csv_safe` might act on: white space, signs, and their wide forms.
-_SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"=+-@\xef"))
+# The first bytes that `csv_safe` might act on: white space, signs, and the apostrophe.
+_SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"'=+-@\xef"))
 
 
 def write_tables(tables: Iterator[Table], path: Path | None, kind: str) -> None:
     """A file appears whole or not at all. With no `path`, to standard output."""
-    with _opened(path) as out:
+    with data_output(path, is_text=kind not in ("parquet", "xlsx")) as out:
         try:
             WRITERS[kind](tables, out)
-        except (OverflowError, pa.ArrowException) as error:
+        except (OverflowError, RecursionError, pa.ArrowException) as error:
             other = "jsonl" if kind == "parquet" else "parquet"
             raise DataError(
                 f"A column cannot be written as {kind} ({error}). Write .{other}."
             ) from error
-
-
-@contextmanager
-def _opened(path: Path | None) -> Iterator[IO[bytes]]:
-    if path is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    else:
-        with published(path) as scratch, scratch.open("wb") as out:
-            yield out
 
 
 def _with_fixed_columns(tables: Iterator[Table]) -> tuple[tuple[str, ...], Iterator[Table]]:
@@ -81,9 +76,9 @@ def _csv_cells(column: pa.Array) -> list[Any]:
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return column.to_pylist()
     strings = as_strings(column)
-    cells, filled = strings.tolist(), np.flatnonzero(strings.lengths)
-    for row in filled[_SUSPECT[strings.data[strings.offsets[filled]]]].tolist():
-        cells[row] = csv_safe(cells[row])
+    cells = strings.tolist()
+    for row, safe in changed_cells(strings, _SUSPECT, csv_safe).items():
+        cells[row] = safe
     return cells
 
 
@@ -94,7 +89,7 @@ def _delimited(separator: str) -> Writer:
         for table in tables:
             rows = zip(*map(_csv_cells, table.columns), strict=True)
             csv.writer(text := io.StringIO(), delimiter=separator).writerows(chain(header, rows))
-            out.write(text.getvalue().encode())
+            out.write(text.getvalue().encode("utf-8", "replace"))
             header = []
 
     return write
@@ -146,18 +141,32 @@ def _parquet(tables: Iterator[Table], out: IO[bytes]) -> None:
 
 def _excel(tables: Iterator[Table], out: IO[bytes]) -> None:
     import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
 
-    names, tables = _with_fixed_columns(tables)
     settings = {"constant_memory": True, "use_zip64": True, "remove_timezone": True}
-    with xlsxwriter.Workbook(out, settings) as workbook:
-        sheet = workbook.add_worksheet("predictions")
-        sheet.freeze_panes(1, 0)
-        patterns = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
-        formats = {kind: workbook.add_format({"num_format": own}) for kind, own in patterns.items()}
-        pieces = (zip(*_for_excel(table), strict=True) for table in tables)
-        for row, cells in enumerate(chain([names], chain.from_iterable(pieces))):
-            for column, cell in enumerate(cells):
-                _write_cell(sheet, row, column, cell, formats)
+    # Zipped in memory, since a zip file that fails to write complains again when it is freed.
+    zipped = io.BytesIO()
+    try:
+        with (
+            scratch_folder() as scratch,
+            xlsxwriter.Workbook(zipped, settings | {"tmpdir": scratch}) as workbook,
+        ):
+            _fill_sheet(workbook, tables)
+    except FileCreateError as error:
+        raise error.args[0] from None
+    out.write(zipped.getvalue())
+
+
+def _fill_sheet(workbook: Any, tables: Iterator[Table]) -> None:
+    names, tables = _with_fixed_columns(tables)
+    sheet = workbook.add_worksheet("predictions")
+    sheet.freeze_panes(1, 0)
+    patterns = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
+    formats = {kind: workbook.add_format({"num_format": text}) for kind, text in patterns.items()}
+    pieces = (zip(*_for_excel(table), strict=True) for table in tables)
+    for row, cells in enumerate(chain([names], chain.from_iterable(pieces))):
+        for column, cell in enumerate(cells):
+            _write_cell(sheet, row, column, cell, formats)
 
 
 def _for_excel(table: Table) -> list[list[Any]]:
@@ -172,10 +181,16 @@ def _for_excel(table: Table) -> list[list[Any]]:
 def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[Any, Any]) -> None:
     """Each by its type, since `write` would take some texts for formulas."""
     text = _flat(cell)
-    if row == _EXCEL_ROWS or len(text) > _EXCEL_CHARACTERS:
+    length = len(text)
+    if not text.isascii():
+        # Excel counts UTF-16 units, of which an emoji has two, and takes no lone surrogate.
+        units = text.encode("utf-16-le", "replace")
+        text, length = units.decode("utf-16-le"), len(units) // 2
+    if row == _EXCEL_ROWS or column == _EXCEL_COLUMNS or length > _EXCEL_CHARACTERS:
         raise DataError(
-            f"Output row {row + 1:,} is past Excel's limit of {_EXCEL_ROWS:,} rows and "
-            f"{_EXCEL_CHARACTERS:,} characters a cell. Write .csv or .parquet."
+            f"Output row {row + 1:,} is past Excel's limit of {_EXCEL_ROWS:,} rows, "
+            f"{_EXCEL_COLUMNS:,} columns and {_EXCEL_CHARACTERS:,} characters a cell, where an "
+            "emoji counts twice. Write .csv or .parquet."
         )
     if type(cell) in formats:
         sheet.write_datetime(row, column, cell, formats[type(cell)])

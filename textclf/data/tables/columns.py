@@ -1,0 +1,124 @@
+"""Conversions between Arrow's columns, Python's values and packed strings."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from textclf.base.strings import Array, Strings
+
+BEGINS_SPACE = np.isin(np.arange(256), [*range(33), *b"\xc2\xe1\xe2\xe3"])  # by the first byte
+
+
+def text_array(strings: Strings) -> pa.Array:
+    """`pa.array` would import pandas, which prediction must not wait for."""
+    buffers = [None, pa.py_buffer(strings.offsets), pa.py_buffer(strings.data)]
+    return pa.Array.from_buffers(pa.large_string(), len(strings), buffers)
+
+
+def number_array(values: Array) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def cell_text(value: Any) -> str:
+    """A missing value is empty, and a whole number has no decimal point."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    if isinstance(value, float):
+        return "" if value != value else str(int(value)) if value.is_integer() else str(value)
+    if isinstance(value, list):
+        return " ".join(map(cell_text, value))
+    return "" if value is None else str(value)
+
+
+def as_strings(column: pa.Array) -> Strings:
+    plain = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+    if plain and not column.null_count:
+        return Strings.from_arrow(column)
+    return Strings.pack(map(cell_text, column.to_pylist()))
+
+
+def blank(texts: Strings) -> Array:
+    """Which texts are empty or all white space."""
+    flags = texts.lengths == 0
+    if flags.all():
+        return flags
+    first_bytes = texts.data.take(texts.offsets[:-1], mode="clip")
+    suspects = np.flatnonzero(BEGINS_SPACE.take(first_bytes) & ~flags)
+    flags[suspects] = [text.isspace() for text in texts.tolist(suspects)]
+    return np.asarray(flags)
+
+
+def joined(parts: Sequence[Strings]) -> Strings:
+    """The cells of each row, one a line."""
+    if len(parts) == 1:
+        return parts[0]
+    rows = zip(*(part.encoded() for part in parts), strict=True)
+    return Strings.from_bytes([b"\n".join(filter(None, cells)) for cells in rows])
+
+
+def changed_cells(
+    strings: Strings, first_bytes: Array, change: Callable[[str], str]
+) -> dict[int, str]:
+    """The rows that `change` alters, with the result. It sees only those with such a first byte."""
+    filled = np.flatnonzero(strings.lengths)
+    rows = filled[first_bytes[strings.data[strings.offsets[filled]]]]
+    pairs = zip(rows.tolist(), strings.tolist(rows), strict=True)
+    return {row: new for row, old in pairs if (new := change(old)) != old}
+
+
+def to_column(values: Any) -> pa.Array:
+    """Typed where the values agree on a type, and otherwise text."""
+    if isinstance(values, list) and all(type(value) is str for value in values):
+        return _text_column(values)
+    values = values.tolist() if isinstance(values, np.ndarray) and values.ndim > 1 else values
+    try:
+        column = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        cells = [_plain(value) for value in values]
+        if any(isinstance(cell, list) for cell in cells):
+            lists = [cell if isinstance(cell, list) else [cell] for cell in cells]
+            return pa.array(
+                [[_encoded(item) for item in items] for items in lists], pa.list_(pa.string())
+            )
+        return _text_column(cells)
+    return plain_column(column)
+
+
+def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """In one piece, and without Arrow's views, from which rows cannot be taken."""
+    if (kind := without_views(column.type)) != column.type:
+        column = column.cast(kind)
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def without_views(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(without_views(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        items = without_views(kind.value_type)
+        return kind if items == kind.value_type else pa.large_list(items)
+    return kind
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return [cell_text(item) for item in value]
+    return "" if type(value).__name__ in ("NAType", "NaTType") else cell_text(value)
+
+
+def _text_column(values: list[str]) -> pa.Array:
+    return text_array(Strings.from_bytes(list(map(_encoded, values))))
+
+
+def _encoded(text: str) -> bytes:
+    # JSON can spell half of a surrogate pair, which no UTF-8 file can hold.
+    return text.encode("utf-8", "replace")

@@ -1,0 +1,109 @@
+"""Parquet: one file, or one table in parts."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from textclf.base.errors import DataError
+from textclf.data.tables.columns import number_array, plain_column, without_views
+from textclf.data.tables.table import Table
+
+_BATCH_ROWS, _BATCH_BYTES = 100_000, 1 << 25
+_SPLIT = re.compile(r"(?:^|[/=_.-])(train|test|validation|valid|val|dev)(?=[/_.-])", re.IGNORECASE)
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:
+    file = parquet.ParquetFile(stream)
+    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    # pandas keeps an index of consecutive ids in the file's notes, and not as a column.
+    ranges = [
+        index for index in indexes if isinstance(index, dict) and (index["name"] or index["start"])
+    ]
+    for table in _tables(_batches(file), source):
+        for index in ranges:
+            ids = number_array(index["start"] + index["step"] * (table.numbers - 1))
+            names = *table.names, str(index["name"] or "index")
+            table = replace(table, names=names, columns=(*table.columns, ids))
+        yield table
+
+
+def read_parts(folder: Path, parts: list[Path], source: str) -> Iterator[Table]:
+    """With every column that any part has. A folder named `key=value` gives a column of text."""
+    _refuse_several_splits(folder, parts)
+    keys = {part: _partition_keys(part.relative_to(folder)) for part in parts}
+    schemas = [_plain_schema(parquet.read_schema(part)) for part in parts]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    for name in dict.fromkeys(name for found in keys.values() for name in found):
+        if name not in schema.names:
+            schema = schema.append(pa.field(name, pa.large_string()))
+
+    def unified() -> Iterator[pa.RecordBatch]:
+        for part in parts:
+            for batch in _batches(parquet.ParquetFile(part)):
+                columns = [_column(batch, field, keys[part]) for field in schema]
+                yield pa.RecordBatch.from_arrays(columns, schema.names)
+
+    return _tables(unified(), source)
+
+
+def _refuse_several_splits(folder: Path, parts: list[Path]) -> None:
+    by_split = {}
+    for part in parts:
+        relative = part.relative_to(folder).as_posix()
+        # A class may be called test, so a partition counts only if its key says that it is a split.
+        plain = re.sub(r"(?<![^/])(?!split=|set=|subset=)[^/]*=[^/]*/", "", relative)
+        if found := _SPLIT.search(plain):
+            stem = relative[: relative.index(found[0]) + len(found[0])]
+            in_folder = relative[len(stem)] == "/"
+            by_split[found[1].lower()] = folder / (stem if in_folder else f"{stem}*.parquet")
+    if len(by_split) > 1:
+        paths = " or ".join(f"'{path}'" for path in by_split.values())
+        raise DataError(
+            f"{folder} holds the parts of several splits ({', '.join(by_split)}), which must not "
+            f"be joined. Name one as the path and another as the test path: {paths}."
+        )
+
+
+def _partition_keys(relative: Path) -> dict[str, str | None]:
+    pairs = (name.partition("=") for name in relative.parts[:-1] if "=" in name)
+    return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, _, value in pairs}
+
+
+def _plain_schema(schema: pa.Schema) -> pa.Schema:
+    """Parts may disagree on whether a column is dictionary-encoded."""
+    kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
+    return pa.schema(zip(schema.names, map(without_views, kinds), strict=True))
+
+
+def _column(batch: pa.RecordBatch, field: pa.Field, keys: dict[str, str | None]) -> pa.Array:
+    if field.name in batch.schema.names:
+        return batch[field.name].cast(field.type)
+    if keys.get(field.name) is None:
+        return pa.nulls(len(batch), field.type)
+    return pa.repeat(pa.scalar(keys.get(field.name), pa.large_string()), len(batch)).cast(
+        field.type
+    )
+
+
+def _batches(file: parquet.ParquetFile) -> Iterator[pa.RecordBatch]:
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    row_bytes = max(
+        (group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0
+    )
+    return iter(file.iter_batches(min(_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1) + 1)))
+
+
+def _tables(batches: Iterator[pa.RecordBatch], source: str) -> Iterator[Table]:
+    done = 0
+    for batch in batches:
+        numbers, columns = np.arange(len(batch)) + done + 1, tuple(map(plain_column, batch.columns))
+        yield Table(source, tuple(batch.schema.names), columns, numbers, typed=len(columns))
+        done += len(batch)
