@@ -139,10 +139,10 @@ def test_mlflow_serves_it_over_http(trained, monkeypatch):
         assert "column named text" in str(post({"dataframe_records": [{"message": "refund"}]}))
         answer = requests.post(
             f"http://127.0.0.1:{port}/invocations",
-            "text\nrefund\n",
+            f'text\n"{TEXTS[0]}"\n',
             headers={"Content-Type": "text/csv"},
         )
-        assert answer.json()["predictions"][0]["prediction"] == "billing"
+        assert answer.json()["predictions"][0]["prediction"] == LABELS[0]
     finally:
         for process in [*server.children(recursive=True), server]:
             process.kill()
