@@ -9,9 +9,9 @@ from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 from benchmarks.harness import Row, best_time
-from benchmarks.stages import features, fit, one_hot, trial
+from benchmarks.stages import features, fit, learner, one_hot
+from textclf.base.arrays import Array
 from textclf.base.machine import core_count
-from textclf.base.strings import Array
 from textclf.kernels.sparse import Sparse
 
 _EQUAL = 1e-4  # objectives this close count as equal
@@ -35,7 +35,7 @@ def objective(
 
 def _ours(name: str, kind: str, c: float, **settings: Any) -> tuple[float, float]:
     train, _, labels, _ = features(name)
-    matrix, chosen = Sparse.from_scipy(train), trial(**{"model.C": c, **settings})
+    matrix, chosen = Sparse.from_scipy(train), learner(**{"model.C": c, **settings})
     seconds, fitted = best_time(lambda: fit(chosen, matrix, labels))
     l1 = settings.get("model.penalty") == "l1"
     return seconds, objective(name, kind, c, fitted.scorer.weights, fitted.scorer.intercept, l1)
@@ -79,7 +79,7 @@ def stochastic() -> Iterator[Row]:
         peer, matrix = SGDClassifier("log_loss", alpha=1 / len(labels)), Sparse.from_scipy(train)
         theirs = best_time(lambda: peer.fit(train, labels))[0]
         for optimizer in "sgd", "adam", "gd":
-            chosen = trial(optimizer=optimizer)
+            chosen = learner(optimizer=optimizer)
             seconds, fitted = best_time(lambda: fit(chosen, matrix, labels), 2)
             accuracy = np.mean(fitted.logits(Sparse.from_scipy(test)).argmax(axis=1) == truth)
             quality = f"accuracy {accuracy:.2%}" + f", {peer.score(test, truth):.2%}" * (

@@ -13,18 +13,20 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks import corpora
 from benchmarks.harness import Row, best_time
-from textclf.api.settings import request_for
-from textclf.base.strings import Array, Strings
-from textclf.experiment.trial import Trial
-from textclf.features.selectors.base import Evidence
+from textclf.api.settings import plan_for
+from textclf.base.arrays import Array
+from textclf.base.strings import Strings
+from textclf.base.targets import Targets
+from textclf.features.selectors.base import TrainingRows
 from textclf.features.terms import TermCounter
 from textclf.kernels.sparse import Sparse
 from textclf.models.base import Context, Examples, fit_classifier
+from textclf.models.feature_learner import FeatureLearner
 from textclf.optim.design import Design
 
 
-def trial(**settings: Any) -> Trial:
-    return request_for(settings).trials[0]
+def learner(**settings: Any) -> FeatureLearner:
+    return plan_for(settings).trials[0].learner
 
 
 @cache
@@ -45,8 +47,8 @@ def one_hot(labels: Array) -> Array:
     return labels[:, None] == np.arange(labels.max() + 1)
 
 
-def fit(chosen: Trial, matrix: Sparse, labels: Array) -> Any:
-    examples = Examples(Design(matrix), one_hot(labels), False)
+def fit(chosen: FeatureLearner, matrix: Sparse, labels: Array) -> Any:
+    examples = Examples(Design(matrix), labels=Targets.from_dense(one_hot(labels)))
     return fit_classifier(chosen.model, examples, Context(0, chosen.optimizer))[0]
 
 
@@ -65,7 +67,7 @@ def vectorizers() -> Iterator[Row]:
             ),
         ]
         for case, goal, settings, peer in cases:
-            ours = trial(**settings).vectorizer
+            ours = learner(**settings).vectorizer
             seconds, encoded = best_time(lambda: ours.encode(TermCounter(packed)), 5)
             theirs, matrix = best_time(lambda: peer.fit_transform(texts), 2)
             quality = f"{len(encoded.matrix.values):,} entries, {matrix.nnz:,}"
@@ -77,7 +79,9 @@ def vectorizers() -> Iterator[Row]:
 def selectors() -> Iterator[Row]:
     for name in "imdb", "trec":
         train, _, labels, _ = features(name)
-        evidence = Evidence(Sparse.from_scipy(train), one_hot(labels), False, None, 0)
+        training = TrainingRows(
+            Sparse.from_scipy(train), Targets.from_dense(one_hot(labels)), False, None, 0
+        )
         responses = labels if name == "imdb" else one_hot(labels) * 1.0
         alpha = 1e-4
 
@@ -97,10 +101,10 @@ def selectors() -> Iterator[Row]:
             peers["mi"] = lambda: feature_selection.mutual_info_classif(train > 0, labels)
         for selector, peer in peers.items():
             fixed = {"selector.alpha": alpha} if selector in ("lasso", "elasticnet") else {}
-            ours = trial(selector=selector, **fixed).selector
+            ours = learner(selector=selector, **fixed).selector
             yield Row(
                 f"{name}, {selector}",
-                best_time(lambda: ours.select(evidence))[0],
+                best_time(lambda: ours.select(training))[0],
                 best_time(peer)[0],
                 2,
             )
@@ -121,7 +125,7 @@ def models() -> Iterator[Row]:
         if name == "trec":  # newsgroups would need 9 GB dense
             cases.append(("gnb", {}, naive_bayes.GaussianNB()))
         for model, settings, peer in cases:
-            ours = trial(model=model, **settings)
+            ours = learner(model=model, **settings)
             rows = (train.toarray(), test.toarray()) if model == "gnb" else (train, test)
             seconds, logits = best_time(lambda: fit(ours, own_train, labels).logits(own_test))
             theirs, predicted = best_time(lambda: peer.fit(rows[0], labels).predict(rows[1]))

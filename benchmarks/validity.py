@@ -14,14 +14,15 @@ from sklearn.svm import LinearSVC
 
 from benchmarks import corpora, simulations
 from benchmarks.simulations import Random
-from textclf.api.settings import request_for
+from textclf.api.settings import plan_for
 from textclf.config.building import Builder
-from textclf.config.planning import plan
+from textclf.config.planning import make_plan
 from textclf.driver.main import fit_unlogged
 from textclf.evaluation.comparison import Entry, Influences, rank
 from textclf.evaluation.intervals import Z_95, Estimate
-from textclf.experiment.lab import Lab
-from textclf.experiment.outcome import Outcome
+from textclf.experiment.corpus_cache import CorpusCache
+from textclf.experiment.result import TrialResult
+from textclf.experiment.runner import TrialRunner
 
 HEADER = "| Simulation | Result | Target |\n|---|---|---|"
 Rows = tuple[list[str], list[str]]
@@ -34,10 +35,10 @@ THIRTY_TRIALS = {
 _PEERS = {"mnb": MultinomialNB(), "logreg": LogisticRegression(), "svm": LinearSVC()}
 
 
-def run(rows: Rows, **settings: Any) -> Outcome:
+def run(rows: Rows, **settings: Any) -> TrialResult:
     """With nothing logged."""
-    request = request_for({"dataset": rows, **settings})
-    return fit_unlogged(request, request.trials[0].dataset.load())
+    plan = plan_for({"dataset": rows, **settings})
+    return fit_unlogged(plan, plan.trials[0].dataset.load())
 
 
 def cv_on_near_copies(pool: Sequence[str], kind: str, draws: int, **settings: Any) -> float:
@@ -55,32 +56,27 @@ def small_sample_errors(population: Rows, rows: int, draws: int, **settings: Any
     for draw in range(draws):
         order = np.random.default_rng([rows, draw]).permutation(len(texts))
         drawn, rest = order[:rows], order[rows : rows + 4000]
-        outcome = run((list(texts[drawn]), list(labels[drawn])), seed=draw, **settings)
-        truth = np.mean(np.array(outcome.predictor.predict(list(texts[rest]))) == labels[rest])
-        assert outcome.cv is not None
-        results.append(
-            [outcome.cv.values["accuracy"] - truth, Z_95 * outcome.cv.errors["accuracy"]]
-        )
+        result = run((list(texts[drawn]), list(labels[drawn])), seed=draw, **settings)
+        truth = np.mean(np.array(result.predictor.predict(list(texts[rest]))) == labels[rest])
+        assert result.cv is not None
+        results.append([result.cv.values["accuracy"] - truth, Z_95 * result.cv.errors["accuracy"]])
     return np.array(results)
 
 
 def sweep_on_noise(pool: Sequence[str], random: Random) -> tuple[float, Estimate]:
     """The best trial's CV accuracy on 150 rows of coin flips, and the sweep's own."""
     corpus = (
-        request_for({"dataset": simulations.coin_flips(pool, 150, random)}).trials[0].dataset.load()
+        plan_for({"dataset": simulations.coin_flips(pool, 150, random)}).trials[0].dataset.load()
     )
-    request = plan(_BUILDER, THIRTY_TRIALS, True, "textclf train")
+    plan = make_plan(_BUILDER, THIRTY_TRIALS, True, "textclf train")
     influences = {}
-    with request.executor.open() as workers:
-        lab = Lab(workers)
-        lab.adopt(request.trials[0], corpus)
-        for fits in lab.fit(request.trials, range(5)):
-            outcome = Outcome.of(fits, lab.material(fits.trial))
-            assert outcome.cv is not None
-            entry = Entry(fits.trial.key, "", {}, outcome.metrics, {"folds_digest": ""})
-            influences[entry] = Influences(
-                outcome.cv.rows, outcome.cv.clusters, outcome.cv.influences
-            )
+    with plan.executor.open() as workers:
+        corpora = CorpusCache.holding(corpus, plan.trials[0])
+        for fits in TrialRunner(workers, corpora).fit(plan.trials, range(5)):
+            result = TrialResult.of(fits, corpora.folds(fits.trial))
+            assert result.cv is not None
+            entry = Entry(fits.trial.key, "", {}, result.metrics, {"folds_digest": ""})
+            influences[entry] = Influences(result.cv.rows, result.cv.clusters, result.cv.influences)
     (board,) = rank(list(influences), "accuracy", influences.get)
     return board.best.score("accuracy"), board.expected["accuracy"]
 

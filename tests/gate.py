@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from textclf.base.cancellation import check_cancelled
 from textclf.models.logreg import LogisticRegression
-from textclf.optim.loop import check_cancelled
 
 PASSING = 5  # trials
 

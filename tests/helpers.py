@@ -27,13 +27,17 @@ def tagged_tickets():
 
 
 def request(**settings):
-    from textclf.api.settings import request_for
+    from textclf.api.settings import plan_for
 
-    return request_for(settings)
+    return plan_for(settings)
 
 
 def trial(**settings):
     return request(**settings).trials[0]
+
+
+def learner(**settings):
+    return trial(**settings).learner
 
 
 def corpus(**settings):
@@ -49,9 +53,9 @@ def outcome(**settings):
 
 
 def folds_of(**settings):
-    from textclf.experiment.lab import Material
+    from textclf.experiment.corpus_cache import CorpusCache
 
-    return Material(corpus(**settings)).folds(trial(**settings))
+    return CorpusCache().folds(trial(**settings))
 
 
 def one_hot(labels):
@@ -60,12 +64,14 @@ def one_hot(labels):
 
 def fit_matrix(matrix, targets, multilabel=False, **settings):
     """A model's classifier and report, from a SciPy matrix."""
+    from textclf.base.targets import Targets
     from textclf.kernels.sparse import Sparse
     from textclf.models.base import Context, Examples, fit_classifier
     from textclf.optim.design import Design
 
-    chosen = trial(**settings)
-    examples = Examples(Design(Sparse.from_scipy(matrix)), targets, multilabel)
+    chosen = learner(**settings)
+    labels = Targets.from_dense(targets)
+    examples = Examples(Design(Sparse.from_scipy(matrix)), labels=labels, multilabel=multilabel)
     classifier, fitted = fit_classifier(
         chosen.model, examples, Context(0, chosen.optimizer, trace=True)
     )

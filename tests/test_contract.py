@@ -12,7 +12,7 @@ from tests.helpers import outcome, request, tagged_tickets, tickets, trial
 from textclf.base.errors import IncompatibleError
 from textclf.config.composer import Composer
 from textclf.evaluation.folds import REFIT
-from textclf.experiment.lab import Lab
+from textclf.experiment.runner import TrialRunner
 
 OPTIONS = Composer().options
 MODELS = [name for name in OPTIONS("model") if name != "auto"]
@@ -30,7 +30,7 @@ VARIANTS = {
 
 
 def learners(model):
-    iterative = trial(model=model).optimizer is not None
+    iterative = trial(model=model).learner.optimizer is not None
     for variant, optimizer in product(
         VARIANTS.get(model, [{}]), OPTIONS("optimizer") if iterative else ["auto"]
     ):
@@ -42,7 +42,7 @@ def learners(model):
             yield trial(model=model, optimizer=optimizer, **variant, **(brief if iterative else {}))
         except IncompatibleError as error:
             remedy = str(error).partition("Use optimizer=")[2].split()[0]
-            assert trial(model=model, optimizer=remedy, **variant).optimizer.name == remedy
+            assert trial(model=model, optimizer=remedy, **variant).learner.optimizer.name == remedy
 
 
 @pytest.mark.parametrize("selector", OPTIONS("selector"))
@@ -58,29 +58,24 @@ def test_every_combination(selector):
     )
     accepted, refusals = [], []
     for vectorizer, standardize in product(VECTORIZERS, [False, True]):
-        base = asked.derive(
+        base = asked.builder.trial(
             asked.trials[0].overrides
             | {"vectorizer": vectorizer, "vectorizer.standardize": standardize}
         )
-        for learner in all_learners():
-            params = base.params | {"model": learner.params["model"]}
+        for other in all_learners():
+            params = base.params | {"model": other.params["model"]}
+            model, optimizer = other.learner.model, other.learner.optimizer
+            learner = replace(base.learner, model=model, optimizer=optimizer)
             try:
-                accepted.append(
-                    replace(base, model=learner.model, optimizer=learner.optimizer, params=params)
-                )
+                accepted.append(replace(base, learner=learner, params=params))
             except IncompatibleError as error:
                 refusals.append(str(error))
     assert refusals and all("model=logreg" in reason for reason in refusals)
     with asked.executor.open() as pool:
-        for fits in Lab(pool).fit(accepted):
-            assert fits.error is None, (
-                fits.trial.model,
-                fits.trial.optimizer,
-                fits.trial.vectorizer,
-            )
-            assert np.isfinite(fits.splits[REFIT].logits).all() and fits.splits[
-                REFIT
-            ].logits.shape == (20, 6)
+        for fits in TrialRunner(pool).fit(accepted):
+            assert fits.error is None, fits.trial.learner
+            logits = fits.splits[REFIT].logits
+            assert np.isfinite(logits).all() and logits.shape == (20, 6)
 
 
 @cache

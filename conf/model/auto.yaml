@@ -1,6 +1,5 @@
 # @package _global_
 model:
-  _target_: textclf.driver.auto.AutoModel
   budget: 60          # seconds, for the whole run
   embeddings: false   # true downloads a sentence encoder, and needs the embed extra
   encoder: null       # another encoder than that of vectorizer=embedding

@@ -6,9 +6,9 @@ import pytest
 from textclf.base.errors import SettingError
 from textclf.config.building import Builder
 from textclf.config.composer import Composer, Sources
-from textclf.config.hydra_app import read_wishes
+from textclf.config.hydra_app import read_hydra_settings
 from textclf.config.overrides import parse
-from textclf.config.planning import plan
+from textclf.config.planning import make_plan
 from textclf.config.studies import plan_study, study_names
 
 COMPOSER = Composer()
@@ -18,7 +18,7 @@ def planned(line, composer=COMPOSER):
     arguments = shlex.split(line)
     sweeping = "-m" in arguments
     grid = parse([a for a in arguments if a != "-m"], sweeping, composer.options)
-    return plan(Builder(composer), grid, sweeping, "train")
+    return make_plan(Builder(composer), grid, sweeping, "train")
 
 
 def values(line, key):
@@ -65,7 +65,7 @@ def test_every_named_sweep_plans(name):
 
 @pytest.mark.parametrize("name", study_names())
 def test_every_study_plans(name):
-    assert sum(len(e.request.trials) for e in plan_study(name, {}).experiments if e.request) > 50
+    assert sum(len(e.plan.trials) for e in plan_study(name, {}).experiments if e.plan) > 50
 
 
 @pytest.mark.parametrize(
@@ -156,13 +156,13 @@ def test_hydras_other_forms(monkeypatch):
         "# @package _global_\ndefaults:\n  - override /model: svm\nmodel: {C: 3}\n"
     )
     (trial,) = planned("+experiment=e", Composer(Sources(extra="mine"))).trials
-    assert (trial.params["model"], trial.model.C) == ("svm", 3)
+    assert (trial.params["model"], trial.learner.model.C) == ("svm", 3)
 
 
 def test_a_config_folder_adds_options_and_cannot_hide_a_built_in():
     Path("mine/model").mkdir(parents=True)
     Path("mine/model/strong.yaml").write_text("defaults: [logreg, _self_]\nC: 0.1\n")
-    assert planned("model=strong", Composer(Sources(extra="mine"))).trials[0].model.C == 0.1
+    assert planned("model=strong", Composer(Sources(extra="mine"))).trials[0].learner.model.C == 0.1
     Path("mine/model/mnb.yaml").write_text("alpha: 5\n")
     with pytest.raises(SettingError, match="name of a built-in"):
         planned("model=mnb", Composer(Sources(extra="mine")))
@@ -191,8 +191,8 @@ def test_mistakes_in_a_users_file_are_refused(name, text, message):
 
 def test_an_experiment_file_can_ask_hydra_for_a_sweep():
     text = "# @package _global_\nhydra: {mode: MULTIRUN, sweeper: {params: {model.C: '1,10'}}}"
-    wishes = read_wishes(mine("experiment/own", text), ["+experiment=own", "model=svm"])
-    assert wishes.multirun and wishes.overrides == ("model.C=1,10",)
+    asked = read_hydra_settings(mine("experiment/own", text), ["+experiment=own", "model=svm"])
+    assert asked.multirun and asked.swept == ("model.C=1,10",)
 
 
 def test_the_built_in_search_leaves_its_ranges_out_for_sklearn():
@@ -202,5 +202,9 @@ def test_the_built_in_search_leaves_its_ranges_out_for_sklearn():
 
 def test_a_setting_with_no_effect_makes_no_second_trial():
     request = planned("-m model.penalty=l2,elasticnet model.l1_ratio=0.1,0.9")
-    assert [trial.model.penalty for trial in request.trials] == ["l2", "elasticnet", "elasticnet"]
+    assert [trial.learner.model.penalty for trial in request.trials] == [
+        "l2",
+        "elasticnet",
+        "elasticnet",
+    ]
     assert request.skipped[0].reason == "model.l1_ratio has no effect with model.penalty=l2."

@@ -19,7 +19,9 @@ RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 def pairs(loaded):
     return [
         (text, loaded.labels[k])
-        for text, k in zip(loaded.texts.tolist(), loaded.targets.argmax(axis=1), strict=True)
+        for text, k in zip(
+            loaded.texts.tolist(), loaded.targets.dense().argmax(axis=1), strict=True
+        )
     ]
 
 

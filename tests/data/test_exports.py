@@ -110,7 +110,7 @@ def test_several_labels_a_row(kind):
     name, content, settings = TAGGED[kind]
     loaded = read(content, name, **settings)
     assert loaded.texts.tolist() == [*"abc"] and loaded.labels == ("x", "y", "z")
-    assert np.array_equal(loaded.targets, [[1, 1, 0], [0, 1, 1], [1, 0, 0]])
+    assert np.array_equal(loaded.targets.dense(), [[1, 1, 0], [0, 1, 1], [1, 0, 0]])
 
 
 def test_yes_no_columns_with_one_yes_are_classes_and_other_words_are_refused():

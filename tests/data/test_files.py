@@ -336,4 +336,4 @@ REAL = [
 def test_published_files_load_whole(data, name, columns, rows):
     loaded = corpus(dataset=data / name, **columns)
     assert loaded.n_train == loaded.accounts[0].read == rows
-    assert np.all(loaded.targets.any(axis=1))
+    assert np.all(loaded.targets.dense().any(axis=1))

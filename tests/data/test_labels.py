@@ -26,7 +26,7 @@ def test_labels_are_text_and_only_spelling_is_merged():
 def test_lists_of_flags_are_labels_by_position(spell):
     flags = [[0, 1, 1], [1, 0, 0], [0, 0, 0], [1, 0, 1]]
     loaded = corpus(dataset=([*"abcd"], list(map(spell, flags))))
-    assert loaded.labels == ("0", "1", "2") and np.array_equal(loaded.targets, flags)
+    assert loaded.labels == ("0", "1", "2") and np.array_equal(loaded.targets.dense(), flags)
 
 
 def test_multilabel_from_lists_fasttext_and_a_separator():
@@ -37,7 +37,7 @@ def test_multilabel_from_lists_fasttext_and_a_separator():
         read("text,label\na,\"['x', 'y']\"\nb,['y']\n", label_separator=","),
     ]
     assert all(
-        loaded.multilabel and loaded.targets.tolist() == [[True, True], [False, True]]
+        loaded.multilabel and loaded.targets.dense().tolist() == [[True, True], [False, True]]
         for loaded in sources
     )
     assert not read("__label__x a\n__label__y b\n", "data.txt").multilabel
@@ -46,7 +46,7 @@ def test_multilabel_from_lists_fasttext_and_a_separator():
 def test_a_test_label_never_seen_counts_as_an_error():
     write_csv("test.csv", [HEADER, ("first line", "TALK"), ("Café", "new")])
     result = outcome(dataset=write_csv("train.csv", LAYOUTS["plain"]), test="test.csv", cv__folds=2)
-    assert result.material.corpus.labels == (
+    assert result.corpus.labels == (
         "food",
         "talk",
         "new",
@@ -82,7 +82,7 @@ def test_lists_of_labels_written_into_a_csv(spell):
     lists = [["0", "15"], ["15"], ["it's, so"], []]
     rows = [(f"text {n}", spell(labels)) for n, labels in enumerate(lists)]
     loaded = corpus(dataset=write_csv("data.csv", [HEADER, *rows]))
-    assert [list(np.compress(row, loaded.labels)) for row in loaded.targets] == lists
+    assert [list(np.compress(row, loaded.labels)) for row in loaded.targets.dense()] == lists
 
 
 def test_lists_of_mixed_types_in_a_csv():

@@ -4,7 +4,7 @@ import pytest
 import textclf
 from tests.helpers import artifacts, finish, outcome, runs, tickets
 from textclf.driver import auto
-from textclf.experiment import jobs, lab
+from textclf.experiment import jobs, runner
 
 UNHURRIED = {"model": "auto", "model.budget": 1e6}  # the machine's speed then decides nothing
 
@@ -38,11 +38,11 @@ def test_shuffled_labels_report_chance():
 
 def test_the_test_rows_are_scored_once_for_the_members_only(monkeypatch):
     texts, labels = tickets()
-    sizes, original = [], jobs._logits
+    sizes, original = [], jobs._in_single_precision
     monkeypatch.setattr(
         jobs,
-        "_logits",
-        lambda classifier, rows: sizes.append(len(rows)) or original(classifier, rows),
+        "_in_single_precision",
+        lambda logits, multilabel: sizes.append(len(logits)) or original(logits, multilabel),
     )
     result = outcome(
         dataset=(texts[37:], labels[37:]), test=(texts[:37], labels[:37]), model="auto"
@@ -51,16 +51,16 @@ def test_the_test_rows_are_scored_once_for_the_members_only(monkeypatch):
 
 
 def test_the_budget_ends_the_search(monkeypatch):
-    clock, original = [0.0], lab.Lab.fit
+    clock, original = [0.0], runner.TrialRunner.fit
 
     def ten_seconds_a_fit(self, *arguments, **options):
         clock[0] += 10
         return original(self, *arguments, **options | {"deadline": None})
 
-    monkeypatch.setattr(lab.Lab, "fit", ten_seconds_a_fit)
+    monkeypatch.setattr(runner.TrialRunner, "fit", ten_seconds_a_fit)
     monkeypatch.setattr(auto.time, "time", lambda: clock[0])
     result = outcome(model="auto", model__budget=40)
-    assert len(result.trial.model.candidates) == 4 and "larger model.budget" in result.remarks[-1]
+    assert len(result.trial.auto.candidates) == 4 and "larger model.budget" in result.remarks[-1]
 
 
 def test_ctrl_c_keeps_the_best_so_far(trained, monkeypatch):

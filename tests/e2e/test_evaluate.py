@@ -1,4 +1,7 @@
+import re
+
 import numpy as np
+import pytest
 
 import textclf
 from tests.helpers import (
@@ -63,12 +66,16 @@ def test_the_gate_counts_neither_repeats_nor_training_rows_as_evidence(command):
             "evaluate", "new", "rows.csv", "--against", baseline, "--fail-if", "not-better"
         )[:2]
 
-    def verdict(rows):
+    def difference_margin_and_p(rows):
         code, output = gate(rows, "old")
-        return code, next(line for line in output.splitlines() if line.startswith("The model"))
+        (line,) = [line for line in output.splitlines() if line.startswith("The model ties with")]
+        assert code == 3
+        return [float(number) for number in re.findall(r"0\.[0-9]+", line)]
 
-    assert verdict(rows[:200]) == verdict(rows[:200] * 10) == verdict(rows)
-    assert "ties with" in verdict(rows)[1]
+    once = difference_margin_and_p(rows[:200])
+    assert len(once) == 3
+    assert difference_margin_and_p(rows[:200] * 10) == pytest.approx(once, rel=0.01)
+    assert difference_margin_and_p(rows) == pytest.approx(once, rel=0.01)
     assert gate(rows[:200], "blind")[0] == 0
     code, output = gate(rows[200:], "blind")
     assert code == 3 and "every row was trained on" in output

@@ -23,12 +23,12 @@ from tests.helpers import (
     wait_until,
 )
 from textclf.config.building import Builder
-from textclf.config.planning import plan
+from textclf.config.planning import make_plan
 from textclf.driver.main import execute
-from textclf.experiment import lab
+from textclf.experiment import runner
 from textclf.features import terms
+from textclf.tracking.hosts import InProcess
 from textclf.tracking.server import free_port
-from textclf.tracking.tracker import InProcess
 
 
 def children(parent):
@@ -40,7 +40,9 @@ def scores(parent):
 
 
 def sweep(grid):
-    return execute(plan(Builder(), grid, True, "textclf train"), InProcess(), lambda blocks: None)
+    return execute(
+        make_plan(Builder(), grid, True, "textclf train"), InProcess(), lambda blocks: None
+    )
 
 
 def count(condition):
@@ -91,7 +93,7 @@ def test_a_sweep_logs_each_trial_and_goes_on_past_a_failure(trained, command):
 
 def test_trials_share_their_work_and_score_as_they_do_alone(trained, monkeypatch):
     calls = []
-    for module, name in (terms, "_fresh_tokens"), (lab, "prepare"):
+    for module, name in (terms, "_fresh_tokens"), (runner, "prepare_split"):
         original = getattr(module, name)
         monkeypatch.setattr(
             module, name, lambda *a, name=name, call=original: calls.append(name) or call(*a)
@@ -103,7 +105,10 @@ def test_trials_share_their_work_and_score_as_they_do_alone(trained, monkeypatch
     }
     (board,) = sweep(grid | {"executor.workers": [3]}).boards
     # The second tokenising is of the sample that is searched for giveaways.
-    assert sorted(calls) == ["_fresh_tokens"] * 2 + ["prepare"] * 6 and len(board.standings) == 10
+    assert (
+        sorted(calls) == ["_fresh_tokens"] * 2 + ["prepare_split"] * 6
+        and len(board.standings) == 10
+    )
     for standing in board.standings:
         params, logged = standing.entry.params, standing.entry.metrics
         settings = {
@@ -116,22 +121,6 @@ def test_trials_share_their_work_and_score_as_they_do_alone(trained, monkeypatch
             alone["cv/accuracy"],
             alone["cv/log_loss"],
         )
-
-
-def test_c_is_a_warm_started_path_where_the_fit_converges_closely(trained):
-    def by_c(**settings):
-        grid = {"model.C": [30, 10], **{key: [value] for key, value in settings.items()}}
-        logged = {
-            s.entry.params["model.C"]: s.entry.metrics for s in sweep(grid).boards[0].standings
-        }
-        return logged["30.0"], outcome(model__C=30, **settings).metrics
-
-    walked, alone = by_c(optimizer="lbfgs", **{"optimizer.tol": 1e-10})
-    assert (
-        walked["iterations"] < alone["iterations"] and walked["cv/accuracy"] == alone["cv/accuracy"]
-    )
-    walked, alone = by_c(optimizer="lbfgs", **{"optimizer.tol": 1e-10, "optimizer.max_iter": 5})
-    assert walked["cv/log_loss"] == alone["cv/log_loss"]
 
 
 def test_save_all_and_a_finished_sweep_is_not_run_again(trained):

@@ -8,25 +8,27 @@ import pytest
 
 from tests.helpers import folds_of, one_hot, outcome, tagged_tickets, tickets, trial
 from textclf.base.strings import Strings
+from textclf.base.targets import Targets
 from textclf.evaluation import scoring
 from textclf.evaluation.folds import Split
 from textclf.experiment import blending
-from textclf.experiment.jobs import Shared, Task, fit_path, prepare
+from textclf.experiment.jobs import fit_split, prepare_split
 from textclf.features.terms import TermCounter
+from textclf.models.learner import EncodedCorpus
 from textclf.reporting.data_summary import describe_data
 
 
 def learnt(texts, labels, chosen):
     """The first 150 rows are held out, so that their terms are numbered first."""
-    encoded = chosen.vectorizer.encode(TermCounter(Strings.pack(texts)))
-    validation = np.arange(150, 250 if chosen.validation_fraction else 150)
+    learner = chosen.learner
+    encoded = learner.encode(TermCounter(Strings.pack(texts)))
+    corpus = EncodedCorpus(encoded, Targets.from_dense(one_hot(labels)), (), False)
+    validation = np.arange(150, 250 if learner.validation_fraction else 150)
     split = Split(np.arange(150 + len(validation), 600), validation, np.arange(150), np.arange(0))
-    prepared = prepare(
-        Shared(encoded, one_hot(labels), False, None), split, chosen.vectorizer, chosen.selector, 0
-    )
-    (fit,) = fit_path(prepared, [Task(chosen.model, chosen.optimizer, 0, trace=True, keep=True)])
-    scorer, feature_map = fit.kept.classifier.scorer, fit.kept.feature_map
-    names = feature_map.names(encoded.reader, np.arange(fit.n_features))
+    prepared = prepare_split(learner, corpus, split, 0)
+    fit = fit_split(learner, prepared, 0, is_traced=True, is_refit=True)
+    scorer, feature_map = fit.member.classifier.scorer, fit.member.feature_map
+    names = fit.member.feature_names(np.arange(fit.n_features))
     return (
         names,
         feature_map.weighting.weights.tolist(),
@@ -76,9 +78,9 @@ def test_calibration_and_thresholds_are_never_judged_on_the_rows_that_tuned_them
     result = outcome(dataset=rows())
     folds, logits = result.folds, [result.members[0].held_out]
     first = folds.assignments[0] == 0
-    changed = folds.corpus.targets.copy()
+    changed = folds.corpus.targets.dense()
     changed[first] = changed[first][::-1]
-    other = replace(folds, corpus=replace(folds.corpus, targets=changed))
+    other = replace(folds, corpus=replace(folds.corpus, targets=Targets.from_dense(changed)))
     vars(other)["assignments"] = folds.assignments
     before, after = (
         scoring.score_folds(f, logits, scoring.by_model, "f1_macro")[0].decisions
@@ -98,7 +100,7 @@ def test_repeated_texts_with_random_labels_score_at_chance():
 
 def test_folds_are_stratified_shuffled_and_seeded():
     folds = folds_of()
-    counts = one_hot(folds.assignments[0]).T.astype(int) @ folds.corpus.targets
+    counts = one_hot(folds.assignments[0]).T.astype(int) @ folds.corpus.targets.dense()
     assert np.ptp(counts, axis=0).max() <= 1 and np.ptp(counts.sum(axis=1)) <= 1
     assert folds.digest == folds_of().digest != folds_of(seed=1).digest
 
@@ -162,9 +164,9 @@ def test_in_time_nothing_is_tuned_on_the_future(rows, choose):
     assert result.cv.rows.tolist() == list(range(150, 600))
 
     def probabilities(first_changed):
-        changed = folds.corpus.targets.copy()
+        changed = folds.corpus.targets.dense()
         changed[first_changed:] = changed[first_changed:][::-1]
-        other = replace(folds, corpus=replace(folds.corpus, targets=changed))
+        other = replace(folds, corpus=replace(folds.corpus, targets=Targets.from_dense(changed)))
         return scoring.score_folds(other, logits, choose, "f1_macro")[0].decisions.probabilities
 
     for first_changed, end_of_its_fold in (150, 200), (300, 400):

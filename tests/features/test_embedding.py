@@ -56,7 +56,7 @@ def test_embeddings_learn_are_cached_and_pinned(monkeypatch):
 
 def test_a_vector_depends_on_its_text_alone():
     encoder, texts = (
-        trial(vectorizer="embedding").vectorizer.encoding,
+        trial(vectorizer="embedding").learner.vectorizer.encoding,
         [*tickets()[0][:80], "word " * 5000, ""],
     )
     np.testing.assert_allclose(
@@ -65,7 +65,7 @@ def test_a_vector_depends_on_its_text_alone():
 
 
 def test_a_local_folder_is_pinned_by_its_content():
-    weights, tokenizer = trial(vectorizer="embedding").vectorizer.encoding._files
+    weights, tokenizer = trial(vectorizer="embedding").learner.vectorizer.encoding._files
     Path("encoder").mkdir()
     shutil.copyfile(weights, "encoder/model.onnx")
     shutil.copyfile(tokenizer, "encoder/tokenizer.json")

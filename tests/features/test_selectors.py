@@ -5,8 +5,9 @@ from sklearn.feature_selection import chi2, mutual_info_classif, r_regression
 from sklearn.linear_model import ElasticNet
 
 from tests.helpers import one_hot, outcome, tickets, trial
+from textclf.base.targets import Targets
 from textclf.features.feature_map import fit_scaling
-from textclf.features.selectors.base import Evidence
+from textclf.features.selectors.base import TrainingRows
 from textclf.kernels.sparse import Sparse
 
 COUNTS = CountVectorizer(min_df=8).fit_transform(tickets()[0]).astype(float)
@@ -15,8 +16,10 @@ BILLING = LABELS == "billing"
 
 
 def select(labels, ratings=None, **settings):
-    evidence = Evidence(Sparse.from_scipy(COUNTS.copy()), one_hot(labels), False, ratings, 0)
-    return trial(**settings).selector.select(evidence)
+    training = TrainingRows(
+        Sparse.from_scipy(COUNTS.copy()), Targets.from_dense(one_hot(labels)), False, ratings, 0
+    )
+    return trial(**settings).learner.selector.select(training)
 
 
 def test_chi2():
@@ -59,9 +62,7 @@ def test_least_squares_selectors(name, ratio):
 def test_svd_finds_the_leading_singular_values():
     reduced = select(LABELS, selector="svd", selector__k=10).step(Sparse.from_scipy(COUNTS))
     expected = np.linalg.svd(COUNTS.toarray(), compute_uv=False)[:10]
-    np.testing.assert_allclose(
-        np.linalg.norm(reduced.to_scipy().toarray(), axis=0), expected, rtol=5e-3
-    )
+    np.testing.assert_allclose(np.linalg.norm(reduced.values, axis=0), expected, rtol=5e-3)
 
 
 def test_standardising_gives_unit_variance():

@@ -101,7 +101,7 @@ def test_a_rows_terms_depend_on_nothing_but_its_normal_form(texts):
 def test_fold_features_equal_a_vectorizer_fitted_on_the_fold(name, ours, theirs):
     texts, _ = tickets()
     chosen = {f"vectorizer.{key}": value for key, value in {**ours, "tokenizer": "sklearn"}.items()}
-    vectorizer = trial(vectorizer=name, **chosen).vectorizer
+    vectorizer = trial(vectorizer=name, **chosen).learner.vectorizer
     encoded = vectorizer.encode(TermCounter(Strings.pack(texts)))
     feature_map = FeatureMap(vectorizer.fit(encoded, np.arange(100, 600)))
     expected = theirs.fit(texts[100:]).transform(texts[:100]).toarray()
@@ -118,7 +118,7 @@ def test_fold_features_equal_a_vectorizer_fitted_on_the_fold(name, ours, theirs)
 
 
 def kept_terms(texts, **settings):
-    vectorizer = trial(**settings).vectorizer
+    vectorizer = trial(**settings).learner.vectorizer
     encoded = vectorizer.encode(TermCounter(Strings.pack(texts)))
     return set(encoded.reader.names(vectorizer.fit(encoded, np.arange(len(texts))).kept))
 
@@ -133,7 +133,7 @@ def test_a_filter_that_leaves_nothing_names_the_setting():
 
 
 def test_word_char_rows_have_two_halves_of_equal_length():
-    vectorizer = trial(vectorizer="word_char").vectorizer
+    vectorizer = trial(vectorizer="word_char").learner.vectorizer
     encoded = vectorizer.encode(TermCounter(Strings.pack(tickets()[0])))
     cut = vectorizer.fit(encoded, np.arange(600))
     squares, words = cut(encoded.matrix).to_scipy().toarray() ** 2, cut.kept < cut.boundary

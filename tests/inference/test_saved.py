@@ -12,16 +12,19 @@ import textclf
 from tests.helpers import ROOT, outcome, tickets
 from textclf.base.errors import ModelError, TextclfError
 from textclf.inference import saved
+from textclf.inference.member import Batch
 
 FIXTURES = ROOT / "tests" / "fixtures" / "format-1"
-KINDS = sorted(path.name for path in FIXTURES.iterdir() if path.is_dir())
+SAVED = sorted(path for path in FIXTURES.parent.glob("format-*/*") if path.is_dir())
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_models_of_every_released_format_still_give_their_scores(kind):
-    expected = json.loads((FIXTURES / "expected.json").read_text("utf-8"))
-    probabilities = textclf.load(FIXTURES / kind).predict_proba(expected["texts"])
-    np.testing.assert_allclose(probabilities, expected["probabilities"][kind], atol=1e-5)
+@pytest.mark.parametrize("folder", SAVED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_models_of_every_released_format_still_give_their_scores(folder):
+    expected = json.loads(folder.with_name("expected.json").read_text("utf-8"))
+    textclf.load(folder).save("again")
+    for model in textclf.load(folder), textclf.load("again"):
+        probabilities = model.predict_proba(expected["texts"])
+        np.testing.assert_allclose(probabilities, expected["probabilities"][folder.name], atol=1e-5)
 
 
 def test_a_model_holds_only_the_terms_in_use_and_names_no_code():
@@ -117,7 +120,14 @@ def mutate(folder, random):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "sklearn"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        kind
+        for kind in [path.name for path in FIXTURES.iterdir() if path.is_dir()]
+        if kind != "sklearn"
+    ],
+)
 def test_a_fuzzed_model_is_refused_or_predicts(kind):
     random, refused = np.random.default_rng(0), 0
     for _ in range(120):
@@ -171,12 +181,8 @@ def test_contributions_sum_to_the_score_that_decides(kind):
         textclf.load(FIXTURES / kind),
         "I was charged twice, and want a refund of the invoice",
     )
-    counts = [
-        member.feature_map(member.reader.count(model.read([text]))) for member in model.members
-    ]
-    scores = model.calibration.combine(
-        [m.classifier.logits(c) for m, c in zip(model.members, counts, strict=True)]
-    )[0]
+    batch = Batch(model.read([text]))
+    (scores,) = model.calibration.combine([member.score(batch)[0] for member in model.members])
     explanations = [model.explain(text, label) for label in model.classes]
     np.testing.assert_allclose(
         [e.base + sum(v for _, v in e.terms) for e in explanations], scores, rtol=1e-4, atol=1e-4

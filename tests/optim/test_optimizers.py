@@ -161,7 +161,7 @@ def test_gradient_descent_equals_dense_numpy(reduction, rate, centered):
         weights -= rate * gradient / (600 if reduction == "mean" else 1)
     optimizer = trial(
         optimizer="gd", optimizer__lr=rate, optimizer__reduction=reduction, optimizer__max_iter=25
-    ).optimizer
+    ).learner.optimizer
     posed = Problem(
         Design(Sparse.from_scipy(TFIDF), center), one_hot(QUEUES), losses.Softmax(), np.ones(600)
     )
@@ -189,7 +189,9 @@ def test_change_rules_are_in_percent(rule, curve):
 
 
 def test_a_rise_in_validation_loss_keeps_the_best_weights():
-    optimizer = trial(optimizer="gd", optimizer__patience=3, optimizer__loss_change=0).optimizer
+    optimizer = trial(
+        optimizer="gd", optimizer__patience=3, optimizer__loss_change=0
+    ).learner.optimizer
     train, watched = (
         Problem(
             Design(Sparse.from_scipy(COUNTS[rows])),
@@ -221,12 +223,12 @@ def test_divergence_names_the_rate(optimizer, rate):
 @pytest.mark.parametrize("name", ["sgd", "adam"])
 def test_stochastic_optimizers_are_seeded_and_near_the_optimum(name):
     posed = replace(problem(losses.Softmax()), design=Design(Sparse.from_scipy(TFIDF)), l2=1.0)
-    optimizer = trial(optimizer=name).optimizer
+    optimizer = trial(optimizer=name).learner.optimizer
     first, again, other = (minimize(posed, optimizer, seed=seed, trace=True) for seed in (0, 0, 1))
     assert np.array_equal(first.weights, again.weights) and not np.array_equal(
         first.weights, other.weights
     )
-    best = minimize(posed, trial().optimizer, trace=True).report.curves["train/loss"][-1]
+    best = minimize(posed, trial().learner.optimizer, trace=True).report.curves["train/loss"][-1]
     assert first.report.curves["train/loss"][-1] == pytest.approx(best, rel=0.02)
 
 

@@ -14,10 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from textclf.api.settings import request_for
+from textclf.api.settings import plan_for
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.strings import Array, Strings
-from textclf.data.corpus import Account, Corpus, check_size, indicator
+from textclf.base.strings import Strings
+from textclf.base.targets import Targets
+from textclf.data.corpus import Account, Corpus, check_size
 from textclf.data.texts import read_texts
 from textclf.driver.main import fit_unlogged
 from textclf.reporting.summary import convergence_warning
@@ -68,7 +70,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> TextClassifier:
         corpus = self._corpus(_texts(X), _labels(y))
         if sample_weight is not None:
-            corpus = replace(corpus, weights=_weights(sample_weight, corpus.n_train))
+            weights = _weights(sample_weight, corpus.n_train)
+            corpus = replace(corpus, targets=replace(corpus.targets, weights=weights))
         given = self.settings or {}
         settings = {group: choice for group in _GROUPS if (choice := getattr(self, group))}
         settings |= {"calibrate": self.calibrate, "seed": self.seed}
@@ -76,10 +79,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         settings["cv.folds"] = min(5, max(corpus.n_train // 2, 2)) if needs_folds else 0
         if not corpus.multilabel:
             settings["decision.by"] = "probability"
-        outcome = fit_unlogged(request_for(settings | given), corpus)
-        if outcome.decisive and outcome.decisive.unfinished:
-            warnings.warn(convergence_warning(outcome.decisive), ConvergenceWarning, stacklevel=2)
-        self.model_ = outcome.predictor
+        result = fit_unlogged(plan_for(settings | given), corpus)
+        if result.decisive and result.decisive.unfinished:
+            warnings.warn(convergence_warning(result.decisive), ConvergenceWarning, stacklevel=2)
+        self.model_ = result.predictor
         return self
 
     def predict(self, X: Any) -> Array:
@@ -98,12 +101,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if y.shape[:1] != (len(texts),):
             raise DataError(f"There are {len(texts)} texts, and the labels' shape is {y.shape}.")
         kind = type_of_target(y, "y")
-        if multilabel := kind == "multilabel-indicator":
-            self.classes_, targets, self._label_type = np.arange(y.shape[1]), y != 0, y.dtype
+        multilabel = kind == "multilabel-indicator"
+        if multilabel:
+            self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
+            targets = Targets.from_dense(y)
         elif kind in ("binary", "multiclass"):
             self.classes_, codes = np.unique(y, return_inverse=True)
             check_size(len(y), len(self.classes_))
-            targets = indicator(np.arange(len(y)), codes, (len(y), len(self.classes_)))
+            targets = Targets.one_a_row(codes, len(self.classes_))
         else:
             raise DataError(f"The labels must be classes, or a 0/1 matrix; these are {kind}.")
         if len(self.classes_) < 2:

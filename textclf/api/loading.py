@@ -28,4 +28,4 @@ def load(model: str | Path) -> Predictor:
 
 def _load_folder(folder: Path) -> Predictor:
     inside_mlflow_model = folder / "data" / saved.FORMAT
-    return saved.load(inside_mlflow_model if inside_mlflow_model.is_dir() else folder)
+    return Predictor.load(inside_mlflow_model if inside_mlflow_model.is_dir() else folder)

@@ -9,8 +9,8 @@ import numpy as np
 
 from textclf.config.building import Builder
 from textclf.config.composer import Composer
-from textclf.config.planning import plan
-from textclf.driver.request import Request
+from textclf.config.plan import Plan
+from textclf.config.planning import make_plan
 
 _IN_MEMORY = "(in memory)"
 _DATASET_KEYS = "text", "label", "weight", "group", "time", "label_separator"
@@ -29,8 +29,8 @@ def _composer() -> Composer:
     return Composer()
 
 
-def request_for(settings: dict[str, Any]) -> Request:
-    """`model__C` is `model.C`. A table may stand for `dataset`, or for any other path."""
+def plan_for(settings: dict[str, Any]) -> Plan:
+    """The plan of one call. `model__C` is `model.C`, and a table may stand for any path."""
     overrides = {
         _SHORT_NAMES.get(key, key.replace("__", ".")): value for key, value in settings.items()
     }
@@ -47,11 +47,11 @@ def request_for(settings: dict[str, Any]) -> Request:
     objects = {}
     for key, name in _TABLES.items():
         if not isinstance(overrides.get(key), str | os.PathLike | None):
-            from textclf.data.tables.records import from_object  # imports Arrow
+            from textclf.data.tables.json_rows import from_object  # imports Arrow
 
             objects[key], overrides[key] = from_object(overrides[key], name), _IN_MEMORY
     grid = {key: [_plain(value)] for key, value in overrides.items()}
-    return plan(Builder(_composer(), objects), grid, False, "textclf train")
+    return make_plan(Builder(_composer(), objects), grid, False, "textclf train")
 
 
 def _by_name(column: Any, names: list[Any]) -> Any:

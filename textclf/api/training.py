@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from textclf.api.loading import load
-from textclf.api.settings import request_for
+from textclf.api.settings import plan_for
 from textclf.driver.main import execute
 from textclf.inference.predictor import Predictor
 from textclf.reporting.page import Block
 from textclf.reporting.tables import blocks_to_text
-from textclf.tracking.tracker import InProcess
+from textclf.tracking.hosts import InProcess
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +34,7 @@ def train(settings: dict[str, Any] | None = None, /, **keywords: Any) -> Result:
     Any other setting is written `model__C=10`, or given in a dictionary: `train({"model.C": 10})`.
     """
     said: list[Block] = []
-    finished = execute(request_for({**(settings or {}), **keywords}), InProcess(), said.extend)
-    run = finished.run
-    model = finished.outcome.predictor if finished.outcome else load(run.id)
+    done = execute(plan_for({**(settings or {}), **keywords}), InProcess(), said.extend)
+    run = done.run
+    model = done.result.predictor if done.result else load(run.id)
     return Result(run.id, run.params, run.metrics, model, blocks_to_text(said))

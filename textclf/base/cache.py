@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import SettingError
 from textclf.base.files import published, remove
-from textclf.base.strings import Array
 
 _DEFAULT_LIMIT_GB = 2.0
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-# Kernels check dtypes when they dispatch, so one alias serves every array.
-Array = np.ndarray[Any, np.dtype[Any]]
+from textclf.base.arrays import Array, offsets_of, places_of_rows
+
 _SHORT = 32  # bytes; shorter strings are faster to copy by index than one by one
 
 
@@ -79,8 +79,7 @@ class Strings:
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         if lengths.sum() > _SHORT * len(rows):
             return Strings.from_bytes(self.encoded(rows))
-        offsets = offsets_of(lengths)
-        places = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        places, offsets = places_of_rows(self.offsets, rows)
         return Strings(self.data[places], offsets)
 
     def slice(self, start: int, stop: int) -> Strings:
@@ -94,9 +93,3 @@ class Strings:
         cuts = np.searchsorted(self.offsets, np.arange(0, len(self.data), size))
         bounds = np.unique(np.append(cuts, len(self))).tolist()
         return [self.slice(start, stop) for start, stop in pairwise(bounds)]
-
-
-def offsets_of(lengths: Array) -> Array:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets

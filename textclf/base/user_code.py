@@ -5,10 +5,14 @@ import hashlib
 import sys
 import sysconfig
 import uuid
+from collections.abc import Iterable
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
+
+from textclf.base.digests import digest_of
+from textclf.base.settings import Settings
 
 _INSTALLED = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")}
 
@@ -78,3 +82,10 @@ _distributions = cache(packages_distributions)
 @cache
 def _version_of(package: str) -> str:
     return " ".join(map(version, _distributions().get(package, [])))
+
+
+def code_fingerprint(parts: Iterable[Settings]) -> str:
+    """A digest of the classes of these settings, and of any code of the user's behind them."""
+    classes = frozenset(kind for part in parts for kind in part.classes_used)
+    names = sorted(f"{kind.__module__}.{kind.__qualname__}" for kind in classes)
+    return digest_of([names, user_code_digest(classes)])

@@ -4,22 +4,17 @@ import argparse
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from textclf.api.settings import request_for
+from textclf.api.settings import plan_for
 from textclf.base.errors import SettingError
-from textclf.base.progress import progress
 from textclf.cli.file_options import add_file_options, column, spelling_of, text_columns
 from textclf.cli.output import say
 from textclf.data.files import FileDataset
-from textclf.experiment.lab import Lab
-from textclf.experiment.outcome import Outcome
-from textclf.reporting.audit_page import Audit
+from textclf.driver.audit import audit
 from textclf.reporting.html import write_page
-from textclf.reporting.page import Table
+from textclf.reporting.page import Page, Table
 
-# Probabilities that are steady under wrong labels come from a strongly penalised model.
-_MODEL = {"model.C": 5.0, "optimizer.tol": 3e-3}
-_CHARACTER_BYTES = 5_000_000  # past this, words alone are nearly as good and much faster
-_FOLDS, _ROWS_PRINTED = 5, 3
+_ROWS_PRINTED = 3
+_TABLES_NOT_PRINTED = "classes", "near-duplicates"
 
 
 @dataclass(frozen=True)
@@ -58,30 +53,22 @@ def main(arguments: list[str]) -> int:
         "label_separator": options.label_separator,
         "keep_label_case": options.keep_label_case,
     }
-    request = request_for({"dataset": "file", **{f"dataset.{k}": v for k, v in settings.items()}})
-    (base,) = request.trials
-    with request.executor.open() as pool:
-        lab = Lab(pool)
-        lab.adopt(base, corpus := _AuditedFile(**vars(base.dataset)).load())
-        material, judged = lab.material(base), None
-        vectorizer = "word_char" if len(corpus.texts.data) < _CHARACTER_BYTES else "tfidf"
-        trial = request.vary(base, {**_MODEL, "vectorizer": vectorizer, "vectorizer.min_df": 1})
-        if material.overlap(trial).training_clusters.units.max() + 1 >= _FOLDS:
-            with progress("Cross-validating", _FOLDS) as advance:
-                (fits,) = lab.fit([trial], range(_FOLDS), advance)
-            if fits.error is not None:
-                raise fits.error
-            judged = Outcome.of(fits, material).cv
-    page = Audit(material.overlap(trial), judged).page()
+    plan = plan_for({"dataset": "file", **{f"dataset.{k}": v for k, v in settings.items()}})
+    corpus = _AuditedFile(**vars(plan.trials[0].dataset)).load()
+    page = audit(plan, corpus).page()
     write_page(page, path, prefix=f"{path.stem}-")
-    for section in page.sections:
-        print(section.title)
-        tables = [
-            b
-            for b in section.blocks
-            if isinstance(b, Table) and b.rows and b.name not in ("classes", "near-duplicates")
-        ]
-        sentences = [block for block in section.blocks if isinstance(block, str)]
-        say([*sentences, *(replace(table, shown=_ROWS_PRINTED) for table in tables)], indent="  ")
+    _print_summary(page)
     say(["", f"The page is {path}, with each table beside it as CSV."])
     return 0
+
+
+def _print_summary(page: Page) -> None:
+    for section in page.sections:
+        print(section.title)
+        sentences = [block for block in section.blocks if isinstance(block, str)]
+        tables = [
+            replace(block, shown=_ROWS_PRINTED)
+            for block in section.blocks
+            if isinstance(block, Table) and block.rows and block.name not in _TABLES_NOT_PRINTED
+        ]
+        say([*sentences, *tables], indent="  ")

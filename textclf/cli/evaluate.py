@@ -81,15 +81,15 @@ def main(arguments: list[str]) -> int:
                     f"{', '.join(unknown)}."
                 ]
             )
-    columns = {title: scored.estimates for title, scored in zip(titles, result.judged, strict=True)}
+    columns = {title: scored.estimates for title, scored in zip(titles, result.scored, strict=True)}
     say(["", score_table(columns), *_on_training_rows(result, titles), ""])
     if not options.against:
-        say([replace(class_table(result.labels, {"": result.judged[0]}), shown=None)])
+        say([replace(class_table(result.labels, {"": result.scored[0]}), shown=None)])
         return 0
     metric = options.metric or default_metric(models[0].multilabel)
-    if metric not in result.judged[0].influences:
+    if metric not in result.scored[0].influences:
         raise SettingError(f"--metric {metric} is for multi-label models. Use accuracy.")
-    candidate, baseline = result.on_new_rows or result.judged
+    candidate, baseline = result.on_new_rows or result.scored
     difference = Difference.of(candidate, baseline, metric)
     if difference.verdict == "better" and not result.on_new_rows:
         say(["The model scores higher, but rows that were trained on cannot show it better."])
@@ -124,7 +124,7 @@ def _on_training_rows(result: Evaluated, titles: list[str]) -> list[Block]:
 
 
 def _worse_classes(result: Evaluated) -> list[Block]:
-    new, old = (judged.by_class for judged in result.on_new_rows or result.judged)
+    new, old = (scored.by_class for scored in result.on_new_rows or result.scored)
     change = new["f1"] - old["f1"]
     rows = [
         [result.labels[k], int(new["support"][k]), old["f1"][k], new["f1"][k], change[k]]

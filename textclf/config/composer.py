@@ -1,4 +1,4 @@
-"""Hydra composes each choice of groups once; settings are then put in as plain values."""
+"""Hydra composes each choice of groups once, since that takes 36 ms and a sweep has many trials."""
 
 from __future__ import annotations
 
@@ -9,11 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.utils import setup_globals
+from hydra.core.config_loader import ConfigLoader
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import OmegaConf
@@ -22,14 +18,14 @@ from yaml import YAMLError
 
 from textclf.base.errors import SettingError, suggest
 from textclf.base.provenance import PACKAGE
+from textclf.config.loader import config_loader
+from textclf.config.tree import Config, refers_to
 
 # In a checkout it is beside the package; a wheel has it inside.
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 PARTS = "dataset", "vectorizer", "selector", "model", "optimizer"
 GROUPS = *PARTS, "executor", "sweep"
 _TOP_LEVEL = *GROUPS, "cv", "seed", "metric", "calibrate", "decision", "output", "tracking"
-HYDRA_VERSION = "1.3"
-Config = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -47,14 +43,13 @@ class Sources:
 
     @property
     def folders(self) -> list[Path]:
-        given = [
-            Path(folder).expanduser().resolve() for folder in (self.path, self.extra) if folder
-        ]
-        return list(dict.fromkeys([*given[: bool(self.path)], CONF, *given[bool(self.path) :]]))
+        """Where configs are looked for, in order."""
+        given = [folder for folder in (self.path, CONF, self.extra) if folder]
+        return list(dict.fromkeys(Path(folder).expanduser().resolve() for folder in given))
 
 
 class Composer:
-    """Has its own loader, so it works inside a program that uses Hydra itself."""
+    """Composes configs from the groups' YAML files, and remembers each choice of groups."""
 
     def __init__(self, sources: Sources | None = None) -> None:
         self.sources = sources or Sources()
@@ -65,7 +60,7 @@ class Composer:
 
     @cached_property
     def built_in(self) -> Composer:
-        """Without the user's primary config, which may have no groups to choose from."""
+        """A composer without the user's primary config, which may have no groups to choose from."""
         return (
             Composer(Sources(extra=self.sources.extra))
             if self.sources.path or self.sources.name
@@ -82,9 +77,9 @@ class Composer:
         )
 
     def is_group(self, key: str) -> bool:
-        """Ours, or a folder of the user's, as in +experiment=name."""
-        own = (folder for folder in self.sources.folders if folder != CONF)
-        return key in GROUPS or any((folder / key.lstrip("+")).is_dir() for folder in own)
+        """Whether it is a group of ours, or a folder of the user's, as in +experiment=name."""
+        users = (folder for folder in self.sources.folders if folder != CONF)
+        return key in GROUPS or any((folder / key.lstrip("+")).is_dir() for folder in users)
 
     def hydra_node(self, overrides: list[str]) -> Any:
         """Hydra's own settings, under the user's config and these overrides."""
@@ -103,9 +98,10 @@ class Composer:
                 raise SettingError(f"There is no {group}={choice}. {suggest(str(choice), known)}")
         overrides = [f"{group}={choice}" for group, choice in choices.items()]
         composed = self._by_hydra(overrides)
-        chosen = {g: str(c) for g in GROUPS if (c := composed.hydra.runtime.choices.get(g))}
-        own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-        config: Any = OmegaConf.to_container(own)
+        made = composed.hydra.runtime.choices
+        chosen = {group: str(made[group]) for group in GROUPS if made.get(group)}
+        settings = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        config: Any = OmegaConf.to_container(settings)
         _refuse_misspelt_sections(config)
         if self.built_in is not self:
             self._fill_in_defaults(config)
@@ -131,22 +127,14 @@ class Composer:
             ) from error
 
     @cached_property
-    def _loader(self) -> ConfigLoaderImpl:
-        first, *others = self.sources.folders
-        for folder in self.sources.folders:
+    def _loader(self) -> ConfigLoader:
+        folders = self.sources.folders
+        for folder in folders:
             if not folder.is_dir():
                 raise SettingError(f"There is no config folder {folder}.")
-        if self.sources.extra and others[-1:] != [CONF]:
-            _refuse_hidden_files(others[-1])
-        if version.getbase() is None:
-            version.setbase(HYDRA_VERSION)
-        setup_globals()
-        search_path = create_config_search_path(str(first))
-        for folder in others:
-            search_path.prepend(
-                "command-line", f"file://{folder}", SearchPathQuery(provider="schema")
-            )
-        return ConfigLoaderImpl(search_path)
+        if self.sources.extra and folders[-1] != CONF:
+            _refuse_hidden_files(folders[-1])
+        return config_loader(folders)
 
 
 def _refuse_hidden_files(folder: Path) -> None:
@@ -161,45 +149,5 @@ def _refuse_misspelt_sections(config: Config) -> None:
     """A user's file may add keys of its own, but one that is nearly ours is a slip."""
     for key in config:
         near = get_close_matches(str(key), _TOP_LEVEL, 1, 0.8)
-        if near and key not in near and f"${{{key}" not in str(config):
+        if near and key not in near and not refers_to(config, str(key)):
             raise SettingError(f"Nothing uses the config's {key}. Did you mean {near[0]}?")
-
-
-def has_key(config: Config, key: str) -> bool:
-    node: Any = config
-    for name in key.split("."):
-        if not isinstance(node, dict) or name not in node:
-            return False
-        node = node[name]
-    return True
-
-
-def set_key(config: Config, key: str, value: Any) -> None:
-    *parents, name = key.split(".")
-    for parent in parents:
-        if not isinstance(config := config.setdefault(parent, {}), dict):
-            raise SettingError(f"{key}: {parent} has no settings of its own.")
-    if isinstance(config.get(name), dict) and not isinstance(value, dict) and not parents:
-        raise SettingError(
-            f"{key} is a section. Set one of its keys, such as "
-            f"{key}.{next(iter(config[name]), 'NAME')}."
-        )
-    config[name] = value
-
-
-def flatten(config: Config, prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in config.items():
-        nested = isinstance(value, dict) and value
-        flat |= flatten(value, f"{prefix}{name}.") if nested else {f"{prefix}{name}": value}
-    return flat
-
-
-def resolved(config: Config) -> Config:
-    try:
-        plain: Any = OmegaConf.to_container(
-            OmegaConf.create(config), resolve=True, throw_on_missing=True
-        )
-    except OmegaConfBaseException as error:
-        raise SettingError(f"{error.full_key}: {str(error).splitlines()[0]}.") from error
-    return dict(plain)

@@ -6,18 +6,17 @@ import hashlib
 import json
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.settings import Count, Seed, Settings, Share
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Strings
+from textclf.base.targets import Targets
 
 MAX_CLASSES = 5_000
 MAX_CELLS = 500_000_000  # rows times classes: the out-of-fold scores alone are 2 GB
 _ROWS_SHOWN = 5
-_MISSED_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +51,22 @@ class Account:
 
 def name_rows(rows: Array) -> str:
     shown = ", ".join(map(str, rows[:_ROWS_SHOWN]))
-    return f"row{'s' * (len(rows) > 1)} {shown}{', ...' * (len(rows) > _ROWS_SHOWN)}"
+    if len(rows) == 1:
+        return f"row {shown}"
+    return f"rows {shown}, ..." if len(rows) > _ROWS_SHOWN else f"rows {shown}"
 
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
     """Labelled texts, in four parts: training, extra, validation and test rows, in that order.
 
-    Extra rows only train. `targets` is rows by `labels`, and the labels past `n_classes` occur
+    Extra rows only train. `targets` are places in `labels`, and the labels past `n_classes` occur
     in the test rows only.
     """
 
     name: str
     texts: Strings
-    targets: Array
+    targets: Targets
     labels: tuple[str, ...]
     n_train: int
     row_numbers: Array  # in the row's own file
@@ -73,8 +74,7 @@ class Corpus:
     multilabel: bool = False
     ratings: Array | None = None
     groups: Array | None = None
-    times: Array | None = None  # of the training and extra rows, as are `weights`
-    weights: Array | None = None
+    times: Array | None = None  # of the training and extra rows
     notes: tuple[str, ...] = ()
     layout: Layout | None = None
     n_unseen: int = 0
@@ -111,6 +111,16 @@ class Corpus:
         return np.arange(self.first_test, len(self.texts))
 
     @cached_property
+    def class_targets(self) -> Targets:
+        """Of the rows before the test set, without the labels that only it has."""
+        return replace(self.targets.slice(0, self.first_test), n_labels=self.n_classes)
+
+    @cached_property
+    def fitted_counts(self) -> Array:
+        """For each label, the number of rows that the final model learns it from."""
+        return self.targets.slice(0, self.n_fitted).counts()
+
+    @cached_property
     def scored_digest(self) -> str:
         """Of the rows that CV scores: the validation rows, or else the training rows."""
         if self.n_validation:
@@ -125,17 +135,16 @@ class Corpus:
             others.append(self._digest_of_rows(0, self.n_train))
         sizes = [self.n_extra, self.n_validation, self.multilabel]
         digest = hashlib.sha256(json.dumps([self.scored_digest, others, sizes]).encode())
-        for array in self.ratings, self.groups, self.times, self.weights:
+        for array in self.ratings, self.groups, self.times, self.targets.weights:
             digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
 
     def _digest_of_rows(self, start: int, stop: int) -> str:
-        texts, targets = self.texts.slice(start, stop), self.targets[start:stop]
-        used = np.flatnonzero(np.einsum("ij->j", targets))
-        if len(used) < len(self.labels):
-            targets = targets.take(used, axis=1)
+        texts, targets = self.texts.slice(start, stop), self.targets.slice(start, stop)
+        used = np.flatnonzero(targets.counts())
+        targets = targets.of_labels(used)
         digest = hashlib.sha256(json.dumps([self.labels[k] for k in used]).encode())
-        for array in texts.data, texts.offsets, np.packbits(targets):
+        for array in texts.data, texts.offsets, targets.offsets, targets.codes:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
 
@@ -171,12 +180,11 @@ class Corpus:
         return replace(
             self,
             texts=self.texts.take(rows),
-            targets=self.targets[rows],
+            targets=self.targets.take(rows),
             row_numbers=self.row_numbers[rows],
             ratings=kept(self.ratings),
             groups=kept(self.groups),
             times=kept(self.times),
-            weights=kept(self.weights),
             n_train=n_train,
             n_extra=n_extra,
             n_validation=n_validation,
@@ -184,11 +192,10 @@ class Corpus:
 
     def with_sorted_labels(self) -> Corpus:
         """Trained labels by name, then those of the test rows only; unused ones are dropped."""
-        trained, used = (
-            np.einsum("ij->j", rows) for rows in (self.targets[: self.first_test], self.targets)
-        )
+        trained = self.targets.slice(0, self.first_test).counts() > 0
+        used = self.targets.counts() > 0
         order = sorted(np.flatnonzero(used), key=lambda k: (not trained[k], self.labels[k]))
-        targets = self.targets if order == [*range(len(used))] else self.targets.take(order, axis=1)
+        targets = self.targets.of_labels(np.array(order, np.int64))
         labels, unseen = tuple(self.labels[k] for k in order), int((used & ~trained).sum())
         return replace(self, targets=targets, labels=labels, n_unseen=unseen)
 
@@ -214,75 +221,3 @@ def check_size(rows: int, classes: int) -> None:
             f"{rows:,} rows with {classes:,} classes is past the limit of {MAX_CLASSES:,} "
             f"classes and {MAX_CELLS:,} rows times classes. Merge the rare classes."
         )
-
-
-def _check_labels_agree(corpus: Corpus) -> None:
-    """Refuse a file that has none of the training labels, and a validation set that lacks many."""
-    if len(corpus.texts) == corpus.n_train:
-        return
-    sizes = np.einsum("ij->j", corpus.targets[: corpus.n_train], dtype=np.int64)
-    parts = {
-        "extra": corpus.targets[corpus.n_train : corpus.n_fitted],
-        "validation": corpus.targets[corpus.n_fitted : corpus.first_test],
-        "test": corpus.targets[corpus.first_test :],
-    }
-    for part, targets in parts.items():
-        present = np.einsum("ij->j", targets)
-        if present.any() and not sizes[present].any():
-            raise DataError(
-                f"No {part} label (such as {corpus.labels[present.argmax()][:60]!r}) is a training "
-                f"label (such as {corpus.labels[sizes.argmax()][:60]!r}). Check the {part} file's "
-                "label column."
-            )
-    # Only a class that should have had several rows there is missed.
-    is_missed = ~parts["validation"].any(axis=0) & (
-        sizes * corpus.n_validation >= 5 * corpus.n_train
-    )
-    if sizes[is_missed].sum() > _MISSED_SHARE * sizes.sum():
-        raise DataError(
-            f"The validation file lacks classes, such as {corpus.labels[is_missed.argmax()]!r}, "
-            f"that have {sizes[is_missed].sum() / sizes.sum():.0%} of the training labels. Its "
-            "scores and calibration would not hold for them. Add rows of each, or use folds."
-        )
-
-
-def indicator(rows: Array, codes: Array, shape: tuple[int, int]) -> Array:
-    """Rows by labels, True at each (row, code)."""
-    targets = np.zeros(shape, np.bool_)
-    targets[rows, codes] = True
-    return targets
-
-
-@dataclass(frozen=True)
-class Dataset(Settings):
-    section = "dataset"
-    has_ratings: ClassVar[bool] = False
-    has_word_order: ClassVar[bool] = True
-
-    limit: Count | None
-    train_fraction: Share
-    seed: Seed
-
-    @property
-    def has_validation_set(self) -> bool:
-        return False
-
-    def source(self) -> Dataset:
-        """Data sets for which this is equal load the same corpus."""
-        return replace(self, train_fraction=1.0, seed=self.seed if self.limit else 0)
-
-    def load(self) -> Corpus:
-        corpus = self.read().limited(self.limit, self.seed).with_sorted_labels()
-        train = corpus.targets[: corpus.n_train]
-        trained = np.einsum("ij->j", corpus.targets[: corpus.n_fitted])
-        names = [corpus.labels[k] for k in np.flatnonzero(trained)]
-        if len(names) < 2:
-            found = f"only the class {names[0]!r}" if names else "no label"
-            raise DataError(f"The training rows of {corpus.name} have {found}; two are needed.")
-        _check_labels_agree(corpus)
-        if corpus.multilabel and (train == train[0]).all():
-            raise DataError(f"The training rows of {corpus.name} all have the same labels.")
-        return corpus
-
-    def read(self) -> Corpus:
-        raise NotImplementedError

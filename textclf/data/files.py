@@ -9,9 +9,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError, IncompatibleError, SettingError
-from textclf.base.strings import Array, Strings
-from textclf.data.corpus import Corpus, Dataset, Layout, check_size, indicator
+from textclf.base.strings import Strings
+from textclf.base.targets import Targets
+from textclf.data.corpus import Corpus, Layout, check_size
+from textclf.data.dataset import Dataset
 from textclf.data.labelled import Labelled, read_labelled
 from textclf.data.labels import LabelCells, factorize, joined_labels, likely_slips, name_classes
 from textclf.data.tables.table import (
@@ -19,8 +22,8 @@ from textclf.data.tables.table import (
     Escape,
     Format,
     Header,
+    RawTable,
     ReadOptions,
-    Table,
     fold,
     named_character,
 )
@@ -35,10 +38,10 @@ _USUAL_SEPARATORS = ",", ";", "|", "#"
 class FileDataset(Dataset):
     prefix: ClassVar[str] = "dataset."  # how the user spells these options
 
-    path: str | Table | None
-    test_path: str | Table | None
-    validation_path: str | Table | None
-    extra_path: str | Table | None
+    path: str | RawTable | None
+    test_path: str | RawTable | None
+    validation_path: str | RawTable | None
+    extra_path: str | RawTable | None
     text: Column | tuple[Column, ...]
     label: Column | tuple[Column, ...]
     group: Column | None
@@ -91,8 +94,8 @@ class FileDataset(Dataset):
         corpus = to_corpus(parts, options)
         fitted = [part for part in parts if part.account.part in ("train", "extra")]
         if self.weight is not None:
-            weights = np.concatenate([_weights(part) for part in fitted])
-            corpus = replace(corpus, weights=weights)
+            weights = np.concatenate([_weights(part) for part in parts])
+            corpus = replace(corpus, targets=replace(corpus.targets, weights=weights))
         if self.time is not None:
             cells = [cell for part in fitted for cell in part.extras["time"].tolist()]
             source = " or ".join(part.source for part in fitted)
@@ -174,13 +177,13 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     ]
     check_size(len(cells.codes), len(labels))
     places, codes = np.array(pairs, np.int64).reshape(-1, 2).T
-    by_cell = indicator(places, codes, (len(cells.distinct), len(labels)))
+    by_cell = Targets.from_pairs(places, codes, (len(cells.distinct), len(labels)))
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)
     notes += _slip_notes(train_spellings + other_spellings, classes)
     corpus = Corpus(
         " and ".join(part.source for part in parts),
         Strings.concatenate([part.texts for part in parts]),
-        by_cell.take(cells.codes, axis=0),
+        by_cell.take(cells.codes),
         tuple(labels),
         len(train.texts),
         np.concatenate([part.numbers for part in parts]),

@@ -8,15 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.machine import memory_bytes
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Strings
 from textclf.data.corpus import Account, Dropped, Layout, name_rows
 from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells
 from textclf.data.tables.columns import as_strings, blank
 from textclf.data.tables.reader import read_tables
-from textclf.data.tables.table import Column, ReadOptions, Table, Wanted, fold, texts_of
+from textclf.data.tables.table import Column, RawTable, ReadOptions, Wanted, fold, texts_of
 
 _BYTES_A_ROW, _HARMLESS_BYTES, _COPIES_IN_TRAINING = 30, 50_000_000, 4
 _ROWS_EXAMINED, _FEWEST_EXAMINED = 5_000, 20
@@ -64,7 +65,7 @@ class Labelled:
 
 
 def read_labelled(
-    given: str | Table,
+    given: str | RawTable,
     part: str,
     layout: Layout,
     extras: dict[str, Column],
@@ -117,7 +118,7 @@ class _Piece:
     """The wanted cells of one table's usable rows."""
 
     def __init__(
-        self, table: Table, layout: Layout, extras: dict[str, Column], options: ReadOptions
+        self, table: RawTable, layout: Layout, extras: dict[str, Column], options: ReadOptions
     ) -> None:
         texts = texts_of(table, layout.text, options)
         text_places = table.text_places(layout.text, options)
@@ -172,7 +173,7 @@ class _Piece:
         )
 
 
-def _label_places(table: Table, layout: Layout, options: ReadOptions) -> list[int]:
+def _label_places(table: RawTable, layout: Layout, options: ReadOptions) -> list[int]:
     if isinstance(layout.label, tuple):
         return [table.find("label", column, options) for column in layout.label]
     # Jira writes a row's labels in as many columns of one name as it needs.
@@ -180,7 +181,7 @@ def _label_places(table: Table, layout: Layout, options: ReadOptions) -> list[in
     return same_name or [table.find("label", layout.label, options)]
 
 
-def _read_labels(table: Table, places: list[int], layout: Layout) -> LabelCells:
+def _read_labels(table: RawTable, places: list[int], layout: Layout) -> LabelCells:
     if not isinstance(layout.label, tuple):
         separator = layout.label_separator or None
         return LabelCells.union([LabelCells.read(table.columns[p], separator) for p in places])
@@ -200,7 +201,7 @@ def _read_labels(table: Table, places: list[int], layout: Layout) -> LabelCells:
 
 
 def _repeats_header(
-    table: Table, texts: Strings, text_places: list[int], labels: LabelCells, label_place: int
+    table: RawTable, texts: Strings, text_places: list[int], labels: LabelCells, label_place: int
 ) -> Array:
     """Files that were joined end to end keep their headers."""
     header = [table.names[label_place]]
@@ -214,7 +215,7 @@ def _repeats_header(
     return np.asarray(flags)
 
 
-def _stray_cells(table: Table, used: list[int], options: ReadOptions) -> list[str]:
+def _stray_cells(table: RawTable, used: list[int], options: ReadOptions) -> list[str]:
     """A note on cells to the right of the last named column, where text may have spilt."""
     last = max((place for place, name in enumerate(table.names) if name), default=len(table.names))
     places = [place for place in range(last + 1, len(table.names)) if place not in used]
@@ -229,7 +230,9 @@ def _stray_cells(table: Table, used: list[int], options: ReadOptions) -> list[st
     ]
 
 
-def _telling_columns(table: Table, places: list[int], rows: Array, labels: LabelCells) -> list[str]:
+def _telling_columns(
+    table: RawTable, places: list[int], rows: Array, labels: LabelCells
+) -> list[str]:
     """A note on each text column with a few values, each of which belongs to one label."""
     picked = np.arange(0, len(rows), len(rows) // _ROWS_EXAMINED + 1)
     if len(picked) < _FEWEST_EXAMINED:

@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Strings
 from textclf.data.label_names import label_key
 from textclf.data.tables.columns import as_strings, cell_text
 from textclf.kernels.lexicon import Lexicon
@@ -105,7 +106,7 @@ class LabelCells:
 
 
 def factorize(cells: Strings) -> tuple[Array, list[str]]:
-    """Each cell's place in the list of distinct cells."""
+    """Each cell's place among the distinct cells. Arrow's would import pyarrow.compute."""
     lexicon = Lexicon()
     codes = lexicon.ids_of(cells).astype(np.int64) + 1
     return codes, ["", *lexicon.strings.tolist()]

@@ -23,7 +23,7 @@ def _read_with_arrow(data: Any, columns: Sequence[str | int], or_text_column: bo
     import pyarrow as pa
 
     from textclf.data.tables.columns import as_strings, to_column
-    from textclf.data.tables.records import from_object
+    from textclf.data.tables.json_rows import from_object
     from textclf.data.tables.table import ReadOptions, texts_of
 
     if hasattr(data, "columns") or isinstance(data, Mapping):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.strings import Array
 from textclf.data.corpus import name_rows
 from textclf.data.tables.table import ReadOptions
 

@@ -4,136 +4,142 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from textclf.base.errors import ModelError, SettingError
 from textclf.base.files import scratch_folder
+from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
-from textclf.driver.request import Request
-from textclf.driver.session import Run, Say, Session
+from textclf.driver.naming import names_of
+from textclf.driver.run_log import Run, RunLog, Say
 from textclf.driver.sweep import Sweep
-from textclf.driver.trials import Ended, fit_alone, names_of, run_trials
+from textclf.driver.trials import LoggedTrial, fit_alone, run_trials
 from textclf.evaluation.comparison import Board
-from textclf.experiment.lab import Lab
-from textclf.experiment.outcome import Outcome
+from textclf.experiment.corpus_cache import CorpusCache
+from textclf.experiment.result import TrialResult
+from textclf.experiment.runner import TrialRunner
+from textclf.experiment.trial import PipelineTrial
 from textclf.inference.saved import check_destination
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
-from textclf.tracking.tracker import Host, InProcess, Tracker
+from textclf.tracking import calls
+from textclf.tracking.hosts import Host, InProcess
+from textclf.tracking.tracker import Tracker
 
 
 @dataclass(frozen=True, eq=False)
-class Finished:
-    """`outcome` is the single run's, or the winner's if the sweep had to fit it."""
+class PlanResult:
+    """What running a plan gave. For a sweep, `result` is the winner's, if it had to be fitted."""
 
     run: Run
-    link: str | None
-    outcome: Outcome | None
+    result: TrialResult | None
     boards: list[Board] = field(default_factory=list)
     failures: int = 0
+    trials: list[LoggedTrial] = field(default_factory=list)
+    link: str | None = None
 
 
 def execute(
-    request: Request,
-    host: Host,
-    say: Say,
-    began: float | None = None,
-    watch: Callable[[Ended], None] = lambda ended: None,
-) -> Finished:
-    """`watch` sees each trial of a sweep as it ends."""
-    if request.output is not None:
-        check_destination(Path(request.output).expanduser())
-        for trial in request.trials:
-            try:
-                trial.model.check_saveable()
-            except ModelError as error:
-                raise ModelError(f"{error} Leave out output to score it without saving.") from error
-    with _session(request, host, say, began or time.time()) as session:
-        dealt = [session.lab.material(trial).folds(trial) for trial in request.trials]
-        for overlap in dict.fromkeys(folds.overlap for folds in dealt):
-            say(describe_data(overlap))
-        by_seed = defaultdict(set)
-        for trial, folds in zip(request.trials, dealt, strict=True):
-            by_seed[trial.evaluation.seed, trial.dataset.seed].add(folds.digest)
-        if request.output is not None and any(len(digests) > 1 for digests in by_seed.values()):
-            raise SettingError(
-                "output takes one winner, and this sweep has one for each data set and split."
-            )
-        outcome: Outcome | None
-        if request.sweep is None:
-            run, outcome, boards, failures = *_run_single(session), list[Board](), 0
+    plan: Plan, host: Host, say: Say, began: float | None = None, keep_trials: bool = False
+) -> PlanResult:
+    """Fit, score and log a plan's trials. `keep_trials` returns the result of each in a sweep."""
+    _check_output(plan)
+    with _opened(plan, host, say, began or time.time()) as (runner, log):
+        _load_data(plan, runner.corpora, say)
+        if plan.sweep is None:
+            done = _run_single(runner, log)
         else:
-            sweep = Sweep(session, watch)
-            sweep.run(partial(_run_launched, request))
-            run, outcome, boards, failures = (
-                sweep.parent,
-                sweep.winner,
-                sweep.boards,
-                len(sweep.failures),
-            )
-        link = session.tracker.send("link", run.handle)
-    return Finished(run, link.result(), outcome, boards, failures)
+            done = _run_sweep(runner, log, keep_trials)
+        link = log.tracker.send(calls.link, done.run.handle)
+    return replace(done, link=link.result())
 
 
-def fit_unlogged(request: Request, corpus: Corpus) -> Outcome:
-    """The request's one trial, on this corpus."""
-    (trial,) = request.trials
+def fit_unlogged(plan: Plan, corpus: Corpus) -> TrialResult:
+    """Fit and score the plan's one trial on this corpus, without MLflow."""
+    (trial,) = plan.trials
     trial.check_against(corpus)
-    with request.executor.open() as pool:
-        lab = Lab(pool)
-        lab.adopt(trial, corpus)
-        return fit_alone(lab, request, trial)
+    with plan.executor.open() as pool:
+        return fit_alone(TrialRunner(pool, CorpusCache.holding(corpus, trial)), plan.builder, trial)
+
+
+def _check_output(plan: Plan) -> None:
+    """Before any work: that the model could be saved where it is wanted."""
+    if plan.output is None:
+        return
+    check_destination(Path(plan.output).expanduser())
+    for trial in [trial for trial in plan.trials if isinstance(trial, PipelineTrial)]:
+        try:
+            trial.learner.model.check_saveable()
+        except ModelError as error:
+            raise ModelError(f"{error} Leave out output to score it without saving.") from error
+
+
+def _load_data(plan: Plan, corpora: CorpusCache, say: Say) -> None:
+    for overlap in dict.fromkeys([corpora.overlap(trial) for trial in plan.trials]):
+        say(describe_data(overlap))
+    splits_by_seed = defaultdict(set)
+    for trial in plan.trials:
+        splits_by_seed[trial.evaluation.seed, trial.dataset.seed].add(corpora.folds(trial).digest)
+    if plan.output is not None and any(len(splits) > 1 for splits in splits_by_seed.values()):
+        raise SettingError(
+            "output takes one winner, and this sweep has one for each data set and split."
+        )
 
 
 @contextmanager
-def _session(request: Request, host: Host, say: Say, began: float) -> Iterator[Session]:
-    tracker, status = Tracker(host, request.tracking.experiment), "FAILED"
-    tracker.send("warm_up")
+def _opened(plan: Plan, host: Host, say: Say, began: float) -> Iterator[tuple[TrialRunner, RunLog]]:
+    """The workers and the store. However the block ends, no run is left open."""
+    tracker = Tracker(host, plan.tracking.experiment)
+    tracker.send(calls.warm_up)
+    status_of_open_runs = "FAILED"
     with scratch_folder() as scratch:
+        log = RunLog(plan, tracker, say, scratch, began)
         try:
             tracker.check_usable()
-            with request.executor.open() as pool:
-                yield (session := Session(request, Lab(pool), tracker, say, scratch, began))
+            with plan.executor.open() as pool:
+                yield TrialRunner(pool), log
         except KeyboardInterrupt:
-            status = "KILLED"
+            status_of_open_runs = "KILLED"
             raise
         finally:
-            tracker.close(status)
+            tracker.close(status_of_open_runs)
         if tracker.failure is not None:
-            raise session.rescue(tracker.failure) from tracker.failure
+            raise log.rescue(tracker.failure) from tracker.failure
 
 
-def _run_single(session: Session) -> tuple[Run, Outcome]:
-    (trial,) = session.request.trials
-    trial.check_against(session.lab.material(trial).corpus)
-    (ended,) = run_trials(session, names_of([trial]), None)
-    if ended.outcome is None:
-        assert ended.error is not None
-        raise ended.error
-    outcome = ended.outcome
-    session.say(
-        [
-            "",
-            *summary.describe_fit(outcome),
-            *summary.scores(outcome),
-            "",
-            *summary.coverage(outcome),
-        ]
+def _run_single(runner: TrialRunner, log: RunLog) -> PlanResult:
+    (trial,) = log.plan.trials
+    trial.check_against(runner.corpora.corpus(trial))
+    (logged,) = run_trials(runner, log, names_of([trial]), None)
+    result = logged.result
+    if result is None:
+        assert logged.error is not None
+        raise logged.error
+    log.say(
+        ["", *summary.describe_fit(result), *summary.scores(result), "", *summary.coverage(result)]
     )
-    saved = session.publish(ended.run, outcome)
-    session.end(ended.run)
-    session.deliver(saved)
-    return ended.run, outcome
+    saved = log.publish(logged.run, result)
+    log.end(logged.run)
+    log.deliver(saved)
+    return PlanResult(logged.run, result)
 
 
-def _run_launched(request: Request, parent: str, index: int) -> None:
+def _run_sweep(runner: TrialRunner, log: RunLog, keep_trials: bool) -> PlanResult:
+    sweep = Sweep(runner, log, keep_trials)
+    sweep.run(partial(_run_launched, log.plan))
+    ledger = sweep.ledger
+    return PlanResult(ledger.parent, sweep.winner, sweep.boards, len(ledger.failures), ledger.kept)
+
+
+def _run_launched(plan: Plan, parent: str, index: int) -> None:
     """One trial of a sweep, in a process that a Hydra launcher started. It logs for itself."""
-    trial = request.trials[index]
-    with _session(request, InProcess(), lambda blocks: None, time.time()) as session:
-        for ended in run_trials(session, {trial: names_of(request.trials)[trial]}, Run(parent, "")):
-            if ended.outcome is not None:
-                session.end_trial(ended.run, ended.outcome)
+    trial = plan.trials[index]
+    names = {trial: names_of(plan.trials)[trial]}
+    with _opened(plan, InProcess(), lambda blocks: None, time.time()) as (runner, log):
+        (logged,) = run_trials(runner, log, names, Run(parent, ""))
+        if logged.result is not None:
+            log.end_trial(logged.run, logged.result)

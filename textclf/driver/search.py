@@ -6,26 +6,25 @@ import json
 import time
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import optuna
 
 from textclf.base.errors import IncompatibleError, SettingError
 from textclf.base.progress import progress
+from textclf.config.plan import Search, Skipped
+from textclf.driver.ledger import SweepLedger
+from textclf.driver.naming import name_of
 from textclf.driver.recording import settings_record
-from textclf.driver.request import Search, Skipped
-from textclf.driver.session import Session
-from textclf.driver.trials import conclude, name_of
+from textclf.driver.run_log import RunLog
+from textclf.driver.trials import log_fits
 from textclf.evaluation import scoring
 from textclf.evaluation.folds import REFIT
 from textclf.evaluation.metrics import oriented
-from textclf.experiment.lab import Fits
-from textclf.experiment.trial import Trial
-from textclf.tracking.records import PRUNED, Record
-
-if TYPE_CHECKING:
-    from textclf.driver.sweep import Sweep
+from textclf.experiment.runner import TrialFits, TrialRunner
+from textclf.experiment.trial import PipelineTrial, Trial
+from textclf.tracking.records import PRUNED, RunRecord
 
 # Trials are proposed in batches of a fixed size, so that the search is the same on any machine.
 _BATCH = 4
@@ -35,14 +34,15 @@ _UNPRUNED_TRIALS = 8
 @dataclass(eq=False)
 class _Proposal:
     asked: optuna.Trial
-    trial: Trial
-    fits: Fits
+    trial: PipelineTrial
+    fits: TrialFits
     scores: list[float] = field(default_factory=list)  # of each fold, as pruning saw them
     pruned: bool = False
 
 
-def search(session: Session, settings: Search, sweep: Sweep) -> None:
-    base = session.request.trials[0]
+def search(runner: TrialRunner, log: RunLog, ledger: SweepLedger, settings: Search) -> None:
+    """Run trials from the space until the budget is spent, and add them to the ledger."""
+    base = log.plan.trials[0]
     if not base.fold_numbers:
         raise SettingError(
             "A search chooses by cross-validation, so it needs cv.folds of 2 or more."
@@ -57,35 +57,35 @@ def search(session: Session, settings: Search, sweep: Sweep) -> None:
         else optuna.pruners.NopPruner()
     )
     study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
-    session.lab.kept_encodings = session.lab.kept_features = _BATCH
-    deadline = session.began + (settings.seconds or np.inf)
+    deadline = log.began + (settings.seconds or np.inf)
     with progress("Searching", settings.trials) as advance:
         for done in count(0, _BATCH):
             size = _BATCH if settings.trials is None else min(_BATCH, settings.trials - done)
             if size <= 0 or (done and time.time() > deadline):
                 return
-            _Batch(session, settings, sweep, study).run(size)
+            _Batch(runner, log, ledger, settings, study).run(size)
             advance(size)
 
 
 @dataclass(eq=False)
 class _Batch:
-    session: Session
+    runner: TrialRunner
+    log: RunLog
+    ledger: SweepLedger
     settings: Search
-    sweep: Sweep
     study: optuna.Study
 
     def run(self, size: int) -> None:
         proposals = [p for p in (self._propose() for _ in range(size)) if p is not None]
-        new: dict[Trial, _Proposal] = {}
+        new: dict[PipelineTrial, _Proposal] = {}
         for proposal in proposals:
             key = proposal.trial.key
-            if key not in self.sweep.finished and key not in self.sweep.trials:
+            if key not in self.ledger.finished and key not in self.ledger.trials:
                 new[proposal.trial] = proposal
-            self.sweep.trials.setdefault(key, proposal.trial)
-        for fold in [*self.session.request.trials[0].fold_numbers, REFIT]:
-            alive = [trial for trial, own in new.items() if not (own.pruned or own.fits.error)]
-            for fits in self.session.lab.fit(alive, [fold]):
+            self.ledger.trials.setdefault(key, proposal.trial)
+        for fold in [*self.log.plan.trials[0].fold_numbers, REFIT]:
+            alive = [p.trial for p in new.values() if not (p.pruned or p.fits.error)]
+            for fits in self.runner.fit(alive, [fold], more_to_come=True):
                 self._advance(new[fits.trial], fits, fold)
         for proposal in new.values():
             self._log(proposal)
@@ -93,41 +93,34 @@ class _Batch:
             self._tell(proposal)
 
     def _propose(self) -> _Proposal | None:
-        request, asked = self.session.request, self.study.ask()
-        overrides = dict(request.trials[0].overrides)
-        space = self.settings.space
+        plan, space, asked = self.log.plan, self.settings.space, self.study.ask()
+        overrides = dict(plan.trials[0].overrides)
         try:
             # Groups come first, since their choices decide which other settings exist.
             overrides |= {key: _suggest(asked, key, space[key]) for key in space if "." not in key}
-            chosen = request.derive(overrides)
-            # A scikit-learn model takes any parameter.
-            present, is_foreign = chosen.params, hasattr(chosen.model, "estimator")
-            overrides |= {
-                key: _suggest(asked, key, space[key])
-                for key in space
-                if "." in key and (key in present or (is_foreign and key.startswith("model.")))
-            }
-            trial = request.derive(overrides)
-            trial.check_against(self.session.lab.material(trial).corpus)
+            chosen = _pipeline(plan.builder.trial(overrides))
+            for key in [key for key in space if "." in key]:
+                is_open = key.startswith("model.") and chosen.learner.model.takes_any_setting
+                if key in chosen.params or is_open:
+                    overrides[key] = _suggest(asked, key, space[key])
+            trial = _pipeline(plan.builder.trial(overrides))
+            trial.check_against(self.runner.corpora.corpus(trial))
         except IncompatibleError as error:
-            self.sweep.skipped.append(
-                Skipped(
-                    " ".join(f"{k}={overrides[k]}" for k in space if k in overrides), str(error)
-                )
-            )
+            settings = " ".join(f"{key}={overrides[key]}" for key in space if key in overrides)
+            self.ledger.skipped.append(Skipped(settings, str(error)))
             self.study.tell(asked, state=optuna.trial.TrialState.FAIL)
             return None
-        return _Proposal(asked, trial, Fits(trial))
+        return _Proposal(asked, trial, TrialFits(trial))
 
-    def _advance(self, proposal: _Proposal, fits: Fits, fold: int) -> None:
+    def _advance(self, proposal: _Proposal, fits: TrialFits, fold: int) -> None:
         fits.splits = proposal.fits.splits | fits.splits
         proposal.fits = fits
         if fits.error is not None or fold == REFIT:
             return
-        material = self.session.lab.material(fits.trial)
-        metric = fits.trial.evaluation.metric_for(material.corpus)
+        folds = self.runner.corpora.folds(fits.trial)
+        metric = fits.trial.evaluation.metric_for(folds.corpus)
         score = scoring.quick_score(
-            material.folds(fits.trial),
+            folds,
             fold,
             fits.splits[fold].logits,
             fits.trial.calibration_rule,
@@ -138,26 +131,24 @@ class _Batch:
         proposal.pruned = fold < len(fits.trial.fold_numbers) - 1 and proposal.asked.should_prune()
 
     def _log(self, proposal: _Proposal) -> None:
-        session, trial = self.session, proposal.trial
-        name, steps = (
-            name_of(trial, list(self.settings.space)),
-            {"search_scores": json.dumps(proposal.scores)},
-        )
+        log, ledger, trial = self.log, self.ledger, proposal.trial
+        name = name_of(trial, list(self.settings.space))
+        steps = {"search_scores": json.dumps(proposal.scores)}
         if not proposal.pruned:
-            ended = conclude(session, proposal.fits, name, self.sweep.parent)
-            session.log(ended.run, Record(tags=steps))
-            self.sweep.take(ended)
+            logged = log_fits(self.runner, log, proposal.fits, name, ledger.parent)
+            log.write(logged.run, RunRecord(tags=steps))
+            ledger.add(logged)
             return
         # Scores from some of the folds must not stand beside those from all.
-        run = session.start(name, trial.key, self.sweep.parent, kind=PRUNED)
+        run = log.start(name, trial.key, ledger.parent, kind=PRUNED)
         tags = {**steps, PRUNED: f"after fold {len(proposal.scores)}", "stop_reason": PRUNED}
-        session.log(run, replace(settings_record(trial, session.request.command(trial)), tags=tags))
-        session.end(run)
-        self.sweep.finished[trial.key] = run
+        log.write(run, replace(settings_record(trial, log.plan.command(trial)), tags=tags))
+        log.end(run)
+        ledger.finished[trial.key] = run
 
     def _tell(self, proposal: _Proposal) -> None:
-        """From what was logged, so that a resumed search takes the same course."""
-        states, run = optuna.trial.TrialState, self.sweep.finished.get(proposal.trial.key)
+        """Tell Optuna what was logged, so that a resumed search takes the same course."""
+        states, run = optuna.trial.TrialState, self.ledger.finished.get(proposal.trial.key)
         if run is None:
             self.study.tell(proposal.asked, state=states.FAIL)
             return
@@ -169,6 +160,12 @@ class _Batch:
         else:
             metric = run.tags["metric"]
             self.study.tell(proposal.asked, oriented(metric, run.metrics[f"cv/{metric}"]))
+
+
+def _pipeline(trial: Trial) -> PipelineTrial:
+    if not isinstance(trial, PipelineTrial):
+        raise IncompatibleError("model=auto is a search of its own. Run it without sweep=search.")
+    return trial
 
 
 def _suggest(asked: optuna.Trial, key: str, values: Any) -> Any:

@@ -1,236 +1,229 @@
-"""A parent run with a child for each trial; resumed if it ran before."""
+"""A sweep: a parent run with a child for each trial. It is resumed if it ran before."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from textclf.base.digests import digest_of
 from textclf.base.errors import IncompatibleError
 from textclf.base.provenance import code_digest
-from textclf.driver.auto import AutoModel
+from textclf.config.plan import Skipped
+from textclf.driver.auto import candidate_trial
+from textclf.driver.ledger import SweepLedger
+from textclf.driver.naming import data_name, names_of
 from textclf.driver.recording import logged_params
-from textclf.driver.request import Skipped
-from textclf.driver.session import Run, Session
-from textclf.driver.trials import Ended, data_name, fit_alone, names_of, run_trials
+from textclf.driver.run_log import Run, RunLog
+from textclf.driver.trials import fit_alone, run_trials
 from textclf.evaluation.comparison import Board, Entry, Influences, rank
 from textclf.evaluation.intervals import Z_95
-from textclf.evaluation.metrics import oriented
-from textclf.experiment.outcome import Outcome
-from textclf.experiment.trial import Trial, digest_of
+from textclf.experiment.result import TrialResult
+from textclf.experiment.runner import TrialRunner
+from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 from textclf.reporting import leaderboard, summary
 from textclf.reporting.page import Block
 from textclf.reporting.tables import to_csv
+from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError
-from textclf.tracking.records import KEY, PRUNED, SWEEP, WINNER, Record
+from textclf.tracking.records import KEY, PRUNED, SWEEP, WINNER, RunRecord
 
-_ROWS_PRINTED, _INFLUENCES_KEPT = 20, 10**6
+Answer = TypeVar("Answer")
+_ROWS_PRINTED = 20
 
 
 class Sweep:
-    def __init__(self, session: Session, watch: Callable[[Ended], None]) -> None:
-        self.session, self.request, self.watch = session, session.request, watch
-        self.skipped, self.failures = list(session.request.skipped), list[str]()
-        self.finished: dict[str, Run] = {}  # by the trial's key, as is `trials`
-        self.trials: dict[str, Trial] = {}
+    """Runs a plan's trials under one parent run, ranks them, and publishes the winner."""
+
+    def __init__(self, runner: TrialRunner, log: RunLog, keep_trials: bool) -> None:
+        self.runner, self.log, self.plan = runner, log, log.plan
         self.boards: list[Board] = []
-        self.winner: Outcome | None = None
-        # Only each leader's fits are kept, so memory does not grow with the trials.
-        self._leaders: dict[str, tuple[Run, Outcome]] = {}
-        # The first few are kept, which spares a small sweep from reading them back.
-        self._influences: dict[str, Influences] = {}
+        self.winner: TrialResult | None = None
+        self._names, skipped = self._runnable()
+        parent, finished = self._open(list(self._names))
+        self.ledger = SweepLedger(log, parent, skipped, keep_trials)
+        self.ledger.adopt(finished)
 
     def run(self, run_launched: Callable[[str, int], None]) -> None:
-        names = self._runnable()
-        self._open(list(names))
-        if self.request.search is not None:
+        """`run_launched` runs one trial, by its parent's id and its number, in another process."""
+        if self.plan.search is not None:
             from textclf.driver.search import search  # imports Optuna
 
-            search(self.session, self.request.search, self)
+            search(self.runner, self.log, self.ledger, self.plan.search)
         else:
-            if self.request.launch is not None:
-                waiting = [
-                    n
-                    for n, t in enumerate(self.request.trials)
-                    if t in names and t.key not in self.finished
-                ]
-                self.request.launch(partial(run_launched, self.parent.id), waiting)
-                self._adopt(self.session.tracker.ask("finished_children", self.parent.handle))
-            self.trials = {trial.key: trial for trial in names}
-            waiting_names = {t: name for t, name in names.items() if t.key not in self.finished}
-            for ended in run_trials(self.session, waiting_names, self.parent):
-                self.take(ended)
+            self._run_listed(run_launched)
         self._conclude()
 
-    def take(self, ended: Ended) -> None:
-        self.watch(ended)
-        outcome, run = ended.outcome, ended.run
-        if outcome is None:
-            self.failures.append(f"FAILED {run.name}: {run.tags['error']}")
-            return
-        self.session.end_trial(run, outcome)
-        self.finished[ended.trial.key] = run
-        if outcome.cv and outcome.refitted:
-            if len(self.finished) * len(outcome.cv.rows) < _INFLUENCES_KEPT:
-                row_numbers = outcome.material.corpus.row_numbers[outcome.cv.rows]
-                influences = Influences(row_numbers, outcome.cv.clusters, outcome.cv.influences)
-                self._influences[ended.trial.key] = influences
-            leader = self._leaders.get(outcome.folds.digest)
-            if leader is None or _merit(outcome) > _merit(leader[1]):
-                self._leaders[outcome.folds.digest] = run, outcome
+    def _run_listed(self, run_launched: Callable[[str, int], None]) -> None:
+        ledger, parent = self.ledger, self.ledger.parent
+        ledger.trials = {trial.key: trial for trial in self._names}
+        if self.plan.launcher is not None:
+            waiting = self._waiting()
+            numbers = [number for number, trial in enumerate(self.plan.trials) if trial in waiting]
+            self.plan.launcher.run(partial(run_launched, parent.id), numbers)
+            ledger.adopt(self.log.tracker.ask(calls.finished_children, parent.handle))
+        for logged in run_trials(self.runner, self.log, self._waiting(), parent):
+            ledger.add(logged)
 
-    def _runnable(self) -> dict[Trial, str]:
-        names = names_of(self.request.trials)
-        for trial in self.request.trials:
+    def _waiting(self) -> dict[Trial, str]:
+        finished = self.ledger.finished
+        return {trial: name for trial, name in self._names.items() if trial.key not in finished}
+
+    def _runnable(self) -> tuple[dict[Trial, str], list[Skipped]]:
+        """The trials that suit their data, with their names; and the others."""
+        names, skipped = names_of(self.plan.trials), list(self.plan.skipped)
+        for trial in self.plan.trials:
             try:
-                trial.check_against(self.session.lab.material(trial).corpus)
+                trial.check_against(self.runner.corpora.corpus(trial))
             except IncompatibleError as error:
-                self.skipped.append(Skipped(names.pop(trial), str(error)))
+                skipped.append(Skipped(names.pop(trial), str(error)))
                 if not names:
                     raise
-        return names
+        return names, skipped
 
-    def _open(self, trials: list[Trial]) -> None:
-        session, request = self.session, self.request
-        folds = [session.lab.material(trial).folds(trial) for trial in trials]
-        data = [(dealt.digest, dealt.corpus.digest) for dealt in folds]
+    def _open(self, trials: list[Trial]) -> tuple[Run, list[Entry]]:
+        """The parent run, and the trials that it finished before."""
+        log, plan, key = self.log, self.plan, self._key(trials)
+        name = f"{plan.sweep} on {', '.join(dict.fromkeys(map(data_name, trials)))}"
         # A search with a larger budget goes on from a smaller one.
-        budget = request.search and request.search.trials
-        space = request.search and [request.search.space, request.search.prune]
-        wanted = [space, request.tracking.save_all, code_digest(), self._indirect_inputs(trials)]
-        key = digest_of([sorted(zip((t.key for t in trials), data, strict=True)), wanted])
-        name = f"{request.sweep} on {', '.join(dict.fromkeys(map(data_name, trials)))}"
-        if earlier := request.tracking.resume and session.tracker.ask("resume", key, budget):
-            self.parent = Run(earlier[0], name)
-            self._adopt(earlier[1])
-            session.say(
+        budget = plan.search.trials if plan.search else None
+        earlier = log.tracker.ask(calls.resume, key, budget) if plan.tracking.resume else None
+        if earlier is not None:
+            parent_id, finished = earlier
+            count = len({entry.tags[KEY] for entry in finished})
+            log.say(
                 [
-                    f"Resuming: {len(self.finished)} trials are already finished "
+                    f"Resuming: {count} trials are already finished "
                     "(tracking.resume=false starts afresh)."
                 ]
             )
-            return
-        self.parent = session.start(name, key, kind=SWEEP, began=session.began)
+            return Run(parent_id, name), finished
+        parent = log.start(name, key, kind=SWEEP, began=log.began)
         first, *others = map(logged_params, trials)
-        searched = request.search.space if request.search else {}
+        searched = plan.search.space if plan.search else {}
         shared = {
-            k: v
-            for k, v in first.items()
-            if k not in searched and all(o.get(k) == v for o in others)
+            setting: value
+            for setting, value in first.items()
+            if setting not in searched and all(other.get(setting) == value for other in others)
         }
-        session.log(self.parent, Record({**shared, "sweep": str(request.sweep)}))
+        log.write(parent, RunRecord({**shared, "sweep": str(plan.sweep)}))
+        return parent, []
 
-    def _indirect_inputs(self, trials: list[Trial]) -> list[str]:
-        """What can change under unchanged settings: the parts of auto's portfolio, and encoders."""
+    def _key(self, trials: list[Trial]) -> str:
+        """Equal for sweeps whose trials can stand for each other's."""
+        plan, on_data = self.plan, []
+        for trial in trials:
+            folds = self.runner.corpora.folds(trial)
+            on_data.append((trial.key, folds.digest, folds.corpus.digest))
+        space = [plan.search.space, plan.search.prune] if plan.search else None
+        # These can change under unchanged settings: an encoder, and the parts of a portfolio.
+        learners = {trial.learner for trial in trials if isinstance(trial, PipelineTrial)}
+        fingerprints = sorted({learner.fingerprint() for learner in learners})
         candidates = [
-            self.request.vary(trial, {key: value for key, value in entry.items() if key != "tune"})
+            candidate_trial(plan.builder, trial, name).key
             for trial in trials
-            if isinstance(trial.model, AutoModel)
-            for entry in trial.config["portfolio"].values()
+            if isinstance(trial, AutoTrial)
+            for name in trial.portfolio
         ]
-        plain = [trial for trial in trials if not isinstance(trial.model, AutoModel)]
-        revisions = {vectorizer.revision_used() for vectorizer in {t.vectorizer for t in plain}}
-        return [*sorted(revisions), *(candidate.key for candidate in candidates)]
+        inputs = code_digest(), fingerprints, candidates
+        return digest_of([sorted(on_data), space, plan.tracking.save_all, inputs])
 
-    def _adopt(self, entries: Iterable[Entry]) -> None:
-        self.finished |= {entry.tags[KEY]: Run.of(entry) for entry in entries}
-
-    def _ask(self, *call: Any) -> Any:
+    def _ask(self, call: Callable[..., Answer], *arguments: Any) -> Answer | None:
         """None once tracking has failed: the sweep still ends, and its results are rescued."""
         try:
-            return self.session.tracker.ask(*call)
+            return self.log.tracker.ask(call, *arguments)
         except TrackingError:
             return None
 
     def _read_influences(self, entry: Entry) -> Influences | None:
-        return self._influences.get(entry.tags[KEY]) or self._ask("influences", entry.run_id)
+        kept = self.ledger.influences.get(entry.tags[KEY])
+        return kept or self._ask(calls.influences, entry.run_id)
 
     def _conclude(self) -> None:
-        session = self.session
-        entries = [self.finished[key].entry for key in self.trials if key in self.finished]
+        log, ledger = self.log, self.ledger
+        entries = [ledger.finished[key].entry for key in ledger.trials if key in ledger.finished]
         ranked = [entry for entry in entries if PRUNED not in entry.tags]
         self.boards = rank(ranked, None, self._read_influences)
-        notes = self._notes(entries)
         for board in self.boards:
-            session.say(["", *leaderboard.board_blocks(board, _ROWS_PRINTED)])
+            log.say(["", *leaderboard.board_blocks(board, _ROWS_PRINTED)])
         saved = [self._publish_winner(board) for board in self.boards]
-        wanted = leaderboard.curves_wanted(self.boards)
-        curves = {run: self._ask("curves", run, ["train/loss", "val/loss"]) or {} for run in wanted}
-        page = leaderboard.sweep_page(self.parent.name, self.boards, curves, notes)
-        counts = {
-            "trials": len(entries),
-            "failed": len(self.failures),
-            "skipped": len(self.skipped),
-        }
-        record = Record(
-            metrics={"time/total": time.time() - session.began}
-            | {f"sweep/{k}": n for k, n in counts.items()},
-            texts={"leaderboard.csv": to_csv(leaderboard.export_table(self.boards))},
-            page=page,
-        )
-        if len(self.boards) == 1:
-            record.metrics.update(_scores_of(self.boards[0]))
-            record = replace(record, tags={WINNER: self.boards[0].best.run_id})
-        session.log(self.parent, record)
-        session.end(self.parent, "FAILED" if self.failures else "FINISHED")
-        session.say(["", *notes] * bool(notes))
-        if saved and saved[0]:
-            session.deliver(saved[0])
+        notes = _notes(ledger, entries)
+        log.write(ledger.parent, self._parent_record(len(entries), notes))
+        log.end(ledger.parent, "FAILED" if ledger.failures else "FINISHED")
+        if notes:
+            log.say(["", *notes])
+        if saved:
+            log.deliver(saved[0])
 
-    def _notes(self, entries: list[Entry]) -> list[Block]:
-        notes: list[Block] = [f"Skipped {skip.settings}: {skip.reason}" for skip in self.skipped]
-        if pruned := sum(PRUNED in entry.tags for entry in entries):
-            notes.append(f"{pruned} trials were pruned before their last fold.")
-        if unscored := sum("cv/accuracy" not in entry.metrics for entry in entries) - pruned:
-            notes.append(
-                f"{unscored} trials have no cross-validation, so they are not ranked. "
-                "Their test scores are in MLflow."
-            )
-        if unfinished := sum(entry.tags.get("converged") == "false" for entry in entries):
-            notes.append(
-                f"WARNING: {unfinished} trials did not converge. Raise max_iter, or the rate."
-            )
-        return [*notes, *self.failures]
+    def _parent_record(self, n_trials: int, notes: list[Block]) -> RunRecord:
+        curves = {
+            run_id: self._ask(calls.curves, run_id, ["train/loss", "val/loss"]) or {}
+            for run_id in leaderboard.curves_wanted(self.boards)
+        }
+        record = RunRecord(
+            metrics={
+                "time/total": time.time() - self.log.began,
+                "sweep/trials": n_trials,
+                "sweep/failed": len(self.ledger.failures),
+                "sweep/skipped": len(self.ledger.skipped),
+            },
+            texts={"leaderboard.csv": to_csv(leaderboard.export_table(self.boards))},
+            page=leaderboard.sweep_page(self.ledger.parent.name, self.boards, curves, notes),
+        )
+        if len(self.boards) != 1:
+            return record
+        record.metrics.update(_scores_of(self.boards[0]))
+        return replace(record, tags={WINNER: self.boards[0].best.run_id})
 
     def _publish_winner(self, board: Board) -> Path | None:
-        best = board.best
-        session, trial, run = (
-            self.session,
-            self.trials[best.tags[KEY]],
-            self.finished[best.tags[KEY]],
-        )
-        published = self._ask("has_model", run.handle)
-        leader, outcome = self._leaders.get(best.tags["folds_digest"], (None, None))
+        best, ledger = board.best, self.ledger
+        trial, run = ledger.trials[best.tags[KEY]], ledger.finished[best.tags[KEY]]
+        is_published = self._ask(calls.has_model, run.handle)
+        leader, result = ledger.leaders.get(best.tags["folds_digest"], (None, None))
         if leader is not run:
-            outcome = None if published and not self.request.output else self._fit_again(trial, run)
-        self.winner = self.winner or outcome
-        session.say(
-            ["", f"Winner: {best.name}", *(summary.scores(outcome, board) if outcome else [])]
-        )
-        if outcome is None:
+            result = None if is_published and not self.plan.output else self._fit_again(trial, run)
+        self.winner = self.winner or result
+        self.log.say(["", f"Winner: {best.name}"])
+        if result is None:
             return None
-        return session.save(outcome) if published else session.publish(run, outcome)
+        self.log.say(summary.scores(result, board))
+        return self.log.save(result) if is_published else self.log.publish(run, result)
 
-    def _fit_again(self, trial: Trial, run: Run) -> Outcome:
+    def _fit_again(self, trial: Trial, run: Run) -> TrialResult:
         """The winner was finished by another process, which kept no model."""
-        if "candidates" in run.tags:
+        if isinstance(trial, AutoTrial):
             tried = {"model.candidates": run.tags["candidates"].split(",")}
-            trial = self.request.derive(trial.overrides | tried)
-        return fit_alone(self.session.lab, self.request, trial)
+            trial = self.plan.builder.trial(trial.overrides | tried)
+        return fit_alone(self.runner, self.plan.builder, trial)
+
+
+def _notes(ledger: SweepLedger, entries: list[Entry]) -> list[Block]:
+    """What the leaderboard does not show: the trials that are missing from it, and why."""
+    notes: list[Block] = [f"Skipped {skip.settings}: {skip.reason}" for skip in ledger.skipped]
+    pruned = sum(PRUNED in entry.tags for entry in entries)
+    unscored = sum("cv/accuracy" not in entry.metrics for entry in entries) - pruned
+    unfinished = sum(entry.tags.get("converged") == "false" for entry in entries)
+    if pruned:
+        notes.append(f"{pruned} trials were pruned before their last fold.")
+    if unscored:
+        notes.append(
+            f"{unscored} trials have no cross-validation, so they are not ranked. "
+            "Their test scores are in MLflow."
+        )
+    if unfinished:
+        notes.append(f"WARNING: {unfinished} trials did not converge. Raise max_iter, or the rate.")
+    return [*notes, *ledger.failures]
 
 
 def _scores_of(board: Board) -> dict[str, float]:
-    """A sweep's own: the winner's, with its CV scores allowing for the choice."""
+    """A sweep's own scores: the winner's, with those of CV allowing for the choice."""
     scores = {k: v for k, v in board.best.metrics.items() if k.startswith(("cv/", "test/"))}
     scores |= {f"cv/{name}": estimate.value for name, estimate in board.expected.items()}
-    if estimate := board.expected.get(board.metric):
+    estimate = board.expected.get(board.metric)
+    if estimate is not None:
         scores["sweep/optimism"] = abs(board.best.score(board.metric) - estimate.value)
         scores["sweep/margin"] = Z_95 * estimate.error
     return scores
-
-
-def _merit(outcome: Outcome) -> float:
-    return oriented(outcome.metric, outcome.metrics[f"cv/{outcome.metric}"])

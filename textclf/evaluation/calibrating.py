@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
+from textclf.evaluation.blend_weights import WeightProblem
 from textclf.evaluation.thresholds import best_thresholds
 from textclf.inference.calibration import Calibration, Decisions, sigmoid, winner_log_odds
 from textclf.inference.classifier import IMPOSSIBLE
@@ -72,22 +73,22 @@ class Calibrator:
         classes' log sizes.
         """
         members = np.arange(len(self.logits)) if members is None else members
-        newton, count = self._newton(flags, members), len(members)
+        problem, count = self._problem(flags, members), len(members)
         weights, offsets = np.full(count, 1 / count), np.zeros(self.targets.shape[1])
         if start is not None:
             weights = (start.weights * self._scales)[members]
         if self.multilabel:
             if start is not None and start.offsets is not None:
                 offsets = start.offsets
-            weights, offsets = newton.solve(weights, offsets)
+            weights, offsets = problem.solve(weights, offsets)
         else:
             # The sizes are two more members, one for each sign.
-            sizes = log_sizes(newton.truth.T) * self._sizes_hold
-            extra = np.multiply.outer([sizes, -sizes], np.ones(newton.truth.shape[1]))
-            scaled = np.concatenate([newton.scaled, extra], dtype="f4")
-            priors = np.append(newton.priors, [newton.priors.min()] * 2)
-            newton = replace(newton, scaled=scaled, priors=priors)
-            weights, _ = newton.solve(np.append(weights, [0, 0]), offsets)
+            sizes = log_sizes(problem.truth.T) * self._sizes_hold
+            extra = np.multiply.outer([sizes, -sizes], np.ones(problem.truth.shape[1]))
+            scaled = np.concatenate([problem.scaled, extra], dtype="f4")
+            priors = np.append(problem.priors, [problem.priors.min()] * 2)
+            problem = replace(problem, scaled=scaled, priors=priors)
+            weights, _ = problem.solve(np.append(weights, [0, 0]), offsets)
             weights, offsets = weights[:count], (weights[-2] - weights[-1]) * sizes
         if not weights.max() > _LEAST_WEIGHT:
             weights[weights.argmax()] = _LEAST_WEIGHT
@@ -112,9 +113,9 @@ class Calibrator:
     def loss(self, flags: Array, calibration: Calibration) -> float:
         """The summed log loss on a sample of the flagged rows."""
         members = np.flatnonzero(calibration.weights)
-        newton = self._newton(flags, members)
+        problem = self._problem(flags, members)
         weights = (calibration.weights * self._scales)[members]
-        return newton.evaluate(weights, calibration.offsets)[0]
+        return problem.evaluate(weights, calibration.offsets)[0]
 
     def _with_class_offsets(self, flags: Array, calibration: Calibration) -> Calibration:
         """Makes each class's probabilities sum to its rows, where they miss by more than chance.
@@ -187,7 +188,8 @@ class Calibrator:
             claimed = sigmoid(features @ curve)
             gradient = (claimed - right) @ features + _CURVE_PRIOR * (curve - identity)
             hessian = (features.T * (claimed * (1 - claimed))) @ features + _CURVE_PRIOR * np.eye(2)
-            curve -= (step := np.linalg.solve(hessian, gradient))
+            step = np.linalg.solve(hessian, gradient)
+            curve -= step
             if np.abs(step).max() < 1e-2:
                 break
         return replace(calibration, curve=curve) if curve[0] > 0 else calibration
@@ -223,11 +225,11 @@ class Calibrator:
         thresholds = best_thresholds(probabilities, self.targets[flags], metric)
         return replace(calibration, thresholds=thresholds)
 
-    def _newton(self, flags: Array, members: Array) -> _Newton:
+    def _problem(self, flags: Array, members: Array) -> WeightProblem:
         inside = flags[self._sample]
         scaled = self._scaled[members].compress(inside, axis=2)
         truth = np.ascontiguousarray(self._truth[inside].T)
-        return _Newton(scaled, truth, self._priors[members], self.multilabel)
+        return WeightProblem(scaled, truth, self._priors[members], self.multilabel)
 
 
 def log_sizes(targets: Array) -> Array:
@@ -251,79 +253,3 @@ def _typical_margin(logits: Array, multilabel: bool) -> float:
     margins = np.abs(sample) if multilabel else np.diff(np.sort(sample)[:, -2:])
     margins = margins[(margins > 0) & (margins < -IMPOSSIBLE / 2)]
     return float(np.median(margins)) if len(margins) else 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class _Newton:
-    """Minimises log loss over weights of at least 0. `scaled` is members by classes by rows."""
-
-    scaled: Array
-    truth: Array
-    priors: Array  # the precision of each weight's normal prior
-    multilabel: bool
-
-    def evaluate(self, weights: Array, offsets: Array | None) -> tuple[float, Array]:
-        logits = np.einsum("m,mkn->kn", weights.astype(np.float32), self.scaled)
-        if offsets is not None:
-            logits += offsets.astype(np.float32)[:, None]
-        if self.multilabel:
-            normalisers = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-            probabilities = np.exp(logits - normalisers)
-        else:
-            logits -= logits.max(axis=0)
-            probabilities = np.exp(np.maximum(logits, -60))
-            totals = probabilities.sum(axis=0)
-            probabilities /= totals
-            normalisers = np.log(totals)
-        loss = normalisers.sum(dtype=np.float64) - (logits * self.truth).sum(dtype=np.float64)
-        return float(loss + self.priors @ weights**2 / 2), probabilities
-
-    def solve(self, weights: Array, offsets: Array) -> tuple[Array, Array]:
-        loss, probabilities = self.evaluate(weights, offsets)
-        for _ in range(50):
-            step, shift, promised = self._step(weights, probabilities)
-            if promised < 1e-2:
-                break
-            for size in 0.5 ** np.arange(20):
-                trial = np.maximum(weights + size * step, 0), offsets + size * shift
-                trial_loss, trial_probabilities = self.evaluate(*trial)
-                if trial_loss < loss:
-                    (weights, offsets), loss, probabilities = trial, trial_loss, trial_probabilities
-                    break
-            else:
-                break
-        return weights, offsets
-
-    def _step(self, weights: Array, probabilities: Array) -> tuple[Array, Array | float, float]:
-        """Centring takes out a softmax's normaliser, or each label's free offset."""
-        errors = probabilities - self.truth
-        if self.multilabel:
-            curvature = probabilities * (1 - probabilities)
-            totals = curvature.sum(axis=1) + 1
-            means = np.einsum("mkn,kn->mk", self.scaled, curvature) / totals
-            centred = self.scaled - means[:, :, None]
-        else:
-            curvature = probabilities
-            centred = self.scaled - np.einsum("mkn,kn->mn", self.scaled, curvature)[:, None]
-        flat = centred.reshape(len(weights), -1)
-        gradient = flat @ errors.ravel() + self.priors * weights
-        hessian = (flat * curvature.ravel()) @ flat.T + np.diag(self.priors)
-        step = _bounded_step(hessian, gradient, weights)
-        if not self.multilabel:
-            return step, 0.0, float(-gradient @ step)
-        own = -errors.sum(axis=1) / totals
-        return step, own - step @ means, float(-gradient @ step + own**2 @ totals)
-
-
-def _bounded_step(hessian: Array, gradient: Array, weights: Array) -> Array:
-    """Newton's step, holding at 0 the weights that it would take below."""
-    free = (weights > 0) | (gradient < 0)
-    while True:
-        step = -weights * ~free
-        pull = gradient[free] + hessian[free] @ step
-        step[free] = -np.linalg.lstsq(hessian[np.ix_(free, free)], pull)[0]
-        below = free & (weights + step < 0)
-        if not below.any():
-            return np.asarray(step)
-        # The first to reach 0 along the step.
-        free[np.flatnonzero(below)[np.argmax(weights[below] / step[below])]] = False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.evaluation import selection
 from textclf.evaluation.intervals import FALSE_ALARM_RATE, Z_95, Clusters, Estimate
 from textclf.evaluation.metrics import oriented

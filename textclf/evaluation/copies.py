@@ -19,7 +19,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf.base.strings import Array, Strings
+from textclf.base.arrays import Array
+from textclf.base.strings import Strings
 from textclf.features.alphabets import WORDS
 from textclf.features.terms import TermCounter
 from textclf.features.tokens import Tokens

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.strings import Array
 from textclf.data.corpus import Corpus
 from textclf.evaluation.intervals import Clusters
 from textclf.evaluation.overlap import Overlap
@@ -166,12 +166,10 @@ class Folds:
     @cached_property
     def _classes(self) -> Array:
         """Each fitted row's class; for multi-label, its rarest."""
-        targets = self.corpus.targets[: self.corpus.n_fitted]
-        if not self.corpus.multilabel:
-            return np.asarray(targets.argmax(axis=1))
-        sizes = targets[: self.corpus.n_train].sum(axis=0)
-        by_size = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]
-        return np.asarray(targets[:, by_size].argmax(axis=1))
+        targets = self.corpus.targets
+        return targets.slice(0, self.corpus.n_fitted).rarest(
+            targets.slice(0, self.corpus.n_train).counts()
+        )
 
     @cached_property
     def _ranks(self) -> Array:

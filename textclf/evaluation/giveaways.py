@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
 from textclf.features.terms import Analyzer, TermCounter
-from textclf.kernels.sparse import Cut
+from textclf.kernels.columns import ColumnTransform
 
 _PRECISION, _RECALL, _FEWEST_ROWS = 0.97, 0.5, 10
 _NEARLY_ALL, _LARGE_CLASS = 0.95, 0.02
@@ -31,7 +31,7 @@ def find_giveaways(counter: TermCounter, targets: Array) -> list[Giveaway]:
     counts = counts.slice(0, len(targets))
     terms, frequency = counts.survey(np.arange(len(counts)))
     common, frequency = terms[frequency >= _FEWEST_ROWS], frequency[frequency >= _FEWEST_ROWS]
-    both = Cut.keeping(common, counts.width)(counts).presence().sums_by_label(targets)
+    both = ColumnTransform.keeping(common, counts.width)(counts).presence().sums_by_label(targets)
     precision = both / frequency[:, None]
     recall = both / np.maximum(targets.sum(axis=0), 1)
     # Any common word is precise for a class that has nearly every row.
@@ -52,7 +52,7 @@ def blatant_giveaways(corpus: Corpus) -> list[Giveaway]:
     That is so if most classes have one, or if one marks nearly every row of a large class.
     """
     rows = _sample(corpus)
-    targets = corpus.targets[rows]
+    targets = corpus.class_targets.take(rows).dense()
     best: dict[int, Giveaway] = {}
     for giveaway in find_giveaways(TermCounter(corpus.texts.take(rows)), targets):
         best.setdefault(giveaway.label, giveaway)

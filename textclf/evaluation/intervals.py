@@ -13,7 +13,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 
 FALSE_ALARM_RATE = 0.05
 Z_95 = 1.96

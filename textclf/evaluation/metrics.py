@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 
 Metric = Literal["accuracy", "f1_macro", "f1_micro", "auroc", "log_loss"]
 MAIN_METRICS = get_args(Metric)

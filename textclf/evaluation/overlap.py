@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
 from textclf.evaluation.copies import Copies, connected_components, find_copies, find_repeats
 from textclf.evaluation.giveaways import Giveaway, blatant_giveaways

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Strings
 from textclf.data.corpus import Corpus
 from textclf.data.label_names import label_key
 from textclf.evaluation.copies import text_fingerprints
@@ -22,7 +23,7 @@ from textclf.inference.predictor import Predictor
 @dataclass(frozen=True, eq=False)
 class Evaluated:
     labels: tuple[str, ...]  # those of every model, then those that only the file has
-    judged: list[ScoredPredictions]
+    scored: list[ScoredPredictions]
     unknown: list[list[str]]  # for each model, the file's labels that it does not have
     trained_on: Array  # flags for the rows whose text one of the models was trained on
     on_new_rows: list[ScoredPredictions]  # empty if there are none
@@ -46,7 +47,7 @@ def evaluate(
         wide[:, [place[label_key(label, keep_case)] for label in labels]] = values
         return wide
 
-    truth, judged, unknown = spread(corpus.targets, corpus.labels), [], []
+    truth, scored, unknown = spread(corpus.targets.dense(), corpus.labels), [], []
     overlap = Overlap(corpus, TermCounter(corpus.texts))
     rows, trained_on = np.arange(len(truth)), np.zeros(len(truth), np.bool_)
     for model, its_texts in zip(models, texts, strict=True):
@@ -55,7 +56,7 @@ def evaluate(
         decisions = Decisions(
             probabilities, spread(decided.chosen, model.classes), decided.confidence
         )
-        judged.append(
+        scored.append(
             score_rows(rows, truth, decisions, overlap.training_clusters, model.multilabel)
         )
         if model.training_texts is not None:
@@ -71,12 +72,12 @@ def evaluate(
                 f"None of the file's labels (such as {corpus.labels[0]!r}) is one of the model's "
                 f"classes (such as {model.classes[0]!r}). Check the label column."
             )
-    on_new_rows = [] if trained_on.all() else judged
+    on_new_rows = [] if trained_on.all() else scored
     if on_new_rows and trained_on.any():
         on_new_rows = [
-            _restricted(scored, rows[~trained_on], models[0].multilabel) for scored in judged
+            _restricted(scored, rows[~trained_on], models[0].multilabel) for scored in scored
         ]
-    return Evaluated(tuple(names.values()), judged, unknown, trained_on, on_new_rows)
+    return Evaluated(tuple(names.values()), scored, unknown, trained_on, on_new_rows)
 
 
 def _restricted(scored: ScoredPredictions, rows: Array, multilabel: bool) -> ScoredPredictions:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.evaluation import metrics
 from textclf.evaluation.calibrating import Calibrator
 from textclf.evaluation.folds import Folds
@@ -88,7 +88,7 @@ def calibrator_for(
     corpus, numbers = folds.corpus, _folds_of_repeat(folds, members, repeat)
     logits = [np.concatenate([member[fold] for fold in numbers]) for member in members]
     rows = np.concatenate([folds.held_rows(fold) for fold in numbers])
-    truth = np.ascontiguousarray(corpus.targets[rows, : corpus.n_classes])
+    truth = corpus.class_targets.take(rows).dense()
     return Calibrator(logits, truth, corpus.multilabel, None if weights is None else weights[rows])
 
 
@@ -174,10 +174,8 @@ def _score_repeat(
     multilabel, numbers = folds.corpus.multilabel, _folds_of_repeat(folds, members, repeat)
     held = [folds.held_rows(fold) for fold in numbers]
     rows = np.concatenate(held)
-    calibrator, everything = (
-        calibrator_for(folds, members, repeat, weights),
-        np.ones(len(rows), np.bool_),
-    )
+    calibrator = calibrator_for(folds, members, repeat, weights)
+    everything = np.ones(len(rows), np.bool_)
     final = calibrator.with_thresholds(everything, choose(calibrator, everything, None), metric)
 
     parts = list(folds.scored_and_tuning(rows, np.repeat(numbers, list(map(len, held)))))
@@ -186,9 +184,11 @@ def _score_repeat(
     decisions = Decisions(
         np.empty(truth.shape, np.float32), np.empty_like(truth), np.empty(len(rows))
     )
+    # A start that saw every row saves steps, but leaves a trace, which must not be of the future.
+    start = final if folds.corpus.times is None else None
     scores, done = [], 0
     for scored, tuning in parts:
-        calibration = calibrator.with_thresholds(tuning, choose(calibrator, tuning, final), metric)
+        calibration = calibrator.with_thresholds(tuning, choose(calibrator, tuning, start), metric)
         used = np.flatnonzero(calibration.weights)
         logits = [calibrator.logits[member][scored] for member in used.tolist()]
         decided = calibration.of_members(used).decide(logits)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.evaluation.metrics import oriented
 
 _BUCKETS, _DRAWS, _CONTENDERS = 256, 1000, 500

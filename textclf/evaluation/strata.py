@@ -8,7 +8,7 @@ So the classes whose sizes are largely chance are dealt as one stratum.
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 
 _TINY_CLASS, _SMALL_CLASS, _SMALL_FILE = 4, 40, 300  # fewer texts than this
 _SMALL_SHARE = 0.2  # of the texts; with less, the small classes cannot move the score much

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 
 _EVEN = 0.5
 # Below these, the best F1 comes from giving a label to most rows, which spoils every other score.

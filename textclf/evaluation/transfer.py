@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.inference.calibration import Calibration
 from textclf.inference.classifier import IMPOSSIBLE
 

@@ -1,1 +1,1 @@
-"""Trials, folds, jobs, executors, metrics and comparison."""
+"""Runs trials: their settings, the jobs on each split, and the result of those jobs."""

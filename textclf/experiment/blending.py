@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
 from textclf.evaluation.calibrating import Calibrator, log_sizes
 from textclf.evaluation.metrics import macro_f1
-from textclf.experiment.lab import Fits
+from textclf.experiment.runner import TrialFits
 from textclf.inference.calibration import Calibration
-from textclf.inference.classifier import standardized
+from textclf.inference.member import Standardized, standardized
 
 _CLASSES_TO_STANDARDIZE = 5
 NEGLIGIBLE = 0.001  # of the log loss
@@ -18,29 +18,27 @@ _GAIN_BY_CHANCE = 6.0  # of the summed log loss
 _PRIOR_DISCOUNTS = 0.25, 0.5, 0.75, 1.0
 
 
-def offered_members(name: str, fits: Fits, corpus: Corpus) -> dict[str, Fits]:
-    """A candidate as it is; and with standardised logits, where a row has enough of them."""
+def offered_members(name: str, fits: TrialFits, corpus: Corpus) -> dict[str, TrialFits]:
+    """What a candidate offers a blend: itself and, with classes enough, its standardised logits."""
     if corpus.multilabel or corpus.n_classes < _CLASSES_TO_STANDARDIZE:
         return {name: fits}
     splits = {}
     for fold, fit in fits.splits.items():
-        kept = fit.kept and replace(
-            fit.kept, classifier=replace(fit.kept.classifier, standardize=True)
-        )
+        member = Standardized(fit.member) if fit.member else None
         probe = replace(fit.probe, logits=_standardized(fit.probe.logits))
-        splits[fold] = replace(fit, logits=_standardized(fit.logits), kept=kept, probe=probe)
+        splits[fold] = replace(fit, logits=_standardized(fit.logits), member=member, probe=probe)
     return {name: fits, f"{name} (standardised)": replace(fits, splits=splits)}
 
 
 def _standardized(logits: Array) -> Array:
-    logits = standardized(logits) if len(logits) else logits
+    logits = standardized(logits)
     return np.asarray(logits - logits.max(axis=1, keepdims=True))
 
 
 def blend(
     metric: str, calibrator: Calibrator, flags: Array, start: Calibration | None
 ) -> Calibration:
-    """On the flagged rows. `start` saw other rows too, so it may not even hint at the members."""
+    """Fit a blend on the flagged rows. `start` is ignored, since it saw other rows too."""
     calibration = calibrator.completed(
         flags, _unless_by_chance(calibrator, flags, weigh(calibrator, flags))
     )

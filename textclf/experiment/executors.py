@@ -12,9 +12,9 @@ from typing import Any, Protocol
 
 from threadpoolctl import threadpool_limits
 
+from textclf.base.cancellation import cancellation
 from textclf.base.machine import core_count
 from textclf.base.settings import Count, Settings
-from textclf.optim.loop import cancellation
 
 
 class Pending(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.spans import FLAG, IGNORED, MARK, SEPARATOR, SOLO, UNSPACED, WORD
 
 _UNSPACED_SCRIPTS = (

@@ -13,15 +13,17 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.cache import read_entry, write_entry
 from textclf.base.errors import DataError, missing_extra
 from textclf.base.machine import core_count
 from textclf.base.progress import progress
 from textclf.base.settings import Range
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Strings
 from textclf.features.terms import TermCounter
 from textclf.features.vectorizers import Encoded, FeatureTrait, Vectorizer
-from textclf.kernels.sparse import Cut, Sparse
+from textclf.kernels.columns import ColumnTransform
+from textclf.kernels.dense import Dense
 
 _CHARACTERS_A_TOKEN = 12  # more than any tokenizer needs, so the rest of a long text is not read
 _SHARDS = 16
@@ -31,6 +33,10 @@ _LONG_WORK = 200  # texts
 
 @dataclass(frozen=True)
 class Embedding(Vectorizer):
+    """Each text as a pretrained sentence encoder's vector."""
+
+    is_pretrained = True
+
     model: str
     revision: str | None
     file: str
@@ -47,16 +53,16 @@ class Embedding(Vectorizer):
     def encode(self, counter: TermCounter) -> Encoded:
         encoder = self.encoding.pinned()
         vectors = encoder.embed_with_cache(counter.texts)
-        return Encoded(replace(encoder, width=vectors.shape[1]), Sparse.from_dense(vectors))
+        return Encoded(replace(encoder, width=vectors.shape[1]), Dense(vectors))
 
     def revision_used(self) -> str:
         return self.encoding.pinned().revision
 
-    def own_estimate(self, texts: Strings) -> float:
+    def seconds_to_encode(self, texts: Strings) -> float:
         return self.encoding.pinned().seconds_for(texts)
 
-    def fit(self, encoded: Encoded, rows: Array) -> Cut:
-        return Cut.keeping(np.arange(encoded.matrix.width), encoded.matrix.width)
+    def fit(self, encoded: Encoded, rows: Array) -> ColumnTransform:
+        return ColumnTransform.keeping(np.arange(encoded.matrix.width), encoded.matrix.width)
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,10 @@ class Encoder:
     def second_half(self) -> int:
         return 0
 
+    @property
+    def identity(self) -> Encoder:
+        return self
+
     def __len__(self) -> int:
         return self.width
 
@@ -85,9 +95,9 @@ class Encoder:
     def subset(self, terms: Array) -> tuple[Encoder, Array]:
         return self, terms
 
-    def count(self, texts: Strings) -> Sparse:
-        vectors = self.embed(texts.tolist()) if len(texts) else np.zeros((0, self.width))
-        return Sparse.from_dense(vectors)
+    def count(self, texts: Strings) -> Dense:
+        vectors = self.embed(texts.tolist()) if len(texts) else np.zeros((0, self.width), "f4")
+        return Dense(vectors)
 
     def pinned(self) -> Encoder:
         weights, tokenizer = self._files

@@ -6,30 +6,34 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.features.vectorizers import Reader
-from textclf.kernels.sparse import Cut, Sparse
+from textclf.kernels.columns import ColumnTransform
+from textclf.kernels.dense import Dense, Matrix
+from textclf.kernels.sparse import Sparse
 
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """Columns by components."""
+    """Projects rows onto components, such as an SVD's. `components` is columns by components."""
 
     components: Array
 
-    def __call__(self, matrix: Sparse) -> Sparse:
-        return Sparse.from_dense(matrix @ self.components)
+    def __call__(self, matrix: Matrix) -> Matrix:
+        return Dense(matrix @ self.components)
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureMap:
-    weighting: Cut
-    steps: tuple[Cut | Projection, ...] = ()
+    """Turns a reader's counts into a model's features: a weighting, then any further steps."""
 
-    def __call__(self, counts: Sparse, rows: Array | None = None) -> Sparse:
+    weighting: ColumnTransform
+    steps: tuple[ColumnTransform | Projection, ...] = ()
+
+    def __call__(self, counts: Matrix, rows: Array | None = None) -> Matrix:
         return self.finish(self.weighting(counts, rows))
 
-    def finish(self, weighted: Sparse) -> Sparse:
+    def finish(self, weighted: Matrix) -> Matrix:
         for step in self.steps:
             weighted = step(weighted)
         return weighted
@@ -46,9 +50,9 @@ class FeatureMap:
         """The same map, dropping unwanted terms in its first step where that changes nothing."""
         first, steps = self.weighting, self.steps
         # Where rows are normalised, a term that is dropped later still counts in their length.
-        while steps and isinstance(steps[0], Cut) and not first.unit_length:
+        while steps and isinstance(steps[0], ColumnTransform) and not first.unit_length:
             weights = first.weights[steps[0].kept] * steps[0].weights
-            both = Cut.keeping(first.kept[steps[0].kept], len(first.columns), weights)
+            both = ColumnTransform.keeping(first.kept[steps[0].kept], len(first.columns), weights)
             first, steps = replace(both, damping=first.damping), steps[1:]
         return FeatureMap(first, steps)
 
@@ -78,8 +82,8 @@ def column_moments(matrix: Sparse) -> tuple[Array, Array]:
     return mean, np.where(variance > 1e-6 * squares, variance, 0.0)
 
 
-def fit_scaling(matrix: Sparse) -> tuple[Cut, Array]:
+def fit_scaling(matrix: Sparse) -> tuple[ColumnTransform, Array]:
     """A step to unit variance, and the means after it. Optimizers subtract those implicitly."""
     mean, variance = column_moments(matrix)
     scales = 1 / np.sqrt(np.where(variance > 0, variance, 1.0))
-    return Cut.keeping(np.arange(matrix.width), matrix.width, scales), mean * scales
+    return ColumnTransform.keeping(np.arange(matrix.width), matrix.width, scales), mean * scales

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from textclf.base.strings import Array, Strings, offsets_of
+from textclf.base.arrays import Array, offsets_of
+from textclf.base.strings import Strings
 from textclf.features.alphabets import CHUNKS, WORDS, Alphabet
 from textclf.features.tokens import Tokens, tokenize
 from textclf.kernels import counts, spans
@@ -50,6 +52,13 @@ class Vocabulary:
     @property
     def second_half(self) -> int:
         return int(self.bases[-2])
+
+    @cached_property
+    def identity(self) -> Hashable:
+        checksums = (
+            zlib.crc32(array.data) for table in self.tables for array in (table.data, table.offsets)
+        )
+        return self.analyzer, *self.bases.tolist(), *checksums
 
     def __len__(self) -> int:
         return int(self.bases[-1])

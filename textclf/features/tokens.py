@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf.base.strings import Array, Strings, offsets_of
+from textclf.base.arrays import Array, offsets_of
+from textclf.base.strings import Strings
 from textclf.features.alphabets import Alphabet
 from textclf.kernels import spans
 from textclf.kernels.lexicon import Lexicon

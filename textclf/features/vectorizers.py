@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, ClassVar, Literal, Protocol
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError, IncompatibleError
 from textclf.base.settings import Count, Range, Settings, Share
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Strings
 from textclf.features.terms import Analyzer, TermCounter
 from textclf.kernels import counts
-from textclf.kernels.sparse import Cut, Sparse
+from textclf.kernels.columns import ColumnTransform
+from textclf.kernels.dense import Matrix
 
 Order = Annotated[int, Range(1, 10)]
 
@@ -26,16 +28,20 @@ class FeatureTrait(Enum):
     CENTERED = "centred features"
 
 
-class Reader(Protocol):
+class Reader(Hashable, Protocol):
     """Turns new texts into the columns that a vectorizer was fitted on."""
 
     @property
     def second_half(self) -> int:
         """The first column of the part of a row that is normalised apart from the rest."""
 
+    @property
+    def identity(self) -> Hashable:
+        """Equal for readers that give the same columns, such as copies from two workers."""
+
     def __len__(self) -> int: ...
 
-    def count(self, texts: Strings) -> Sparse: ...
+    def count(self, texts: Strings) -> Matrix: ...
 
     def names(self, terms: Array) -> list[str]: ...
 
@@ -47,12 +53,15 @@ class Encoded:
     """Every text of a corpus. No row depends on another, so the folds can share it."""
 
     reader: Reader
-    matrix: Sparse
+    matrix: Matrix
 
 
 @dataclass(frozen=True)
 class Vectorizer(Settings):
+    """Settings that turn texts into features: `encode` reads each text, `fit` learns a fold's."""
+
     section = "vectorizer"
+    is_pretrained: ClassVar[bool] = False  # it needs a download, and a sample cannot time it
 
     standardize: bool
 
@@ -80,11 +89,11 @@ class Vectorizer(Settings):
         """The version of whatever it reads besides the texts, such as an encoder."""
         return ""
 
-    def own_estimate(self, texts: Strings) -> float | None:
-        """The seconds that `encode` will take, where timing it on a sample would mislead."""
-        return None
+    def seconds_to_encode(self, texts: Strings) -> float:
+        """A forecast, for a vectorizer that `is_pretrained`."""
+        raise NotImplementedError
 
-    def fit(self, encoded: Encoded, rows: Array) -> Cut:
+    def fit(self, encoded: Encoded, rows: Array) -> ColumnTransform:
         raise NotImplementedError
 
 
@@ -119,8 +128,8 @@ class Ngrams(Vectorizer):
     def encode(self, counter: TermCounter) -> Encoded:
         return Encoded(*counter.count(self.encoding))
 
-    def fit(self, encoded: Encoded, rows: Array) -> Cut:
-        terms, frequency = encoded.matrix.survey(rows)
+    def fit(self, encoded: Encoded, rows: Array) -> ColumnTransform:
+        terms, frequency = encoded.matrix.sparse().survey(rows)
         least, most = (_as_rows(bound, len(rows)) for bound in (self.min_df, self.max_df))
         if not len(terms):
             raise DataError("The training texts have no terms: they are empty, or all stop words.")
@@ -138,9 +147,11 @@ class Ngrams(Vectorizer):
         damping = counts.SUBLINEAR if self.sublinear_tf else counts.RAW
         if self.weighting != "tfidf":
             damping = counts.BINARY if self.weighting == "binary" else damping
-            return replace(Cut.keeping(terms, encoded.matrix.width), damping=damping)
+            return replace(ColumnTransform.keeping(terms, encoded.matrix.width), damping=damping)
         idf = 1 + np.log((1 + len(rows)) / (1 + np.arange(len(rows) + 1)))
-        cut = Cut.keeping(terms, encoded.matrix.width, idf.astype(np.float32)[frequency])
+        cut = ColumnTransform.keeping(
+            terms, encoded.matrix.width, idf.astype(np.float32)[frequency]
+        )
         return replace(cut, damping=damping, unit_length=1.0)
 
     def _stop_list(self) -> tuple[str, ...]:
@@ -158,7 +169,7 @@ class Ngrams(Vectorizer):
         totals = frequency
         if self.weighting != "binary":
             in_training = np.bincount(rows, minlength=len(encoded.matrix)).astype(np.float64)
-            totals = encoded.matrix.column_sums(in_training)[terms]
+            totals = encoded.matrix.sparse().column_sums(in_training)[terms]
         bar = np.partition(totals, -self.max_features)[-self.max_features]
         wanted, tied = totals > bar, np.flatnonzero(totals == bar)
         names = encoded.reader.names(terms[tied])
@@ -182,7 +193,7 @@ class WordChar(Ngrams):
     def encoding(self) -> Analyzer:
         return replace(super().encoding, char_min=self.char_min, char_max=self.char_max)
 
-    def fit(self, encoded: Encoded, rows: Array) -> Cut:
+    def fit(self, encoded: Encoded, rows: Array) -> ColumnTransform:
         cut = super().fit(encoded, rows)
         boundary = encoded.reader.second_half
         return replace(cut, unit_length=cut.unit_length / 2**0.5, boundary=boundary)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 
 _ODDS_LIMIT = 30.0
 

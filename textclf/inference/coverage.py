@@ -1,4 +1,4 @@
-"""How many rows can be labelled at a wanted precision, judged from out-of-fold predictions."""
+"""How many rows can be labelled at a wanted precision, scored from out-of-fold predictions."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 
 _POINTS = 400
 _Z = 1.96  # a one-sided 97.5% bound

@@ -8,17 +8,13 @@ import numpy as np
 
 from textclf.base.errors import SettingError, TextclfError, suggest
 from textclf.base.strings import Strings
-from textclf.features.selectors.base import largest
-from textclf.features.terms import Vocabulary
 from textclf.inference.calibration import Calibration
-from textclf.inference.classifier import spread_of
-from textclf.inference.member import Member
-from textclf.inference.scorers import Additive, Linear
-
-Terms = list[tuple[str, float]]
+from textclf.inference.member import Batch, Member, Terms
 
 
 class NoTermsError(TextclfError):
+    """The model cannot be explained by terms."""
+
     def __init__(self) -> None:
         super().__init__(
             "This model has no weight for each term. Those of logreg, svm, nbsvm, mnb, cnb and "
@@ -53,41 +49,24 @@ def contributions(
     parts: dict[str, float] = defaultdict(float)
     base = 0.0 if calibration.offsets is None else float(calibration.offsets[k])
     for member, weight in zip(members, calibration.weights.tolist(), strict=True):
-        classifier, scorer = member.classifier, member.classifier.scorer
-        if not isinstance(scorer, Additive):
-            if len(members) == 1:
-                raise NoTermsError
-            logits = classifier.logits(member.feature_map(member.reader.count(text)))[0]
-            parts["(nearest neighbours)"] += weight * float(logits[k] - np.median(logits))
+        explained = member.explain(text)
+        if explained is None and len(members) == 1:
+            raise NoTermsError
+        if explained is None:
+            (logits,), _ = member.score(Batch(text))
+            parts[f"({member.description})"] += weight * float(logits[k] - np.median(logits))
             base += weight * float(np.median(logits))
             continue
-        row = member.feature_map(member.reader.count(text))
-        names = member.feature_map.names(member.reader, row.indices)
-        # One row for each term, and a last one for the intercept.
-        intercept = classifier.widen(scorer.intercept[None], classifier.fixed)
-        own = np.vstack([classifier.widen(scorer.contributions(row), 0.0), intercept])
-        if classifier.standardize:
-            spread = spread_of(own.sum(axis=0, keepdims=True))
-            own = (own - own[:, classifier.learnt].mean(axis=1, keepdims=True)) / spread
-        *values, constant = (weight * own[:, k]).tolist()
-        for name, value in zip(names, values, strict=True):
-            parts[name] += value
-        base += constant
+        for term, value in zip(explained.terms, explained.by_term[:, k].tolist(), strict=True):
+            parts[term] += weight * value
+        base += weight * float(explained.base[k])
     return sorted(parts.items(), key=lambda part: -abs(part[1])), base
 
 
 def top_terms(members: Sequence[Member], calibration: Calibration, count: int) -> list[Terms]:
     """By class. Of a blend, the member with the most weight that has terms."""
     for place in np.argsort(-calibration.weights):
-        member, scorer = members[place], members[place].classifier.scorer
-        if isinstance(scorer, Linear) and isinstance(member.reader, Vocabulary):
-            by_class = np.ascontiguousarray(member.classifier.widen(scorer.weights, 0.0).T)
-            result = []
-            for weights in by_class:
-                best = largest(weights, count)
-                best = best[np.argsort(-weights[best], kind="stable")]
-                best = best[weights[best] > 0]
-                names = member.feature_map.names(member.reader, best)
-                result.append(list(zip(names, weights[best].tolist(), strict=True)))
-            return result
+        by_class = members[place].top_terms(count)
+        if by_class is not None:
+            return by_class
     raise NoTermsError

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from textclf.base.arrays import Array, offsets_of
 from textclf.base.errors import DataError
-from textclf.base.strings import Array, Strings, offsets_of
+from textclf.base.strings import Strings
 from textclf.data.tables.columns import as_strings, blank, number_array, text_array
-from textclf.data.tables.table import Column, ReadOptions, Table, texts_of
+from textclf.data.tables.table import Column, RawTable, ReadOptions, texts_of
 from textclf.inference.predictor import ABSTAINED, NO_KNOWN_TERMS, Predictor
 
 _PIECE_ROWS = 50_000
@@ -28,7 +29,7 @@ class Labeller:
     tally: Counter[str] = field(default_factory=Counter)
     notes: dict[str, None] = field(default_factory=dict)
 
-    def label(self, tables: Iterator[Table]) -> Iterator[Table]:
+    def label(self, tables: Iterator[RawTable]) -> Iterator[RawTable]:
         """At least one table, so that a file with only a header gives one too."""
         seen = False
         for table in tables:
@@ -42,7 +43,7 @@ class Labeller:
         if not seen:
             raise DataError("The input has no rows.")
 
-    def _extended(self, table: Table) -> Table:
+    def _extended(self, table: RawTable) -> RawTable:
         # A lone column with no header can only be the text.
         columns = [0] if len(table.names) == 1 and not table.has_header else self.columns
         texts = texts_of(table, columns, self.options)
@@ -101,7 +102,7 @@ class Labeller:
         }
 
 
-def _empty_rows(table: Table, texts: Strings) -> Array:
+def _empty_rows(table: RawTable, texts: Strings) -> Array:
     empty = blank(texts)
     for column in table.columns:
         if empty.any():

@@ -1,44 +1,145 @@
-"""One fitted pipeline. A saved model has one, or several that it blends."""
+"""What a model is made of. It has one member, or several that it blends."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
-from textclf.features.feature_map import FeatureMap, Projection, compact
-from textclf.features.vectorizers import Reader
-from textclf.inference.classifier import Classifier
-from textclf.inference.scorers import Linear
+from textclf.base.arrays import Array
+from textclf.base.strings import Strings
+from textclf.inference.classifier import IMPOSSIBLE, Classifier
+
+Value = TypeVar("Value")
+Terms = list[tuple[str, float]]
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    reader: Reader
-    feature_map: FeatureMap
+class Batch:
+    """Texts to score, with a place for the work that a blend's members can share."""
+
+    texts: Strings
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, compute: Callable[[Strings], Value]) -> Value:
+        if key not in self._shared:
+            self._shared[key] = compute(self.texts)
+        return self._shared[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Contributions:
+    """One text's logits, split by term: `base` plus the rows of `by_term`."""
+
+    terms: list[str]
+    by_term: Array  # terms by classes
+    base: Array
+
+
+class Member(ABC):
+    """A fitted classifier of texts. `Learner.fit` makes one, and `format.py` saves it."""
+
+    # Names its whole part in a blend's explanation, if it has no terms.
+    description = "other member"
+
+    @abstractmethod
+    def score(self, batch: Batch) -> tuple[Array, Array]:
+        """The logits, texts by classes; and flags for the texts in which it knows any term."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """The size of what it learnt."""
+
+    def explain(self, text: Strings) -> Contributions | None:
+        """None if its logits are no sum over terms."""
+        return None
+
+    def top_terms(self, count: int) -> list[Terms] | None:
+        """For each class, the terms with the largest weights. None if terms have no weights."""
+        return None
+
+    def simplified(self) -> Member:
+        """One that scores the same, in the form that is best to keep."""
+        return self
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        """What must be installed to use it, beyond what every model needs."""
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class TextMember(Member):
+    """A member whose scorer reads the texts themselves."""
+
+    description = "the text model"
+
     classifier: Classifier
 
-    def on_terms(self) -> Member:
-        """With a projection multiplied into linear weights: smaller, and explained by terms."""
-        scorer, steps = self.classifier.scorer, self.feature_map.steps
-        if not (isinstance(scorer, Linear) and steps and isinstance(steps[0], Projection)):
-            return self
-        weights = scorer.weights
-        for scaling in steps[1:]:
-            assert not isinstance(scaling, Projection)
-            weights = weights * scaling.weights[:, None]
-        folded = replace(scorer, weights=np.asarray(steps[0].components @ weights, np.float32))
-        classifier = replace(self.classifier, scorer=folded)
-        return Member(self.reader, FeatureMap(self.feature_map.weighting), classifier)
+    def score(self, batch: Batch) -> tuple[Array, Array]:
+        texts = batch.once(TextMember, Strings.tolist)
+        logits = (
+            self.classifier.logits(texts) if texts else np.empty((0, len(self.classifier.learnt)))
+        )
+        return logits, batch.texts.lengths > 0
+
+    @property
+    def nbytes(self) -> int:
+        return self.classifier.scorer.nbytes
 
 
-def compacted(members: Sequence[Member]) -> tuple[Member, ...]:
-    """Without the terms that no member uses. Members that shared a reader still do."""
-    result = list(members)
-    for reader in dict.fromkeys(member.reader for member in members):
-        places = [place for place, member in enumerate(members) if member.reader is reader]
-        smaller, maps = compact(reader, [result[place].feature_map for place in places])
-        for place, feature_map in zip(places, maps, strict=True):
-            result[place] = Member(smaller, feature_map, result[place].classifier)
-    return tuple(result)
+@dataclass(frozen=True, eq=False)
+class Standardized(Member):
+    """A member with each row's logits at mean 0 and spread 1, so that no long text dominates."""
+
+    member: Member
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        return self.member.description
+
+    def score(self, batch: Batch) -> tuple[Array, Array]:
+        logits, is_known = self.member.score(batch)
+        return standardized(logits), is_known
+
+    @property
+    def nbytes(self) -> int:
+        return self.member.nbytes
+
+    def explain(self, text: Strings) -> Contributions | None:
+        parts = self.member.explain(text)
+        if parts is None:
+            return None
+        rows = np.vstack([parts.by_term, parts.base])
+        is_possible = parts.base > IMPOSSIBLE / 2
+        spread = _spread(rows.sum(axis=0, keepdims=True))
+        rows = (rows - rows[:, is_possible].mean(axis=1, keepdims=True)) / spread
+        return Contributions(parts.terms, rows[:-1], rows[-1])
+
+    def top_terms(self, count: int) -> list[Terms] | None:
+        return self.member.top_terms(count)
+
+    def simplified(self) -> Member:
+        return Standardized(self.member.simplified())
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        return self.member.packages
+
+
+def standardized(logits: Array) -> Array:
+    """Each row at mean 0 and spread 1, over the classes that were learnt."""
+    if not len(logits):
+        return logits
+    is_possible = logits > IMPOSSIBLE / 2
+    centred = logits - logits.mean(axis=1, where=is_possible, keepdims=True)
+    return np.where(is_possible, centred / _spread(logits), logits)
+
+
+def _spread(logits: Array) -> Array:
+    is_possible = logits > IMPOSSIBLE / 2
+    return (logits * is_possible).std(axis=1, where=is_possible, keepdims=True) + 1e-6

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError
 from textclf.base.machine import core_count
-from textclf.base.strings import Array, Strings
-from textclf.data.corpus import Layout
+from textclf.base.strings import Strings
 from textclf.data.texts import read_texts
-from textclf.features.vectorizers import Reader
-from textclf.inference import explanation
-from textclf.inference.calibration import Calibration, Decisions
-from textclf.inference.coverage import Coverage
-from textclf.inference.member import Member
-from textclf.kernels.sparse import Sparse
+from textclf.inference import explanation, saved
+from textclf.inference.calibration import Decisions
+from textclf.inference.member import Batch
+from textclf.inference.trained import TrainedModel
 
 NO_KNOWN_TERMS, ABSTAINED = "no_known_terms", "abstained"
 _BATCH_BYTES = 1 << 19
@@ -30,28 +28,22 @@ _BATCH_CELLS = 1 << 22  # rows times classes
 
 @dataclass(frozen=True, eq=False)
 class Predictions(Decisions):
+    """A model's decisions on new texts."""
+
     known: Array  # whether the text has any term that the model knows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predictor:
-    """What `textclf.load` returns. Threads can share one."""
+class Predictor(TrainedModel):
+    """Labels texts with a trained model. `textclf.load` returns one, and threads can share it."""
 
-    classes: tuple[str, ...]
-    members: tuple[Member, ...]
-    calibration: Calibration
-    coverage: Coverage | None = None
-    layout: Layout | None = None
-    about: dict[str, Any] = field(default_factory=dict)
-    training_texts: Array | None = None  # their sorted fingerprints
+    @classmethod
+    def load(cls, folder: Path) -> Predictor:
+        return cls(**vars(saved.load(folder)))
 
     def __repr__(self) -> str:
         kind = "labels" if self.multilabel else "classes"
         return f"<textclf model: {self.about.get('model', '?')}, {len(self.classes)} {kind}>"
-
-    @property
-    def multilabel(self) -> bool:
-        return self.calibration.thresholds is not None
 
     def predict(self, texts: Any, precision: float | None = None) -> list[Any]:
         """One label a text; for multi-label, a list of them.
@@ -88,9 +80,7 @@ class Predictor:
         return dict(zip(self.classes, by_class, strict=True))
 
     def save(self, folder: str | Path) -> None:
-        from textclf.inference.saved import save  # which imports this module
-
-        save(self, Path(folder))
+        saved.save(self, Path(folder))
 
     def read(self, texts: Any) -> Strings:
         """From strings, or from a table that has the columns which the model was trained on."""
@@ -141,13 +131,11 @@ class Predictor:
                 )
 
     def _decide_batch(self, texts: Strings) -> Predictions:
-        counts: dict[Reader, Sparse] = {}
+        batch = Batch(texts)
         logits, known = [], np.zeros(len(texts), np.bool_)
         for member in self.members:
-            if member.reader not in counts:
-                counts[member.reader] = member.reader.count(texts)
-            weighted = member.feature_map.weighting(counts[member.reader])
-            known |= weighted.indptr[1:] > weighted.indptr[:-1]
-            logits.append(member.classifier.logits(member.feature_map.finish(weighted)))
+            its_logits, is_known = member.score(batch)
+            logits.append(its_logits)
+            known |= is_known
         decided = self.calibration.decide(logits)
         return Predictions(decided.probabilities, decided.chosen, decided.confidence, known)

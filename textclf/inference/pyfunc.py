@@ -11,8 +11,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 
 from textclf.base.errors import DataError
-from textclf.inference.predictor import NO_KNOWN_TERMS
-from textclf.inference.saved import load
+from textclf.inference.predictor import NO_KNOWN_TERMS, Predictor
 
 _UNNAMED = 0  # the column that pandas makes of a list, or of a Series with no name
 
@@ -31,7 +30,7 @@ def _load_pyfunc(path: str) -> "PyfuncModel":
 
 class PyfuncModel:
     def __init__(self, folder: str) -> None:
-        self._predictor = load(Path(folder))
+        self._predictor = Predictor.load(Path(folder))
         # Compiles the kernels now, so that a server which says that it is ready is.
         self.predict(pd.DataFrame({"text": ["warm up", "é 2"]}))
 

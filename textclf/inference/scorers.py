@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import pickle
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from textclf.base.arrays import Array
+from textclf.base.cancellation import check_cancelled
 from textclf.base.errors import DataError
-from textclf.base.strings import Array
+from textclf.kernels.dense import Matrix
 from textclf.kernels.neighbors import nearest
 from textclf.kernels.sparse import Sparse
-from textclf.optim.loop import check_cancelled
 
 _LEAST_PROBABILITY = 1e-12
 _SPARE_VOTE = 0.1  # shared among all classes, so that none is ruled out
@@ -20,8 +22,34 @@ _DENSE_LIMIT = 2 * 10**9  # bytes
 
 
 class Scorer:
-    def scores(self, features: Sparse) -> Array:
+    """A fitted model: it maps rows of features to scores.
+
+    To be saved, a scorer of your own sets `kind` and writes `arrays` and `from_arrays`.
+    """
+
+    kind: ClassVar[str] = ""
+
+    def scores(self, features: Any) -> Array:
         """Rows by classes; or one column of log odds, for two classes."""
+        raise NotImplementedError
+
+    def arrays(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Scorer:
+        raise NotImplementedError
+
+    @property
+    def nbytes(self) -> int:
+        """The size of its numbers."""
+        return sum(getattr(value, "nbytes", 0) for value in vars(self).values())
+
+
+class TextScorer(Scorer):
+    """A scorer that reads the texts themselves."""
+
+    def scores(self, texts: list[str]) -> Array:
         raise NotImplementedError
 
 
@@ -38,18 +66,21 @@ class Additive(Scorer):
 
 @dataclass(frozen=True, eq=False)
 class Linear(Additive):
-    """With `norms`, each class sees the row scaled to unit length under its own squared scales."""
+    """features . weights + intercept.
+
+    With `norms`, each class first scales the row to unit length under its own squared scales.
+    """
 
     weights: Array
     intercept: Array
     binarize: bool = False
     norms: Array | None = None
 
-    def scores(self, features: Sparse) -> Array:
-        features = features.presence() if self.binarize else features
+    def scores(self, features: Matrix) -> Array:
+        features = features.sparse().presence() if self.binarize else features
         sums = features @ self.weights
         if self.norms is not None:
-            sums /= self._lengths(features)
+            sums /= self._lengths(features.sparse())
         return np.asarray(sums + self.intercept)
 
     def contributions(self, row: Sparse) -> Array:
@@ -70,7 +101,8 @@ class Quadratic(Additive):
     squares: Array
     intercept: Array
 
-    def scores(self, features: Sparse) -> Array:
+    def scores(self, rows: Matrix) -> Array:
+        features = rows.sparse()
         # float32 cannot hold x^2 exactly, and a tiny variance would magnify the rounding.
         exact = np.square(features.values, dtype=np.float64)
         rounded = features.with_values(exact.astype(np.float32))
@@ -94,7 +126,8 @@ class Neighbors(Scorer):
     k: int
     cosine: bool
 
-    def scores(self, features: Sparse) -> Array:
+    def scores(self, rows: Matrix) -> Array:
+        features = rows.sparse()
         lengths = self.rows.squared_lengths()
         if self.cosine:
             offsets, scales = 0 * lengths, 1 / np.sqrt(np.where(lengths > 0, lengths, 1))
@@ -126,7 +159,11 @@ class Foreign(Scorer):
 
     estimator: Any
 
-    def scores(self, features: Sparse) -> Array:
+    @property
+    def nbytes(self) -> int:
+        return len(pickle.dumps(self.estimator))
+
+    def scores(self, features: Matrix) -> Array:
         rows = estimator_input(self.estimator, features)
         if hasattr(self.estimator, "predict_proba"):
             return floored_log(self.estimator.predict_proba(rows))
@@ -135,8 +172,9 @@ class Foreign(Scorer):
         return floored_log(self.estimator.predict(rows)[:, None] == self.estimator.classes_)
 
 
-def estimator_input(estimator: Any, features: Sparse) -> Any:
-    matrix = features.to_scipy().astype(np.float64)
+def estimator_input(estimator: Any, features: Matrix) -> Any:
+    """The features in the form that a scikit-learn estimator takes."""
+    matrix = features.sparse().to_scipy().astype(np.float64)
     if estimator.__sklearn_tags__().input_tags.sparse:
         return matrix.sorted_indices()
     if 8 * len(features) * features.width > _DENSE_LIMIT:

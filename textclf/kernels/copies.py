@@ -6,7 +6,7 @@ of its rarest word triples as anchors, and is compared only with the texts that 
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.intrinsics import prefetch
 from textclf.kernels.jit import at, helper, kernel
 

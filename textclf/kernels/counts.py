@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.intrinsics import prefetch
 from textclf.kernels.jit import at, helper, kernel
 

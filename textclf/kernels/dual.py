@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.intrinsics import gather, prefetch, scatter
 from textclf.kernels.jit import helper, kernel
 

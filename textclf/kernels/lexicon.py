@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from textclf.base.strings import Array, Strings
+from textclf.base.arrays import Array
+from textclf.base.strings import Strings
 from textclf.kernels.intrinsics import load8, prefetch
 from textclf.kernels.jit import at, helper, kernel
 from textclf.kernels.spans import PADDING

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.dual import SIGMOID, SOFTMAX
 from textclf.kernels.intrinsics import gather, prefetch, scatter
 from textclf.kernels.jit import at, helper, kernel

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.jit import at, helper, kernel
 
 PADDING = 8

@@ -1,14 +1,13 @@
-"""The one matrix type: compressed rows of single-precision values."""
+"""Sparse features: compressed rows of single-precision values."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array, places_of_rows
 from textclf.kernels import counts, products
 
 
@@ -35,7 +34,7 @@ class Sparse:
     def from_dense(cls, dense: Array) -> Sparse:
         height, width = dense.shape
         indices = np.tile(np.arange(width, dtype=np.int32), height)
-        values = np.array(dense, np.float32, order="C").ravel()
+        values = np.require(dense, np.float32, ["C", "W"]).ravel()
         return cls(np.arange(height + 1, dtype=np.int64) * width, indices, values, width)
 
     def to_scipy(self) -> Any:
@@ -106,36 +105,16 @@ class Sparse:
         return found, frequency[found]
 
     def take(self, rows: Array) -> Sparse:
-        return Cut.keeping(np.arange(self.width), self.width)(self, rows)
+        places, indptr = places_of_rows(self.indptr, rows)
+        return Sparse(indptr, self.indices[places], self.values[places], self.width)
 
+    def has_entries(self) -> Array:
+        """Flags for the rows that are not all zero."""
+        return np.asarray(self.indptr[1:] > self.indptr[:-1])
 
-@dataclass(frozen=True, eq=False)
-class Cut:
-    """Picks, reorders and weighs columns. See `counts.cut`."""
+    def sparse(self) -> Sparse:
+        return self
 
-    columns: Array
-    weights: Array
-    damping: int = counts.RAW
-    unit_length: float = 0.0
-    boundary: int = 0
-
-    @classmethod
-    def keeping(cls, kept: Array, width: int, weights: Array | None = None) -> Cut:
-        columns = np.full(width, -1, np.int32)
-        columns[kept] = np.arange(len(kept), dtype=np.int32)
-        return cls(columns, np.asarray(np.ones(len(kept)) if weights is None else weights, "f4"))
-
-    @cached_property
-    def kept(self) -> Array:
-        """The old column behind each new one."""
-        old = np.flatnonzero(self.columns >= 0)
-        kept = np.empty(len(self.weights), np.int64)
-        kept[self.columns[old]] = old
-        return kept
-
-    def __call__(self, matrix: Sparse, rows: Array | None = None) -> Sparse:
-        assert matrix.width == len(self.columns)
-        rows = np.arange(len(matrix)) if rows is None else rows
-        rule = self.columns, self.weights, self.damping, self.unit_length, self.boundary
-        arguments = *matrix.arrays, rows, *rule
-        return Sparse(*counts.cut(*arguments), len(self.weights))
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays)

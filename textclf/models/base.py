@@ -1,16 +1,18 @@
-"""What a model is."""
+"""What a model is: settings with a `fit` that returns a scorer."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from textclf.base.errors import DataError
+from textclf.base.arrays import Array
+from textclf.base.errors import DataError, ModelError
 from textclf.base.settings import Settings
-from textclf.base.strings import Array
+from textclf.base.targets import Targets
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.classifier import IMPOSSIBLE, Classifier, Link
 from textclf.inference.scorers import Linear, Scorer
@@ -22,58 +24,106 @@ from textclf.optim.loop import Report
 MAX_WEIGHTS = 10**9  # features times classes: 4 GB in single precision
 
 
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """`targets` is rows by classes, True where the row has the class."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelledRows:
+    """The labels of some rows, in the forms that models want."""
 
-    design: Design
-    targets: Array
-    multilabel: bool
-    weights: Array | None = None  # of the rows, each above 0
+    labels: Targets
+    multilabel: bool = False
     classes: tuple[str, ...] = ()
+
+    @cached_property
+    def targets(self) -> Array:
+        """Rows by classes, True where the row has the class."""
+        return self.labels.dense()
+
+    @property
+    def weights(self) -> Array | None:
+        """Of the rows, each above 0; None if all are 1."""
+        return self.labels.weights
 
     @property
     def row_weights(self) -> Array:
-        return np.ones(len(self.targets)) if self.weights is None else self.weights
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
 
     @property
     def class_sizes(self) -> Array:
         """The summed weight of each class's rows."""
-        return self.targets.sum(axis=0) if self.weights is None else self.weights @ self.targets
+        return self.labels.counts() if self.weights is None else self.weights @ self.targets
 
-    def of_classes(self, flags: Array) -> Examples:
-        targets = np.ascontiguousarray(self.targets[:, flags])
-        return replace(self, targets=targets, classes=tuple(compress(self.classes, flags)))
+    @property
+    def n_features(self) -> int:
+        return 0
+
+    @property
+    def inputs(self) -> Any:
+        """What a scorer reads of these rows."""
+        raise NotImplementedError
+
+    def of_classes(self, flags: Array) -> Self:
+        labels = self.labels.of_labels(np.flatnonzero(flags))
+        return replace(self, labels=labels, classes=tuple(compress(self.classes, flags)))
+
+
+@dataclass(frozen=True, eq=False)
+class Examples(LabelledRows):
+    """Rows of features, with their labels."""
+
+    design: Design
+
+    @property
+    def n_features(self) -> int:
+        return self.design.features.width
+
+    @property
+    def inputs(self) -> Any:
+        return self.design.features
+
+
+@dataclass(frozen=True, eq=False)
+class TextExamples(LabelledRows):
+    """Raw texts, with their labels."""
+
+    texts: list[str]
+
+    @property
+    def inputs(self) -> Any:
+        return self.texts
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """What a fit gets besides its rows. See `optim.loop.minimize`."""
+    """What a fit gets besides its rows."""
 
     seed: int = 0
     optimizer: Optimizer | None = None
-    watched: Examples | None = None
-    trace: bool = False
-    start: Array | None = None
+    watched: Any = None  # examples for the val/ curves and for early stopping
+    trace: bool = False  # record the curves
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """What a model's `fit` returns."""
+
     scorer: Scorer
     report: Report | None = None
-    start: Array | None = None
     one_vs_rest: bool = False  # the scores are each class's own log odds
 
 
 @dataclass(frozen=True)
 class Model(Settings):
+    """Settings that fit a scorer on features. Its attributes declare what it needs and can take."""
+
     section = "model"
     unused_groups: ClassVar[tuple[str, ...]] = ("optimizer",)
+    takes_any_setting: ClassVar[bool] = False
     handles_multilabel: ClassVar[bool] = True
+    is_baseline: ClassVar[bool] = False  # it is not meant to predict every class
     stores_its_rows: ClassVar[bool] = False  # so its scores on them say nothing of new ones
 
     @property
     def rejects(self) -> frozenset[FeatureTrait]:
+        """The kinds of features that it cannot take."""
         return frozenset()
 
     @property
@@ -86,41 +136,52 @@ class Model(Settings):
         """Whether `fit` heeds the rows' weights."""
         return False
 
-    def check_saveable(self) -> None:
-        """Raise ModelError if what it fits could not be saved and loaded again."""
-
     @property
     def class_weighting(self) -> ClassWeight:
         """How it weighs the classes."""
         return None
 
-    def path(self) -> tuple[Model, float] | None:
-        """Models with equal first parts can start from each other, in order of the second."""
-        return None
+    def check_saveable(self) -> None:
+        """Raise ModelError if what it fits could not be saved and loaded again."""
 
-    def fit(self, train: Examples, context: Context) -> Fitted:
-        """Every class has a row in `train`, and lacks one."""
+    def fit(self, train: Any, context: Context) -> Fitted:
+        """Fit on `Examples`. Each class has at least one positive and one negative row."""
         raise NotImplementedError
 
 
-def fit_classifier(model: Model, train: Examples, context: Context) -> tuple[Classifier, Fitted]:
+@dataclass(frozen=True)
+class TextModel(Model):
+    """A model that reads raw text. Its `fit` takes `TextExamples`, and gives a `TextScorer`."""
+
+    unused_groups = ("vectorizer", "selector", "optimizer")
+    is_saveable: ClassVar[bool] = False  # its scorer has a `kind`, `arrays` and `from_arrays`
+
+    def check_saveable(self) -> None:
+        if not self.is_saveable:
+            raise ModelError(f"{type(self).__name__} does not declare is_saveable.")
+
+
+def fit_classifier(
+    model: Model, train: LabelledRows, context: Context
+) -> tuple[Classifier, Fitted]:
     """Fit on the classes that `train` can teach: a rare one may be missing from a fold."""
-    totals = train.targets.sum(axis=0)
-    learnt = (totals > 0) & (totals < len(train.targets))
-    _check_size(train.design.matrix.width, int(learnt.sum()))
+    totals = train.labels.counts()
+    learnt = (totals > 0) & (totals < len(train.labels))
+    _check_size(train.n_features, int(learnt.sum()))
     if not learnt.all():
         watched = context.watched and context.watched.of_classes(learnt)
         train, context = train.of_classes(learnt), replace(context, watched=watched)
     if learnt.any():
         fitted = model.fit(train, context)
     else:
-        fitted = Fitted(Linear(np.zeros((train.design.matrix.width, 0), np.float32), np.zeros(0)))
-    link: Link = "one_vs_rest" if fitted.one_vs_rest else "softmax"
+        fitted = Fitted(Linear(np.zeros((train.n_features, 0), np.float32), np.zeros(0)))
+    link: Link = "softmax"
+    if train.multilabel:
+        link = "multilabel"
+    elif fitted.one_vs_rest:
+        link = "one_vs_rest"
     fixed = np.where(totals > 0, -IMPOSSIBLE, IMPOSSIBLE)
-    classifier = Classifier(
-        fitted.scorer, "multilabel" if train.multilabel else link, learnt, fixed
-    )
-    return classifier, fitted
+    return Classifier(fitted.scorer, link, learnt, fixed), fitted
 
 
 def _check_size(features: int, classes: int) -> None:

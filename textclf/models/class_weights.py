@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import SettingError, suggest
-from textclf.base.strings import Array
 from textclf.data.label_names import label_key
 
 ClassWeight = str | Mapping[Any, float] | None

@@ -18,6 +18,7 @@ from textclf.optim.loop import CONVERGED, MAX_ITER, Report
 
 @dataclass(frozen=True)
 class SklearnModel(Model):
+    takes_any_setting = True
     handles_multilabel = False
 
     estimator: Any
@@ -58,14 +59,15 @@ class SklearnModel(Model):
             # One score a class is needed, and this changes no prediction.
             if name.endswith("decision_function_shape"):
                 estimator.set_params(**{name: "ovr"})
-        rows = estimator_input(estimator, train.design.matrix)
+        rows = estimator_input(estimator, train.design.features)
         weights = {} if train.weights is None else {"sample_weight": train.weights}
-        if isinstance(by_name := self.class_weighting, dict):
+        by_name = self.class_weighting
+        if isinstance(by_name, dict):
             estimator.set_params(
                 class_weight=dict(enumerate(class_weights(by_name, train.classes)))
             )
         try:
-            estimator.fit(rows, train.targets.argmax(axis=1), **weights)
+            estimator.fit(rows, train.labels.codes.astype(np.int64), **weights)
         except ValueError as error:
             raise SettingError(f"{type(estimator).__name__} refused to fit: {error}") from error
         return Fitted(Foreign(estimator), _report(estimator))

@@ -1,11 +1,11 @@
 """Gaussian naive Bayes on sparse rows: the zeros' share of each sum is folded into a constant."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.settings import Smoothing
-from textclf.base.strings import Array
 from textclf.features.feature_map import column_moments
 from textclf.inference.scorers import Quadratic
 from textclf.models.base import Context, Examples, Fitted, Model
@@ -25,17 +25,17 @@ class Gaussian(Model):
     def fit(self, train: Examples, context: Context) -> Fitted:
         matrix = train.design.matrix
         added = self.var_smoothing * column_moments(matrix)[1].max()
-        parts = self._describe(train, added)
+        parts = self._describe(train, train.targets, added)
         if train.multilabel:
-            others = self._describe(replace(train, targets=~train.targets), added)
-            parts = [own - other for own, other in zip(parts, others, strict=True)]
+            others = self._describe(train, ~train.targets, added)
+            parts = [inside - outside for inside, outside in zip(parts, others, strict=True)]
         return Fitted(Quadratic(*parts))
 
-    def _describe(self, train: Examples, added: float) -> list[Array]:
-        matrix, rows = train.design.matrix, train.class_sizes
-        mean = matrix.sums_by_label(train.targets, train.weights)
+    def _describe(self, train: Examples, targets: Array, added: float) -> list[Array]:
+        matrix, rows = train.design.matrix, train.row_weights @ targets
+        mean = matrix.sums_by_label(targets, train.weights)
         mean /= rows
-        variance = matrix.squared().sums_by_label(train.targets, train.weights)
+        variance = matrix.squared().sums_by_label(targets, train.weights)
         variance /= rows
         variance -= np.square(mean)
         np.maximum(variance, 0, out=variance)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from textclf.base.settings import Count
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Neighbors
@@ -23,5 +25,5 @@ class Knn(Model):
         return frozenset({FeatureTrait.CENTERED} if self.distance == "cosine" else ())
 
     def fit(self, train: Examples, context: Context) -> Fitted:
-        labels = train.targets.argmax(axis=1)
+        labels = train.labels.codes.astype(np.int64)
         return Fitted(Neighbors(train.design.matrix, labels, self.k, self.distance == "cosine"))

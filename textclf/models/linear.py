@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -31,9 +31,6 @@ class LinearModel(Model):
     def class_weighting(self) -> ClassWeight:
         return self.class_weight
 
-    def path(self) -> tuple[Model, float] | None:
-        return replace(self, C=1.0), self.C
-
     def loss_for(self, exclusive: bool) -> Loss:
         raise NotImplementedError
 
@@ -48,12 +45,11 @@ class LinearModel(Model):
             watched=self._problem(context.watched) if context.watched else None,
             trace=context.trace,
             seed=context.seed,
-            start=context.start,
         )
         weights, solved = solution.weights, solution.problem
         scorer = Linear(weights[:-1].astype(np.float32, copy=False), weights[-1].astype(np.float64))
         one_vs_rest = solved.exclusive and isinstance(solved.loss, Sigmoid)
-        return Fitted(scorer, solution.report, solution.start, one_vs_rest)
+        return Fitted(scorer, solution.report, one_vs_rest)
 
     def _problem(self, examples: Examples) -> Problem:
         targets, exclusive = examples.targets, not examples.multilabel

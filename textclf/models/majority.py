@@ -10,6 +10,8 @@ from textclf.models.base import Context, Examples, Fitted, Model
 
 @dataclass(frozen=True)
 class Majority(Model):
+    is_baseline = True
+
     @property
     def handles_weights(self) -> bool:
         return True
@@ -17,5 +19,5 @@ class Majority(Model):
     def fit(self, train: Examples, context: Context) -> Fitted:
         shares = train.class_sizes / train.row_weights.sum()
         intercept = np.log(shares / (1 - shares) if train.multilabel else shares)
-        weights = np.zeros((train.design.matrix.width, len(shares)), np.float32)
+        weights = np.zeros((train.n_features, len(shares)), np.float32)
         return Fitted(Linear(weights, intercept))

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.settings import Smoothing
-from textclf.base.strings import Array
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Linear
 from textclf.models.base import Context, Examples, Fitted, Model

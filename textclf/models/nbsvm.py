@@ -5,12 +5,13 @@ from typing import Annotated
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.settings import Range, Strength
-from textclf.base.strings import Array
+from textclf.base.targets import Targets
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Linear
-from textclf.kernels.sparse import Cut
-from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.kernels.columns import ColumnTransform
+from textclf.models.base import Context, Examples, Fitted
 from textclf.models.class_weights import weights_of_rows
 from textclf.models.linear import LinearModel
 from textclf.models.naive_bayes import log_shares
@@ -29,9 +30,6 @@ class Nbsvm(LinearModel):
     @property
     def rejects(self) -> frozenset[FeatureTrait]:
         return frozenset({FeatureTrait.SIGNED})
-
-    def path(self) -> tuple[Model, float] | None:
-        return None
 
     def loss_for(self, exclusive: bool) -> Loss:
         return SquaredHinge()
@@ -52,16 +50,19 @@ class Nbsvm(LinearModel):
             weights = weights_of_rows(
                 train.targets, train.weights, train.classes, self.class_weight
             )
-            train = replace(train, weights=weights)
+            train = replace(train, labels=replace(train.labels, weights=weights))
             model = replace(self, class_weight=None)
-        if watched := context.watched:
+        watched = context.watched
+        if watched:
             watched = replace(watched, design=Design(watched.design.matrix.presence()))
         weights, intercept, reports = np.empty_like(ratios), np.empty(ratios.shape[1]), []
         # Each class has its own features, so each is a binary problem of its own.
         for k, ratio in enumerate(np.ascontiguousarray(ratios.T)):
             label = k + binary
-            own = replace(context, watched=watched and self._scaled(watched, ratio, label))
-            fitted = LinearModel.fit(model, self._scaled(train, ratio, label), own)
+            binary_context = replace(
+                context, watched=watched and self._scaled(watched, ratio, label)
+            )
+            fitted = LinearModel.fit(model, self._scaled(train, ratio, label), binary_context)
             assert isinstance(fitted.scorer, Linear) and fitted.report is not None
             svm = fitted.scorer.weights[:, 0]
             weights[:, k] = ratio * ((1 - self.beta) * np.abs(svm).mean() + self.beta * svm)
@@ -71,11 +72,11 @@ class Nbsvm(LinearModel):
         return Fitted(Linear(weights, intercept, binarize=True, norms=norms), _combined(reports))
 
     def _scaled(self, examples: Examples, ratio: Array, label: int) -> Examples:
-        scale = Cut(np.arange(len(ratio), dtype=np.int32), ratio, unit_length=float(self.normalize))
-        wanted = examples.targets[:, label]
-        return Examples(
-            Design(scale(examples.design.matrix)), np.c_[~wanted, wanted], False, examples.weights
+        scale = ColumnTransform(
+            np.arange(len(ratio), dtype=np.int32), ratio, unit_length=float(self.normalize)
         )
+        labels = replace(Targets.one_a_row(examples.targets[:, label], 2), weights=examples.weights)
+        return Examples(Design(scale(examples.design.matrix)), labels=labels)
 
 
 def _combined(reports: list[Report]) -> Report:

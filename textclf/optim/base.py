@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import ClassVar
 
+from textclf.base.arrays import Array
 from textclf.base.settings import Count, NonNegative, Settings
-from textclf.base.strings import Array
 from textclf.optim.problem import Point, Problem
 
 
@@ -59,8 +59,6 @@ class Optimizer(Settings):
     merges: ClassVar[bool] = False
     # It can follow centred columns; other optimizers get them uncentred, with the same optimum.
     centers: ClassVar[bool] = False
-    # It runs to the optimum from any start, so a neighbouring fit can give it one.
-    warm_starts: ClassVar[bool] = False
 
     max_iter: Count
     tol: NonNegative

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.coordinates import descend
 from textclf.kernels.products import dot
 from textclf.kernels.sparse import Sparse
@@ -20,7 +20,6 @@ _LEAST_CURVATURE = 1e-6
 class Coordinate(Optimizer):
     name = "coordinate"
     handles = frozenset({Trait.L1})
-    warm_starts = True
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
         columns = _penalized_columns(problem)

@@ -7,21 +7,29 @@ from functools import cached_property
 
 import numpy as np
 
-from textclf.base.strings import Array, offsets_of
-from textclf.kernels.sparse import Cut, Sparse
+from textclf.base.arrays import Array, offsets_of
+from textclf.kernels.columns import ColumnTransform
+from textclf.kernels.dense import Matrix
+from textclf.kernels.sparse import Sparse
 
 _POWER_STEPS, _SETTLED = 6, 1.01
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`matrix - center`, never formed. Weights have a row a column, then one for the intercept.
+    """The design matrix of a linear model: `features - center`, which is never formed.
 
+    Weights have one row for each column, and a last one for the intercept.
     A free intercept absorbs the centre, so centring changes an optimizer's path, not its goal.
     """
 
-    matrix: Sparse
+    features: Matrix
     center: Array | None = None
+
+    @cached_property
+    def matrix(self) -> Sparse:
+        """The features as compressed rows, which is what the solvers' kernels walk."""
+        return self.features.sparse()
 
     def scores(self, weights: Array) -> Array:
         scores = self.matrix @ weights[:-1]
@@ -83,7 +91,7 @@ class Merged:
     @classmethod
     def of(cls, matrix: Sparse) -> Merged:
         found, frequency = matrix.survey(np.arange(len(matrix)))
-        shared = Cut.keeping(found[frequency > 1], matrix.width)
+        shared = ColumnTransform.keeping(found[frequency > 1], matrix.width)
         lone = np.flatnonzero(shared.columns[matrix.indices] < 0)
         rows = np.searchsorted(matrix.indptr, lone, side="right") - 1
         lengths = np.sqrt(

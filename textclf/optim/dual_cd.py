@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels import dual
 from textclf.optim.base import Optimizer, State, Trait
 from textclf.optim.problem import Problem

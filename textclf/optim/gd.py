@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
+from textclf.base.arrays import Array
 from textclf.base.settings import Count, NonNegative, Positive, Range
-from textclf.base.strings import Array
 from textclf.kernels.products import add_scaled
 from textclf.optim.base import EarlyStops, Optimizer, State, Trait
 from textclf.optim.problem import Problem

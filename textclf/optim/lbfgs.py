@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.products import add_scaled, dot
 from textclf.optim.base import Optimizer, State, Trait
 from textclf.optim.line_search import advance
@@ -19,7 +19,7 @@ History = deque[tuple[Array, Array, float]]
 class Lbfgs(Optimizer):
     name = "lbfgs"
     handles = frozenset({Trait.UNPENALIZED})
-    merges = centers = warm_starts = True
+    merges = centers = True
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
         history: History = deque(maxlen=_MEMORY)

@@ -1,6 +1,6 @@
 """The best step along a direction. Scores are linear in it, so no trial needs the matrix."""
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.products import add_scaled, dot
 from textclf.optim.problem import Point, Problem
 

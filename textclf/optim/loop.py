@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections import defaultdict
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from textclf.base.arrays import Array
+from textclf.base.cancellation import check_cancelled
 from textclf.base.errors import TextclfError
-from textclf.base.strings import Array
 from textclf.kernels.jit import work_clock
 from textclf.optim.base import EarlyStops, Optimizer, State
 from textclf.optim.design import Design
@@ -23,16 +22,9 @@ GRAD_CHANGE, LOSS_CHANGE, VALIDATION_ROSE = "grad_change", "loss_change", "valid
 _SINGLE_PRECISION_LIMIT = 1e-6  # a tighter tolerance is below the rounding of float32
 _EXPLOSION, _MOST = 1e6, 0.5
 
-# Set by whoever runs fits in a thread, to end them early.
-cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
-
 
 class DivergedError(TextclfError):
     stop_reason = "diverged"
-
-
-class CancelledError(Exception):
-    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +47,11 @@ class Report:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`weights` are for the uncentred columns, intercept last. `start` can begin a nearby fit."""
+    """`weights` are for the uncentred columns, intercept last."""
 
     problem: Problem
     weights: Array
     report: Report
-    start: Array | None
-
-
-def check_cancelled() -> None:
-    if (event := cancellation.get()) is not None and event.is_set():
-        raise CancelledError
 
 
 def minimize(
@@ -77,13 +63,16 @@ def minimize(
     seed: int = 0,
     start: Array | None = None,
 ) -> Solution:
-    """`watched` holds the rows behind the val/ curves. They steer the fit only under `patience`."""
+    """Runs the optimizer from `start`, by default 0, until a stopping rule holds.
+
+    `watched` holds the rows behind the val/ curves. They steer the fit only under `patience`.
+    """
     posed = optimizer.pose(problem)
     solver = optimizer.solver(posed)
     frame = _Frame.choose(posed, solver)
     watched = watched and replace(watched, loss=posed.loss)
     weights = frame.problem.zeros()
-    if solver.warm_starts and start is not None and start.shape == weights.shape:
+    if start is not None:
         weights[:] = start
     monitor = _Monitor(frame, watched, optimizer.early_stops, trace)
     reason = STALLED
@@ -91,8 +80,9 @@ def minimize(
         for state in solver.steps(frame.problem, weights, seed):
             check_cancelled()
             monitor.observe(state)
-            if monitor.exploded or (verdict := monitor.verdict(solver)):
-                reason = "" if monitor.exploded else verdict
+            verdict = monitor.verdict(solver)
+            if monitor.exploded or verdict:
+                reason = verdict
                 break
     if monitor.exploded or monitor.ended_worse:
         raise DivergedError(
@@ -112,8 +102,7 @@ def minimize(
         solver.rate,
         reason in (GRAD_CHANGE, LOSS_CHANGE) and monitor.gradient_left > _MOST,
     )
-    reusable = solver.warm_starts and reason == CONVERGED
-    return Solution(posed, frame.restore(kept), report, kept if reusable else None)
+    return Solution(posed, frame.restore(kept), report)
 
 
 @dataclass(frozen=True, eq=False)

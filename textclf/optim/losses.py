@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels import dual
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.products import add_scaled, dot
 from textclf.optim.base import Optimizer, State, Trait
 from textclf.optim.line_search import advance
@@ -21,7 +21,7 @@ _DIAGONAL_SHARE = 0.01
 class NewtonCg(Optimizer):
     name = "newton_cg"
     handles = frozenset({Trait.UNPENALIZED})
-    merges = centers = warm_starts = True
+    merges = centers = True
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
         squares = problem.design.matrix.squared()

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.kernels.products import dot
 from textclf.optim.design import Design
 from textclf.optim.losses import Loss

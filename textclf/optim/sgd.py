@@ -7,8 +7,8 @@ from itertools import count
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.settings import Count
-from textclf.base.strings import Array
 from textclf.kernels.minibatch import epoch
 from textclf.optim.base import State
 from textclf.optim.design import Design

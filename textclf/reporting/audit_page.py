@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.evaluation.giveaways import find_giveaways
 from textclf.evaluation.overlap import Overlap
 from textclf.evaluation.scoring import ScoredPredictions
@@ -18,9 +18,9 @@ _RARE = 5  # rows
 
 
 class Audit:
-    def __init__(self, overlap: Overlap, judged: ScoredPredictions | None) -> None:
-        self.overlap, self.corpus, self.judged = overlap, overlap.corpus, judged
-        self.train = self.corpus.targets[: self.corpus.n_train, : self.corpus.n_classes]
+    def __init__(self, overlap: Overlap, scored: ScoredPredictions | None) -> None:
+        self.overlap, self.corpus, self.scored = overlap, overlap.corpus, scored
+        self.train = self.corpus.class_targets.slice(0, self.corpus.n_train).dense()
         self.repeats = _sets_of(overlap.repeats[: self.corpus.n_train])
 
     def page(self) -> Page:
@@ -43,7 +43,7 @@ class Audit:
         return f"{'test ' if row >= self.corpus.n_train else ''}{self.corpus.row_numbers[row]}"
 
     def _label(self, row: int) -> str:
-        return label_text(self.corpus.targets[row], self.corpus.labels)
+        return ", ".join(self.corpus.labels[k] for k in self.corpus.targets.of_row(row))
 
     def _text(self, row: int) -> str:
         return self.corpus.texts[row][:_EXCERPT]
@@ -167,21 +167,21 @@ class Audit:
         return [finding, *_listed(["term", "class", "of its rows", "precision"], rows, "giveaways")]
 
     def _suspects(self) -> list[Block]:
-        if (judged := self.judged) is None:
+        if (scored := self.scored) is None:
             return ["There are too few different texts to cross-validate."]
-        probabilities, chosen = judged.decisions.probabilities, judged.decisions.chosen
+        probabilities, chosen = scored.decisions.probabilities, scored.decisions.chosen
         if self.corpus.multilabel:
-            likelihood = np.where(judged.truth, probabilities, 1 - probabilities).min(axis=1)
+            likelihood = np.where(scored.truth, probabilities, 1 - probabilities).min(axis=1)
         else:
-            likelihood = probabilities[judged.truth]
-        wrong = np.flatnonzero(~judged.right)
+            likelihood = probabilities[scored.truth]
+        wrong = np.flatnonzero(~scored.right)
         rows = [
             [
-                self._number(judged.rows[place]),
-                self._label(judged.rows[place]),
+                self._number(scored.rows[place]),
+                self._label(scored.rows[place]),
                 label_text(chosen[place], self.corpus.labels),
                 float(likelihood[place]),
-                self._text(judged.rows[place]),
+                self._text(scored.rows[place]),
             ]
             for place in wrong[np.argsort(likelihood[wrong], kind="stable")]
         ]

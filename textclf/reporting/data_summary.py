@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
 from textclf.evaluation.overlap import Overlap
 from textclf.reporting.page import Block
@@ -105,13 +105,12 @@ def _test_overlap(overlap: Overlap) -> list[Block]:
 def _unlearnt(corpus: Corpus, part: str, rows: Array) -> list[Block]:
     if not len(rows):
         return []
-    targets = corpus.targets[rows]
-    is_trained = np.einsum("ij->j", corpus.targets[: corpus.n_fitted])
-    unseen = np.flatnonzero(np.einsum("ij->j", targets) & ~is_trained)
+    targets = corpus.targets.take(rows)
+    unseen = np.flatnonzero((targets.counts() > 0) & (corpus.fitted_counts == 0))
     if not len(unseen):
         return []
     names = some_names([repr(corpus.labels[k]) for k in unseen])
-    count = np.count_nonzero(targets[:, unseen].any(axis=1))
+    count = np.count_nonzero(np.diff(targets.of_labels(unseen).offsets))
     return [
         f"{count:,} {part} rows count as errors, since training never has their label: {names}."
     ]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
 from textclf.evaluation import metrics
 from textclf.evaluation.folds import REFIT
 from textclf.evaluation.scoring import ScoredPredictions
-from textclf.experiment.lab import traced_fold
-from textclf.experiment.outcome import Outcome
+from textclf.experiment.result import TrialResult
 from textclf.inference.coverage import Coverage
 from textclf.inference.explanation import NoTermsError
 from textclf.reporting import summary
@@ -33,39 +32,39 @@ _NOTED_SHARE = 0.05  # of a row of the confusion matrix, where there is no room 
 _DIAGONAL = Series("", [0, 1], [0, 1], "dashed")
 
 
-def run_page(outcome: Outcome, name: str, command: str) -> Page:
-    corpus = outcome.material.corpus
-    judged, on = (outcome.test, "test set") if outcome.test else (outcome.cv, "out of fold")
+def run_page(result: TrialResult, name: str, command: str) -> Page:
+    corpus = result.corpus
+    scored, on = (result.test, "test set") if result.test else (result.cv, "out of fold")
     sections = {
-        "Data": describe_data(outcome.folds.overlap),
+        "Data": describe_data(result.folds.overlap),
         "Scores": [
-            *summary.describe_fit(outcome),
-            *summary.scores(outcome),
+            *summary.describe_fit(result),
+            *summary.scores(result),
             f"To run it again: {command}",
         ],
-        "Convergence": _convergence(outcome),
+        "Convergence": _convergence(result),
     }
-    if judged is not None:
+    if scored is not None:
         sections |= {
             "Classes": [
-                class_table(corpus.labels, {"cv": outcome.cv, "test": outcome.test}),
-                _roc(judged, corpus, on),
+                class_table(corpus.labels, {"cv": result.cv, "test": result.test}),
+                _roc(scored, corpus, on),
             ],
-            "Confusions": [] if corpus.multilabel else _confusions(judged, corpus.labels, on),
+            "Confusions": [] if corpus.multilabel else _confusions(scored, corpus.labels, on),
             "Worst errors": _worst_errors(
-                outcome.cv or judged, corpus, "out of fold" if outcome.cv else on
+                result.cv or scored, corpus, "out of fold" if result.cv else on
             ),
-            "Top terms": _top_terms(outcome),
-            "Calibration and coverage": [_confidence(outcome), *summary.coverage(outcome)],
+            "Top terms": _top_terms(result),
+            "Calibration and coverage": [_confidence(result), *summary.coverage(result)],
         }
     return Page(name, [Section(title, blocks) for title, blocks in sections.items() if blocks])
 
 
 def class_table(labels: Sequence[str], parts: dict[str, ScoredPredictions | None]) -> Table:
     columns = {
-        f"{part} {key}".strip(): judged.by_class[key].tolist()
-        for part, judged in parts.items()
-        if judged is not None
+        f"{part} {key}".strip(): scored.by_class[key].tolist()
+        for part, scored in parts.items()
+        if scored is not None
         for key in ("support", "expected", "precision", "recall", "f1", "auroc")
     }
     rows = [
@@ -87,22 +86,22 @@ def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:
     ]
 
 
-def _convergence(outcome: Outcome) -> list[Block]:
-    if not (report := outcome.traced) or report.foreign:
+def _convergence(result: TrialResult) -> list[Block]:
+    if not (report := result.traced) or report.foreign:
         return []
-    fit = "the refit" if traced_fold(outcome.trial) == REFIT else "the first fold"
+    fit = "the refit" if result.members[0].trial.traced_fold == REFIT else "the first fold"
     note = f"From {fit}, by {report.solver}. The training loss includes the penalty."
     return [note, Figure("convergence", curve_panels(report.curves))]
 
 
-def _roc(judged: ScoredPredictions, corpus: Corpus, on: str) -> Figure:
-    areas = judged.by_class["auroc"]
+def _roc(scored: ScoredPredictions, corpus: Corpus, on: str) -> Figure:
+    areas = scored.by_class["auroc"]
     drawn = [k for k in np.argsort(areas).tolist() if not np.isnan(areas[k])][:_CLASSES_DRAWN]
     if len(areas) == 2 and not corpus.multilabel:
         drawn = drawn[-1:]
     series = []
     for place, k in enumerate(drawn):
-        curve = metrics.roc_curve(judged.truth[:, k], judged.decisions.probabilities[:, k])
+        curve = metrics.roc_curve(scored.truth[:, k], scored.decisions.probabilities[:, k])
         named = place < _CLASSES_NAMED
         label = f"{areas[k]:.3f}: {corpus.labels[k]}"
         series.append(Series(label, *curve) if named else Series("", *curve, "faint"))
@@ -113,9 +112,9 @@ def _roc(judged: ScoredPredictions, corpus: Corpus, on: str) -> Figure:
     return Figure("roc", [Panel(title, "false positive rate", "true positive rate", ordered)])
 
 
-def _confusions(judged: ScoredPredictions, labels: Sequence[str], on: str) -> list[Block]:
-    size = judged.truth.shape[1]
-    cells = judged.truth.argmax(axis=1) * size + judged.decisions.chosen.argmax(axis=1)
+def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> list[Block]:
+    size = scored.truth.shape[1]
+    cells = scored.truth.argmax(axis=1) * size + scored.decisions.chosen.argmax(axis=1)
     counts = np.bincount(cells, minlength=size * size).reshape(size, size)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     errors = counts - np.diag(np.diag(counts))
@@ -141,16 +140,16 @@ def label_text(flags: Array, labels: Sequence[str]) -> str:
     return ", ".join(labels[int(k)] for k in np.flatnonzero(flags))
 
 
-def _worst_errors(judged: ScoredPredictions, corpus: Corpus, on: str) -> list[Block]:
-    wrong = np.flatnonzero(~judged.right)
-    worst = wrong[np.argsort(-judged.influences["log_loss"][wrong], kind="stable")[:_ROWS_LISTED]]
+def _worst_errors(scored: ScoredPredictions, corpus: Corpus, on: str) -> list[Block]:
+    wrong = np.flatnonzero(~scored.right)
+    worst = wrong[np.argsort(-scored.influences["log_loss"][wrong], kind="stable")[:_ROWS_LISTED]]
     rows = [
         [
-            str(corpus.row_numbers[judged.rows[place]]),
-            label_text(judged.truth[place], corpus.labels),
-            label_text(judged.decisions.chosen[place], corpus.labels),
-            Shown(judged.decisions.confidence[place], ".3f"),
-            corpus.texts[judged.rows[place]][:500],
+            str(corpus.row_numbers[scored.rows[place]]),
+            label_text(scored.truth[place], corpus.labels),
+            label_text(scored.decisions.chosen[place], corpus.labels),
+            Shown(scored.decisions.confidence[place], ".3f"),
+            corpus.texts[scored.rows[place]][:500],
         ]
         for place in worst
     ]
@@ -158,9 +157,9 @@ def _worst_errors(judged: ScoredPredictions, corpus: Corpus, on: str) -> list[Bl
     return [note, Table(["row", "label", "predicted", "confidence", "text"], rows)] if rows else []
 
 
-def _top_terms(outcome: Outcome) -> list[Block]:
+def _top_terms(result: TrialResult) -> list[Block]:
     try:
-        by_class = outcome.predictor.top_terms(12)
+        by_class = result.predictor.top_terms(12)
     except NoTermsError:
         return []
     rows = [
@@ -173,19 +172,19 @@ def _top_terms(outcome: Outcome) -> list[Block]:
     )
 
 
-def _confidence(outcome: Outcome) -> Figure:
+def _confidence(result: TrialResult) -> Figure:
     reliability, coverage = [_DIAGONAL], []
-    for name, judged in ("out of fold", outcome.cv), ("test", outcome.test):
-        if judged is not None:
-            confidence, right = judged.decisions.confidence, judged.right
+    for name, scored in ("out of fold", result.cv), ("test", result.test):
+        if scored is not None:
+            confidence, right = scored.decisions.confidence, scored.right
             _, claimed, reached = metrics.reliability(confidence, right)
             reliability.append(
-                Series(f"{name}, ECE {judged.values['ece']:.3f}", claimed, reached, "marked")
+                Series(f"{name}, ECE {scored.values['ece']:.3f}", claimed, reached, "marked")
             )
             curve = Coverage.of(confidence, right)
             coverage.append(Series(name, curve.share[1:], curve.precision[1:]))
-    if outcome.cv is not None:
-        reliability += _worst_calibrated_class(outcome.cv, outcome.material.corpus)
+    if result.cv is not None:
+        reliability += _worst_calibrated_class(result.cv, result.corpus)
     return Figure(
         "calibration",
         [

@@ -10,7 +10,7 @@ from textclf.evaluation.intervals import FALSE_ALARM_RATE, Z_95, Estimate
 from textclf.evaluation.metrics import MAIN_METRICS
 from textclf.evaluation.overlap import Overlap
 from textclf.evaluation.scoring import ScoredPredictions
-from textclf.experiment.outcome import Outcome
+from textclf.experiment.result import TrialResult
 from textclf.optim import loop
 from textclf.reporting.data_summary import some_names
 from textclf.reporting.page import Block, Shown, Table
@@ -26,20 +26,21 @@ _STOPS = {
 }
 
 
-def describe_fit(outcome: Outcome) -> list[Block]:
-    trial, lines = outcome.trial, list[Block]()
+def describe_fit(result: TrialResult) -> list[Block]:
+    trial, lines = result.trial, list[Block]()
     groups = [
         group
         for group in ("model", "vectorizer", "selector")
         if trial.params.get(group, "none") != "none"
     ]
-    features = outcome.metrics["n_features"]
-    lines.append(f"Fitted {' '.join(map(trial.choice, groups))} on {features:,} features.")
-    lines += [*trial.ignored, *outcome.remarks]
-    if report := outcome.decisive:
+    features = result.metrics["n_features"]
+    inputs = f"{features:,} features" if features else "the texts"
+    lines.append(f"Fitted {' '.join(map(trial.choice, groups))} on {inputs}.")
+    lines += [*trial.ignored, *result.remarks]
+    if report := result.decisive:
         if report.unfinished:
             lines.append(convergence_warning(report))
-        elif len(outcome.members) == 1:
+        elif len(result.members) == 1:
             kept = f", keeping iteration {report.kept_iteration}" * (
                 report.kept_iteration < report.iterations
             )
@@ -47,9 +48,9 @@ def describe_fit(outcome: Outcome) -> list[Block]:
                 f"{report.solver} {_STOPS[report.stop_reason]} after {report.iterations} "
                 f"iterations{kept}."
             )
-    if outcome.traced and outcome.traced.gradient_error is not None:
+    if result.traced and result.traced.gradient_error is not None:
         lines.append(
-            f"The gradient differs from finite differences by {outcome.traced.gradient_error:.1e}."
+            f"The gradient differs from finite differences by {result.traced.gradient_error:.1e}."
         )
     return lines
 
@@ -79,23 +80,23 @@ def score_table(columns: dict[str, dict[str, Estimate]]) -> Table:
     return Table(["", *(cell for title in columns for cell in (title, "95%"))], rows)
 
 
-def scores(outcome: Outcome, board: Board | None = None) -> list[Block]:
+def scores(result: TrialResult, board: Board | None = None) -> list[Block]:
     """With the `board` that it won, its CV scores allow for the choice."""
     columns = {}
-    if outcome.cv is not None:
+    if result.cv is not None:
         chosen = board is not None and len(board.standings) > 1
-        title = _validation_name(outcome.folds) + (", allowing for the choice" if chosen else "")
-        columns[title] = outcome.cv.estimates | (board.expected if board else {})
-    if outcome.test is not None:
-        columns["test"] = outcome.test.estimates
+        title = _validation_name(result.folds) + (", allowing for the choice" if chosen else "")
+        columns[title] = result.cv.estimates | (board.expected if board else {})
+    if result.test is not None:
+        columns["test"] = result.test.estimates
     if not columns:
         return ["No scores: there are no folds and no test set."]
     blocks: list[Block] = [score_table(columns)]
-    if outcome.cv is not None and outcome.trial.params["model"] != "majority":
-        blocks += _never_predicted(outcome.cv, outcome.material.corpus)
-        blocks += _better_by_probability(outcome.cv, outcome)
-    if outcome.test is not None:
-        blocks += _without_copies(outcome.test, outcome.folds.overlap)
+    if result.cv is not None and not result.is_baseline:
+        blocks += _never_predicted(result.cv, result.corpus)
+        blocks += _better_by_probability(result.cv, result)
+    if result.test is not None:
+        blocks += _without_copies(result.test, result.folds.overlap)
     return blocks
 
 
@@ -111,7 +112,7 @@ def _validation_name(folds: Folds) -> str:
 
 def _never_predicted(cv: ScoredPredictions, corpus: Corpus) -> list[Block]:
     is_missed = (cv.by_class["predicted"] == 0) & (cv.by_class["support"] >= _ROWS_TO_LEARN)
-    is_missed &= corpus.targets[: corpus.n_fitted, : corpus.n_classes].any(axis=0)
+    is_missed &= corpus.fitted_counts[: corpus.n_classes] > 0
     if not is_missed.any():
         return []
     names = some_names([corpus.labels[k] for k in np.flatnonzero(is_missed)])
@@ -121,13 +122,13 @@ def _never_predicted(cv: ScoredPredictions, corpus: Corpus) -> list[Block]:
     ]
 
 
-def _better_by_probability(cv: ScoredPredictions, outcome: Outcome) -> list[Block]:
+def _better_by_probability(cv: ScoredPredictions, result: TrialResult) -> list[Block]:
     """Says so if the most probable class is significantly more often right than the model's own."""
-    if not outcome.fold_calibration.keeps_label:
+    if not result.fold_calibration.keeps_label:
         return []
     likeliest = np.zeros_like(cv.truth)
     likeliest[np.arange(len(likeliest)), cv.decisions.probabilities.argmax(axis=1)] = True
-    metric = "f1_macro" if outcome.metric == "f1_macro" else "accuracy"
+    metric = "f1_macro" if result.metric == "f1_macro" else "accuracy"
     before, of_model = metrics.score_of_labels(cv.truth, cv.decisions.chosen, metric)
     after, of_likeliest = metrics.score_of_labels(cv.truth, likeliest, metric)
     p_value = cv.clusters.paired_p_value(after - before, of_likeliest - of_model)
@@ -154,18 +155,18 @@ def _without_copies(test: ScoredPredictions, overlap: Overlap) -> list[Block]:
     return lines
 
 
-def coverage(outcome: Outcome) -> list[Block]:
-    if outcome.cv is None or outcome.coverage is None:
+def coverage(result: TrialResult) -> list[Block]:
+    if result.cv is None or result.coverage is None:
         return []
     rows, broken = [], False
     for precision in PRECISIONS:
-        threshold = outcome.coverage.threshold_for(precision)
-        share = float(np.mean(outcome.cv.decisions.confidence >= threshold))
+        threshold = result.coverage.threshold_for(precision)
+        share = float(np.mean(result.cv.decisions.confidence >= threshold))
         row: list[object] = [f"{precision:.0%}", Shown(share, ".1%")]
-        if outcome.test:
-            right = outcome.test.right[outcome.test.decisions.confidence >= threshold]
+        if result.test:
+            right = result.test.right[result.test.decisions.confidence >= threshold]
             reached = right.mean() if len(right) else np.nan
-            row += [Shown(len(right) / len(outcome.test.rows), ".1%"), Shown(reached, ".1%")]
+            row += [Shown(len(right) / len(result.test.rows), ".1%"), Shown(reached, ".1%")]
             broken |= (
                 reached + Z_95 * np.sqrt(precision * (1 - precision) / max(len(right), 1))
                 < precision

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from textclf.tracking.records import Labels, Record
+from textclf.tracking.records import Labels, RunRecord
 
 
-def write_artifacts(record: Record, folder: Path) -> None:
+def write_artifacts(record: RunRecord, folder: Path) -> None:
     for name, text in record.texts.items():
         (folder / name).write_bytes(text.encode("utf-8", "replace"))
     for name, columns in record.tables.items():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from textclf.base.strings import Array
+from textclf.base.arrays import Array
 from textclf.reporting.page import Page
 
 OUT_OF_FOLD = "out_of_fold.parquet"
@@ -33,7 +33,7 @@ class Labels:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class RunRecord:
     params: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)

@@ -11,37 +11,46 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from textclf.base.files import remove_abandoned
 from textclf.tracking.errors import explain
+from textclf.tracking.hosts import InProcess
 
 
 class Sidecar:
-    """Starts importing at once, and touches no store until it is asked to."""
+    """A `Host` in a second process. It starts importing at once, and opens no store until asked."""
 
     def __init__(self) -> None:
         program = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve()"
+        # Not multiprocessing, whose child shares our session and so prints an early Ctrl-C.
         self._process = subprocess.Popen(
             [sys.executable, "-c", program],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for the driver, which then ends its runs in order
+            start_new_session=True,
         )
 
-    def call(self, method: str, *arguments: Any) -> Any:
+    def open(self, uri: str | None, folder: Path, experiment: str) -> None:
+        self._exchange(InProcess.open, uri, folder, experiment)
+
+    def call(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        return self._exchange(InProcess.call, call, *arguments)
+
+    def _exchange(self, method: Callable[..., Any], *arguments: Any) -> Any:
         assert self._process.stdin and self._process.stdout
         try:
             pickle.dump((method, arguments), self._process.stdin, pickle.HIGHEST_PROTOCOL)
             self._process.stdin.flush()
-            failure, result = pickle.load(self._process.stdout)
+            failure, answer = pickle.load(self._process.stdout)
         except (EOFError, OSError) as error:
             raise RuntimeError("the logging process ended") from error
         if failure is not None:
             raise failure
-        return result
+        return answer
 
     def __enter__(self) -> "Sidecar":
         return self
@@ -51,28 +60,29 @@ class Sidecar:
 
 
 def serve() -> None:
+    """The second process: answer the driver's calls until its pipe closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not land among the replies
-    gc.disable()
+    gc.disable()  # imports make objects that live for ever
     import textclf.tracking.store  # noqa: F401
-    from textclf.tracking.tracker import InProcess
+    from textclf.tracking.calls import warm_up
 
     host = InProcess()
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             method, arguments = pickle.load(requests)
+            failure, answer = None, None
             try:
-                reply: tuple[Exception | None, Any] = None, host.call(method, *arguments)
+                answer = method(host, *arguments)
             except Exception as error:
-                # Not every library's error can be unpickled.
-                reply = explain(error, "log to"), None
-            pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+                failure = explain(error, "log to")  # not every library's error can be unpickled
+            pickle.dump((failure, answer), replies, pickle.HIGHEST_PROTOCOL)
             replies.flush()
-            if method == "warm_up":
+            if arguments[0] is warm_up:
                 gc.freeze()
                 gc.enable()
     with suppress(Exception):
-        host.call("close")
+        host.store.close()
     remove_abandoned(Path(tempfile.gettempdir()))  # the driver's, if it was killed
     os._exit(0)

@@ -44,7 +44,7 @@ from textclf.tracking.records import (
     SWEEP,
     DataInput,
     ModelCard,
-    Record,
+    RunRecord,
 )
 from textclf.tracking.view import run_link
 
@@ -53,6 +53,8 @@ _LONGEST_VALUE = 5000
 
 
 class Store(History):
+    """Writes runs to one experiment, and ends those that a killed process left open."""
+
     def __init__(self, uri: str | None, folder: Path, experiment: str) -> None:
         super().__init__(Connection.open(uri, folder, create=True))
         self.experiment = self.connection.experiment_id(experiment)
@@ -64,19 +66,13 @@ class Store(History):
         threading.Thread(target=self._beat, daemon=True).start()
         self._end_orphans()
 
-    def warm_up(self) -> None:
-        """Import what a report needs, while the driver is still fitting."""
-        from textclf.reporting.html import template
-
-        template()
-
     def start(self, name: str, began: float, tags: dict[str, str], parent: str | None) -> str:
         tags = self._environment | self._owner.tags | tags | ({PARENT: parent} if parent else {})
         run = self.client.create_run(self.experiment, int(1000 * began), tags, name[:250])
         self._running.add(run.info.run_id)
         return str(run.info.run_id)
 
-    def log(self, run_id: str, record: Record) -> None:
+    def log(self, run_id: str, record: RunRecord) -> None:
         now = int(1000 * time.time())
         metrics = [Metric(key, float(value), now, 0) for key, value in record.metrics.items()]
         for key, values in record.curves.items():
@@ -124,7 +120,7 @@ class Store(History):
         if not idle:
             return None
         parent = idle[-1].info.run_id
-        self.log(parent, Record(tags=self._owner.tags))
+        self.log(parent, RunRecord(tags=self._owner.tags))
         self.client.update_run(parent, "RUNNING")
         self._running.add(parent)
         return parent, self.finished_children(parent)

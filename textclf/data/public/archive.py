@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 from isal import isal_zlib
 
+from textclf.base.arrays import Array
 from textclf.base.cache import cached, downloads_folder
 from textclf.base.errors import DataError
-from textclf.base.strings import Array, Strings
-from textclf.data.corpus import Account, Corpus, Dropped, indicator
+from textclf.base.strings import Strings
+from textclf.base.targets import Targets
+from textclf.data.corpus import Account, Corpus, Dropped
 
 Parsed = dict[str, Array]
 _PARSER_VERSION = 1
@@ -114,7 +116,7 @@ def to_corpus(
     return Corpus(
         name,
         texts if keep.all() else texts.take(kept),
-        indicator(np.arange(len(kept)), codes[kept], (len(kept), len(names))),
+        Targets.one_a_row(codes[kept], len(names)),
         tuple(names),
         accounts[0].used,
         numbers[kept],

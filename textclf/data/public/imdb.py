@@ -8,7 +8,8 @@ import numpy as np
 
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
-from textclf.data.corpus import Corpus, Dataset
+from textclf.data.corpus import Corpus
+from textclf.data.dataset import Dataset
 from textclf.data.public.archive import Archive, Parsed, packed, to_corpus
 from textclf.data.public.tar import read_files
 

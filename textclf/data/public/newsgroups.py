@@ -7,7 +7,8 @@ from typing import Literal
 
 from textclf.base.errors import SettingError, suggest
 from textclf.base.strings import Strings
-from textclf.data.corpus import Corpus, Dataset
+from textclf.data.corpus import Corpus
+from textclf.data.dataset import Dataset
 from textclf.data.public.archive import Archive, Parsed, packed, to_corpus
 from textclf.data.public.tar import read_files
 

@@ -8,7 +8,8 @@ import numpy as np
 from pyarrow import csv
 
 from textclf.base.strings import Strings
-from textclf.data.corpus import Corpus, Dataset
+from textclf.data.corpus import Corpus
+from textclf.data.dataset import Dataset
 from textclf.data.public.archive import Archive, Parsed, packed, to_corpus
 
 _FILES = "training.1600000.processed.noemoticon.csv", "testdata.manual.2009.06.14.csv"

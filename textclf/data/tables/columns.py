@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from textclf.base.strings import Array, Strings
+from textclf.base.arrays import Array
+from textclf.base.strings import Strings
 
 BEGINS_SPACE = np.isin(np.arange(256), [*range(33), *b"\xc2\xe1\xe2\xe3"])  # by the first byte
 

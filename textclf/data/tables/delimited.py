@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from textclf.base.arrays import Array
 from textclf.base.cells import from_csv_safe
 from textclf.base.errors import DataError
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Strings
 from textclf.data.tables.columns import changed_cells, number_array, text_array
 from textclf.data.tables.dialect import HEAD_BYTES, find_dialect, split_cells
 from textclf.data.tables.header import Top, split_header
 from textclf.data.tables.source import check_row_size, end_of_last_line
-from textclf.data.tables.table import ReadOptions, Table, Wanted
+from textclf.data.tables.table import RawTable, ReadOptions, Wanted
 
 _APOSTROPHE = np.arange(256) == ord("'")
 Columns = tuple[pa.Array, ...]
@@ -25,7 +26,7 @@ _Parsed = tuple[Columns, Array, int]  # with the rows' numbers, and how many byt
 
 def read_delimited(
     blocks: Iterator[bytes], source: str, wanted: Wanted, options: ReadOptions
-) -> Iterator[Table]:
+) -> Iterator[RawTable]:
     first = next(blocks)
     dialect = find_dialect(first, wanted, options)
     top = dialect.top
@@ -73,7 +74,7 @@ class _Parser:
     notes: list[str] = field(default_factory=list)
     _spans_lines: bool = False  # in the latest parse, some cell did
 
-    def parse(self, data: bytes, last: bool) -> tuple[Table, bytes]:
+    def parse(self, data: bytes, last: bool) -> tuple[RawTable, bytes]:
         """The whole rows of `data` from the top row on, and the bytes that are left."""
         try:
             columns, numbers, end = self._parse_settling_quotes(data, last)
@@ -82,7 +83,9 @@ class _Parser:
             raise DataError(f"{self.source}, line {line}: {error.problem}") from None
         self.rows_done = int(numbers[-1]) if len(numbers) else self.rows_done
         self.lines_done += 0 if last else _count_lines(data[:end])
-        grid = Table(self.source, ("",) * len(columns), columns, numbers, notes=tuple(self.notes))
+        grid = RawTable(
+            self.source, ("",) * len(columns), columns, numbers, notes=tuple(self.notes)
+        )
         self.notes = []
         return grid.slice(int(np.searchsorted(numbers, self.top.row + 1))), data[end:]
 

@@ -1,4 +1,4 @@
-"""A delimited file's separator and top row, judged from its first lines."""
+"""A delimited file's separator and top row, scored from its first lines."""
 
 import csv
 import io

@@ -8,7 +8,7 @@ import numpy as np
 from textclf.base.errors import DataError
 from textclf.data.corpus import Dropped
 from textclf.data.tables.columns import as_strings
-from textclf.data.tables.table import ReadOptions, Table, Wanted, fold
+from textclf.data.tables.table import RawTable, ReadOptions, Wanted, fold
 
 Rows = list[list[str]]
 SEARCHED_ROWS = 200
@@ -60,7 +60,7 @@ def _most_common(counts: list[int]) -> int:
     return max(Counter(counts).items(), key=lambda item: item[::-1])[0]
 
 
-def split_header(grid: Table, top: Top, wanted: Wanted, options: ReadOptions) -> Table:
+def split_header(grid: RawTable, top: Top, wanted: Wanted, options: ReadOptions) -> RawTable:
     """`grid` holds text and starts at the top row; the rows above it are accounted for here."""
     above = (Dropped("above the table", np.arange(top.row) + 1),) if top.row else ()
     first = tuple(str(column[0]).strip() if len(grid) else "" for column in grid.columns)
@@ -69,7 +69,7 @@ def split_header(grid: Table, top: Top, wanted: Wanted, options: ReadOptions) ->
     return _without_survey_headers(replace(grid.slice(1), names=first)) if has_header else grid
 
 
-def _without_survey_headers(table: Table) -> Table:
+def _without_survey_headers(table: RawTable) -> RawTable:
     """Qualtrics writes two more rows under the header: the questions, and their import ids."""
     if len(table) < 2 or not str(table.columns[0][1]).startswith('{"ImportId"'):
         return table
@@ -78,7 +78,7 @@ def _without_survey_headers(table: Table) -> Table:
 
 
 def _has_header(
-    grid: Table, first: tuple[str, ...], wanted: Wanted, options: ReadOptions
+    grid: RawTable, first: tuple[str, ...], wanted: Wanted, options: ReadOptions
 ) -> tuple[bool, tuple[str, ...]]:
     """With positions for columns, the label of the first row shows whether it is data."""
     header, label = options.header, wanted.position_of("label")
@@ -118,7 +118,7 @@ def _has_header(
     return bool(header), ()
 
 
-def _is_named_text(grid: Table, first: tuple[str, ...]) -> bool:
+def _is_named_text(grid: RawTable, first: tuple[str, ...]) -> bool:
     """Whether a column starts with the word `text`, and never has it again."""
     columns = [
         column for column, cell in zip(grid.columns, first, strict=True) if fold(cell) == "text"

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from textclf.base.arrays import offsets_of
 from textclf.base.errors import DataError
-from textclf.base.strings import Strings, offsets_of
+from textclf.base.strings import Strings
 from textclf.data.tables.columns import number_array, text_array
 from textclf.data.tables.decoding import utf8_blocks
 from textclf.data.tables.source import check_row_size, open_bytes, whole_lines
-from textclf.data.tables.table import ReadOptions, Table
+from textclf.data.tables.table import RawTable, ReadOptions
 
 _NOTES_SHOWN = 5
 FASTTEXT_LABEL = re.compile(
@@ -20,17 +21,17 @@ FASTTEXT_LABEL = re.compile(
 )
 
 
-def read_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
+def read_lines(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
     done = 0
     for lines in whole_lines(blocks, source):
         column = text_array(Strings.from_bytes(lines))
-        yield Table(
+        yield RawTable(
             source, ("text",), (column,), np.arange(len(lines)) + done + 1, has_header=False
         )
         done += len(lines)
 
 
-def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
+def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
     """Each word that starts with __label__ is a label, wherever it stands. A comma may end it."""
     done = 0
     for lines in whole_lines(blocks, source):
@@ -41,11 +42,11 @@ def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
         flat = text_array(Strings.from_bytes([label for own in labels for label in own]))
         offsets = number_array(offsets_of(np.array([len(own) for own in labels], np.int64)))
         columns = text_array(texts), pa.LargeListArray.from_arrays(offsets, flat)
-        yield Table(source, ("text", "label"), columns, np.arange(len(lines)) + done + 1)
+        yield RawTable(source, ("text", "label"), columns, np.arange(len(lines)) + done + 1)
         done += len(lines)
 
 
-def read_folder(folder: Path, options: ReadOptions, labelled: bool) -> Table:
+def read_folder(folder: Path, options: ReadOptions, labelled: bool) -> RawTable:
     """Each file is a text, labelled by the folder that it is under. Hidden files are not data."""
     names = sorted(path.relative_to(folder) for path in _files_under(folder, ()))
     if not names:
@@ -79,7 +80,7 @@ def read_folder(folder: Path, options: ReadOptions, labelled: bool) -> Table:
             texts.append(text)
     files = Strings.from_bytes([name.as_posix().encode("utf-8", "replace") for name in names])
     columns = tuple(map(text_array, (Strings.from_bytes(texts), Strings.pack(labels), files)))
-    return Table(
+    return RawTable(
         str(folder),
         ("text", "label", "file"),
         columns,

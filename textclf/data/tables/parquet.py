@@ -13,14 +13,14 @@ from pyarrow import parquet
 
 from textclf.base.errors import DataError
 from textclf.data.tables.columns import number_array, plain_column, without_views
-from textclf.data.tables.table import Table
+from textclf.data.tables.table import RawTable
 
 _BATCH_ROWS, _BATCH_BYTES = 100_000, 1 << 25
 _SPLIT = re.compile(r"(?:^|[/=_.-])(train|test|validation|valid|val|dev)(?=[/_.-])", re.IGNORECASE)
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:
+def read_parquet(stream: IO[bytes], source: str) -> Iterator[RawTable]:
     file = parquet.ParquetFile(stream)
     indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     # pandas keeps an index of consecutive ids in the file's notes, and not as a column.
@@ -35,7 +35,7 @@ def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:
         yield table
 
 
-def read_parts(folder: Path, parts: list[Path], source: str) -> Iterator[Table]:
+def read_parts(folder: Path, parts: list[Path], source: str) -> Iterator[RawTable]:
     """With every column that any part has. A folder named `key=value` gives a column of text."""
     _refuse_several_splits(folder, parts)
     keys = {part: _partition_keys(part.relative_to(folder)) for part in parts}
@@ -101,9 +101,9 @@ def _batches(file: parquet.ParquetFile) -> Iterator[pa.RecordBatch]:
     return iter(file.iter_batches(min(_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1) + 1)))
 
 
-def _tables(batches: Iterator[pa.RecordBatch], source: str) -> Iterator[Table]:
+def _tables(batches: Iterator[pa.RecordBatch], source: str) -> Iterator[RawTable]:
     done = 0
     for batch in batches:
         numbers, columns = np.arange(len(batch)) + done + 1, tuple(map(plain_column, batch.columns))
-        yield Table(source, tuple(batch.schema.names), columns, numbers, typed=len(columns))
+        yield RawTable(source, tuple(batch.schema.names), columns, numbers, typed=len(columns))
         done += len(batch)

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import IO
 
 from textclf.base.errors import DataError, suggest
-from textclf.data.tables import lines, records
+from textclf.data.tables import json_rows, lines
 from textclf.data.tables.decoding import utf8_blocks
 from textclf.data.tables.delimited import read_delimited
 from textclf.data.tables.dialect import find_dialect
 from textclf.data.tables.source import DAMAGE, STDIN, check_document_size, open_bytes
 from textclf.data.tables.spreadsheet import WORKBOOK_MARKS, read_spreadsheet
-from textclf.data.tables.table import Format, ReadOptions, Table, Wanted
+from textclf.data.tables.table import Format, RawTable, ReadOptions, Wanted
 
 _BY_EXTENSION: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
@@ -28,9 +28,9 @@ _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html|table|head|meta|\?xml)\b", re.
 _ARFF = re.compile(rb"(\s*%.*)*+\s*@relation\s", re.IGNORECASE)
 
 
-def read_tables(given: str | Table, wanted: Wanted, options: ReadOptions) -> Iterator[Table]:
+def read_tables(given: str | RawTable, wanted: Wanted, options: ReadOptions) -> Iterator[RawTable]:
     """The file in pieces of bounded size, where its format allows that."""
-    if isinstance(given, Table):
+    if isinstance(given, RawTable):
         yield given
         return
     path = Path(given).expanduser()
@@ -84,7 +84,7 @@ def _read(
     wanted: Wanted,
     options: ReadOptions,
     notes: list[str],
-) -> Iterator[Table]:
+) -> Iterator[RawTable]:
     if kind == "parquet":
         from textclf.data.tables.parquet import read_parquet  # 50 ms that a CSV does not need
 
@@ -107,8 +107,8 @@ def _read(
         _refuse_other_formats(head, source)
         return read_delimited(blocks, source, wanted, options)
     readers = {
-        "json": records.read_json,
-        "jsonl": records.read_json_lines,
+        "json": json_rows.read_json,
+        "jsonl": json_rows.read_json_lines,
         "fasttext": lines.read_fasttext,
         "lines": lines.read_lines,
     }

@@ -14,17 +14,18 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Strings
 from textclf.data.tables.columns import cell_text, text_array
 from textclf.data.tables.header import SEARCHED_ROWS, Top, find_top, split_header
-from textclf.data.tables.table import ReadOptions, Table, Wanted, fold, no_such
+from textclf.data.tables.table import RawTable, ReadOptions, Wanted, fold, no_such
 from textclf.data.tables.workbook_limits import GAP_MARK, bounded_workbook
 
 WORKBOOK_MARKS = b"PK", b"\xd0\xcf\x11\xe0"  # a zip file, or the old compound file
 
 
-def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOptions) -> Table:
+def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOptions) -> RawTable:
     """The chosen sheet; else the first with the wanted names or any cell, hidden ones last."""
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(bounded_workbook(data, source)))
@@ -52,7 +53,7 @@ def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOpti
     )
     texts = ([cell if type(cell) is str else cell_text(cell) for cell in own] for own in exact)
     columns = tuple(text_array(Strings.pack(own)) for own in texts)
-    grid = Table(source, ("",) * len(columns), columns, numbers, exact=exact, typed=len(exact))
+    grid = RawTable(source, ("",) * len(columns), columns, numbers, exact=exact, typed=len(exact))
     if others := [repr(other) for other in workbook.sheet_names if other != name]:
         note = f"Sheet {name!r} was read, and not {', '.join(others)}."
         grid = replace(grid, source=f"{source}, sheet {name!r}", notes=(note,))

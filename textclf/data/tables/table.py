@@ -12,9 +12,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError, suggest
 from textclf.base.settings import Range
-from textclf.base.strings import Array, Strings
+from textclf.base.strings import Strings
 from textclf.data.corpus import Dropped
 from textclf.data.tables.columns import as_strings, joined, number_array, to_column
 
@@ -82,7 +83,7 @@ def fold(name: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RawTable:
     """`numbers` are the rows' numbers as a spreadsheet shows them. A column may have no name."""
 
     source: str
@@ -98,7 +99,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def slice(self, start: int, stop: int | None = None) -> Table:
+    def slice(self, start: int, stop: int | None = None) -> RawTable:
         columns = tuple(column[start:stop] for column in self.columns)
         exact = tuple(values[start:stop] for values in self.exact)
         return replace(self, columns=columns, numbers=self.numbers[start:stop], exact=exact)
@@ -110,7 +111,7 @@ class Table:
     def values_of(self, place: int) -> list[Any]:
         return self.exact[place] if place < len(self.exact) else self.columns[place].to_pylist()
 
-    def take(self, rows: Array) -> Table:
+    def take(self, rows: Array) -> RawTable:
         columns = tuple(column.take(number_array(rows)) for column in self.columns)
         exact = tuple([values[row] for row in rows.tolist()] for values in self.exact)
         return replace(self, columns=columns, numbers=self.numbers[rows], exact=exact)
@@ -125,7 +126,7 @@ class Table:
     def has(self, column: Column) -> bool:
         return bool(self.places_of(column))
 
-    def with_paths(self, columns: Iterable[Column]) -> Table:
+    def with_paths(self, columns: Iterable[Column]) -> RawTable:
         """With a column for each dotted path into nested values, unless a column has that name."""
         table = self
         for path in columns:
@@ -197,7 +198,7 @@ def _likeliest(option: str, samples: list[list[str]]) -> int:
     return int(np.argmin([len(set(sample)) if any(sample) else np.inf for sample in samples]))
 
 
-def texts_of(table: Table, columns: Sequence[Column], options: ReadOptions) -> Strings:
+def texts_of(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Strings:
     table = table.with_paths(columns)
     texts = joined(
         [as_strings(table.columns[place]) for place in table.text_places(columns, options)]

@@ -9,8 +9,8 @@ import zipfile
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.strings import Array
 from textclf.data.tables.source import open_member, unpacked_limit
 
 _MOST_XML_BYTES, _HARMLESS_TEXT_BYTES = 2_000_000_000, 100_000_000

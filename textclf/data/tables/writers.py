@@ -26,16 +26,16 @@ from textclf.data.tables.columns import (
     changed_cells,
     to_column,
 )
-from textclf.data.tables.table import Table
+from textclf.data.tables.table import RawTable
 
-Writer = Callable[[Iterator[Table], IO[bytes]], None]
+Writer = Callable[[Iterator[RawTable], IO[bytes]], None]
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,6})\.\d{0,7}[1-9]", re.ASCII)
 # The first bytes that `csv_safe` might act on: white space, signs, and the apostrophe.
 _SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"'=+-@\xef"))
 
 
-def write_tables(tables: Iterator[Table], path: Path | None, kind: str) -> None:
+def write_tables(tables: Iterator[RawTable], path: Path | None, kind: str) -> None:
     """A file appears whole or not at all. With no `path`, to standard output."""
     with data_output(path, is_text=kind not in ("parquet", "xlsx")) as out:
         try:
@@ -47,10 +47,10 @@ def write_tables(tables: Iterator[Table], path: Path | None, kind: str) -> None:
             ) from error
 
 
-def _with_fixed_columns(tables: Iterator[Table]) -> tuple[tuple[str, ...], Iterator[Table]]:
+def _with_fixed_columns(tables: Iterator[RawTable]) -> tuple[tuple[str, ...], Iterator[RawTable]]:
     first = next(tables)
 
-    def checked() -> Iterator[Table]:
+    def checked() -> Iterator[RawTable]:
         for table in chain([first], tables):
             if added := [name for name in table.names if name not in first.names]:
                 raise DataError(
@@ -83,7 +83,7 @@ def _csv_cells(column: pa.Array) -> list[Any]:
 
 
 def _delimited(separator: str) -> Writer:
-    def write(tables: Iterator[Table], out: IO[bytes]) -> None:
+    def write(tables: Iterator[RawTable], out: IO[bytes]) -> None:
         names, tables = _with_fixed_columns(tables)
         header = [map(csv_safe, names)]
         for table in tables:
@@ -106,7 +106,7 @@ def _for_json(value: Any) -> Any:
     return b64encode(value).decode() if isinstance(value, bytes) else value
 
 
-def _json_lines(tables: Iterator[Table], out: IO[bytes]) -> None:
+def _json_lines(tables: Iterator[RawTable], out: IO[bytes]) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for table in tables:
         columns = ([v if type(v) is str else _for_json(v) for v in own] for own in table.values())
@@ -114,7 +114,7 @@ def _json_lines(tables: Iterator[Table], out: IO[bytes]) -> None:
         out.write("".join(f"{encode(row)}\n" for row in rows).encode("utf-8", "backslashreplace"))
 
 
-def _typed_columns(table: Table) -> list[pa.Array]:
+def _typed_columns(table: RawTable) -> list[pa.Array]:
     """A workbook's columns are read as text. One whose cells agree on a type gets it back."""
     columns = list(table.columns)
     for place, cells in enumerate(table.exact):
@@ -128,7 +128,7 @@ def _typed_columns(table: Table) -> list[pa.Array]:
     return columns
 
 
-def _parquet(tables: Iterator[Table], out: IO[bytes]) -> None:
+def _parquet(tables: Iterator[RawTable], out: IO[bytes]) -> None:
     from pyarrow import parquet
 
     names, tables = _with_fixed_columns(tables)
@@ -139,7 +139,7 @@ def _parquet(tables: Iterator[Table], out: IO[bytes]) -> None:
             writer.write_table(piece if piece.schema == first.schema else piece.cast(first.schema))
 
 
-def _excel(tables: Iterator[Table], out: IO[bytes]) -> None:
+def _excel(tables: Iterator[RawTable], out: IO[bytes]) -> None:
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
@@ -157,7 +157,7 @@ def _excel(tables: Iterator[Table], out: IO[bytes]) -> None:
     out.write(zipped.getvalue())
 
 
-def _fill_sheet(workbook: Any, tables: Iterator[Table]) -> None:
+def _fill_sheet(workbook: Any, tables: Iterator[RawTable]) -> None:
     names, tables = _with_fixed_columns(tables)
     sheet = workbook.add_worksheet("predictions")
     sheet.freeze_panes(1, 0)
@@ -169,7 +169,7 @@ def _fill_sheet(workbook: Any, tables: Iterator[Table]) -> None:
             _write_cell(sheet, row, column, cell, formats)
 
 
-def _for_excel(table: Table) -> list[list[Any]]:
+def _for_excel(table: RawTable) -> list[list[Any]]:
     """Where the input has no types, as CSV has none, a text that is exactly a number is one."""
     columns = table.values()
     return columns[: table.typed] + [

@@ -1,31 +1,44 @@
 """What a selector is."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.settings import Settings
-from textclf.base.strings import Array
+from textclf.base.targets import Targets
 from textclf.features.feature_map import Projection
 from textclf.features.vectorizers import FeatureTrait
-from textclf.kernels.sparse import Cut, Sparse
+from textclf.kernels.columns import ColumnTransform
+from textclf.kernels.dense import Matrix
+from textclf.kernels.sparse import Sparse
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """A fold's training rows."""
+class TrainingRows:
+    """What a selector may look at: a fold's training rows."""
 
-    matrix: Sparse
-    targets: Array
+    features: Matrix
+    labels: Targets
     multilabel: bool
     ratings: Array | None
     seed: int
 
+    @cached_property
+    def matrix(self) -> Sparse:
+        return self.features.sparse()
+
+    @cached_property
+    def targets(self) -> Array:
+        """Rows by classes, True where the row has the class."""
+        return self.labels.dense()
+
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    step: Cut | Projection
+    step: ColumnTransform | Projection
     scores: Array | None = None  # of every candidate column, where the selector ranks them
 
 
@@ -41,7 +54,7 @@ class Selector(Settings):
     def needs_ratings(self) -> bool:
         return False
 
-    def select(self, evidence: Evidence) -> Selection | None:
+    def select(self, training: TrainingRows) -> Selection | None:
         return None
 
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.settings import Positive, Share
-from textclf.base.strings import Array
-from textclf.features.selectors.base import Evidence, Selection, largest
+from textclf.features.selectors.base import Selection, TrainingRows, largest
 from textclf.features.selectors.univariate import Supervised
-from textclf.kernels.sparse import Cut, Sparse
+from textclf.kernels.columns import ColumnTransform
+from textclf.kernels.sparse import Sparse
 from textclf.optim.coordinate import Coordinate
 from textclf.optim.design import Design
 from textclf.optim.loop import minimize
@@ -31,8 +32,8 @@ class ElasticNet(Supervised):
     def overrules(self) -> dict[str, str]:
         return {} if self.alpha is None else {"selector.k": "a fixed selector.alpha"}
 
-    def select(self, evidence: Evidence) -> Selection:
-        matrix, responses = evidence.matrix, self.responses(evidence)
+    def select(self, training: TrainingRows) -> Selection:
+        matrix, responses = training.matrix, self.responses(training)
         responses = (responses - responses.mean(axis=0)).astype(np.float32)
         screened = _Screened(matrix, responses)
         if self.alpha is None:
@@ -46,7 +47,7 @@ class ElasticNet(Supervised):
         if not (used := int(np.count_nonzero(screened.sizes))):
             raise DataError("The selector kept no term. Lower selector.alpha, or set it to null.")
         kept = largest(screened.sizes, min(used, self.k) if self.alpha is None else used)
-        return Selection(Cut.keeping(kept, matrix.width), screened.sizes)
+        return Selection(ColumnTransform.keeping(kept, matrix.width), screened.sizes)
 
 
 class _Screened:
@@ -78,7 +79,7 @@ class _Screened:
         self.columns = np.append(self.columns, columns)
         zeros = np.zeros((len(columns), self.weights.shape[1]), np.float32)
         self.weights = np.vstack([self.weights[:-1], zeros, self.weights[-1:]])
-        narrow = Cut.keeping(self.columns, self.matrix.width)(self.matrix)
+        narrow = ColumnTransform.keeping(self.columns, self.matrix.width)(self.matrix)
         self.problem = replace(self.problem, design=Design(narrow))
 
     def _measure_pull(self, residuals: Array) -> None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.settings import Count
-from textclf.base.strings import Array
 from textclf.features.feature_map import Projection
-from textclf.features.selectors.base import Evidence, Selection, Selector
+from textclf.features.selectors.base import Selection, Selector, TrainingRows
 from textclf.features.vectorizers import FeatureTrait
 from textclf.optim.design import Merged
 
@@ -20,10 +20,10 @@ class Svd(Selector):
 
     k: Count
 
-    def select(self, evidence: Evidence) -> Selection:
+    def select(self, training: TrainingRows) -> Selection:
         # Merging lone columns keeps every product of two rows, and so the singular vectors.
-        merged = Merged.of(evidence.matrix)
-        matrix, random = merged.design.matrix, np.random.default_rng(evidence.seed)
+        merged = Merged.of(training.matrix)
+        matrix, random = merged.design.matrix, np.random.default_rng(training.seed)
         basis = random.standard_normal((len(matrix), self.k + _OVERSAMPLING), np.float32)
         for _ in range(_POWER_STEPS + 1):
             basis = _left_vectors(matrix @ matrix.transposed_times(basis))

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from textclf.reporting.page import Block
 from textclf.reporting.study import charts, comparisons
-from textclf.reporting.study.results import Result, Spec, grouped, spelt
+from textclf.reporting.study.results import Spec, StudyRun, grouped, spelt
 
-_KINDS: dict[str, Callable[[Spec, list[Result]], list[Block]]] = {
+_KINDS: dict[str, Callable[[Spec, list[StudyRun]], list[Block]]] = {
     "table": comparisons.table_blocks,
     "chart": charts.chart_blocks,
     "curves": charts.curves_blocks,
@@ -21,15 +21,15 @@ _KINDS: dict[str, Callable[[Spec, list[Result]], list[Block]]] = {
 
 
 def study_blocks(
-    spec: str | Spec, results: list[Result], earlier: dict[str, list[Result]]
+    spec: str | Spec, runs: list[StudyRun], earlier: dict[str, list[StudyRun]]
 ) -> list[Block]:
     if isinstance(spec, str):
         return [spec]
     if "from" in spec:
-        results = [result for title in spec["from"] for result in earlier[title]]
+        runs = [run for title in spec["from"] for run in earlier[title]]
     wanted = spec.get("where", {}).items()
-    results = [r for r in results if all(r.setting(key) == spelt(value) for key, value in wanted)]
+    runs = [r for r in runs if all(r.setting(key) == spelt(value) for key, value in wanted)]
     if "best_of" in spec:
-        groups = grouped(results, spec["best_of"]).values()
-        results = [max(group, key=lambda result: result.value("cv/accuracy")) for group in groups]
-    return _KINDS[spec["kind"]](spec, results) if results else []
+        groups = grouped(runs, spec["best_of"]).values()
+        runs = [max(group, key=lambda run: run.value("cv/accuracy")) for group in groups]
+    return _KINDS[spec["kind"]](spec, runs) if runs else []

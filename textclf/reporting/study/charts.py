@@ -6,13 +6,13 @@ from textclf.evaluation import metrics
 from textclf.evaluation.folds import REFIT
 from textclf.features.feature_map import FeatureMap
 from textclf.reporting.page import Block, Figure, Heatmap, Panel, Series, Table
-from textclf.reporting.study.results import Result, Spec, grouped
+from textclf.reporting.study.results import Spec, StudyRun, grouped
 
 
-def chart_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+def chart_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     """Each of `y` against the setting `x`, or as bars over several settings."""
     panels, x = [], spec["x"]
-    for title, own in grouped(results, spec.get("panels", [])).items():
+    for title, own in grouped(runs, spec.get("panels", [])).items():
         for y in spec["y"]:
             series = []
             for name, line in grouped(own, spec.get("series", [])).items():
@@ -27,13 +27,13 @@ def chart_blocks(spec: Spec, results: list[Result]) -> list[Block]:
     return [Figure(spec["name"], panels)]
 
 
-def curves_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+def curves_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     panels = []
     for curve in "train/loss", "val/loss":
         own = [
-            (r.describe(spec["series"]), r.outcome.traced.curves[curve])
-            for r in results
-            if r.outcome.traced
+            (r.describe(spec["series"]), r.result.traced.curves[curve])
+            for r in runs
+            if r.result.traced
         ]
         panels.append(
             Panel(
@@ -47,15 +47,13 @@ def curves_blocks(spec: Spec, results: list[Result]) -> list[Block]:
     return [Figure(spec["name"], panels)]
 
 
-def roc_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+def roc_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     series = [Series("", [0, 1], [0, 1], "dashed")]
-    for result in results:
-        test = result.outcome.test
+    for run in runs:
+        test = run.result.test
         assert test is not None
         curve = metrics.roc_curve(test.truth[:, -1], test.decisions.probabilities[:, -1])
-        series.append(
-            Series(f"{result.describe(spec['series'])}: {test.values['auroc']:.3f}", *curve)
-        )
+        series.append(Series(f"{run.describe(spec['series'])}: {test.values['auroc']:.3f}", *curve))
     return [
         Figure(
             spec["name"],
@@ -64,20 +62,18 @@ def roc_blocks(spec: Spec, results: list[Result]) -> list[Block]:
     ]
 
 
-def classes_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+def classes_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     blocks: list[Block] = []
-    for result in results:
-        corpus = result.outcome.material.corpus
-        train, test = (part.sum(axis=0) for part in np.split(corpus.targets, [corpus.n_train]))
+    for run in runs:
+        corpus = run.result.corpus
+        train, test = corpus.fitted_counts, corpus.targets.take(corpus.test_rows).counts()
         series = [
             Series(f"{name}: {n.sum():,} rows", corpus.labels, n / n.sum())
             for name, n in (("train", train), ("test", test))
         ]
-        name = f"classes-{result.setting('dataset')}"
+        name = f"classes-{run.setting('dataset')}"
         blocks.append(
-            Figure(
-                name, [Panel(result.setting("dataset"), "share of the rows", "", series, "rows")]
-            )
+            Figure(name, [Panel(run.setting("dataset"), "share of the rows", "", series, "rows")])
         )
         blocks.append(
             Table(
@@ -89,13 +85,12 @@ def classes_blocks(spec: Spec, results: list[Result]) -> list[Block]:
     return blocks
 
 
-def zscores_blocks(spec: Spec, results: list[Result]) -> list[Block]:
-    fits = results[0].outcome.members[0]
-    kept = fits.splits[REFIT].kept
-    assert kept is not None and kept.term_scores is not None and fits.reader is not None
-    scores = kept.term_scores
+def zscores_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
+    member = runs[0].member
+    scores = runs[0].result.members[0].splits[REFIT].term_scores
+    assert scores is not None
     ends = np.argsort(-scores)[np.r_[:10, -10:0]]
-    names = FeatureMap(kept.feature_map.weighting).names(fits.reader, ends)
+    names = FeatureMap(member.feature_map.weighting).names(member.reader, ends)
     edges = np.arange(0, np.abs(scores).max() + 5, 5).astype(int)
     spread = Series("", [str(edge) for edge in edges[:-1]], np.histogram(np.abs(scores), edges)[0])
     panels = [
@@ -115,9 +110,9 @@ def zscores_blocks(spec: Spec, results: list[Result]) -> list[Block]:
     return [Figure(spec["name"], panels), Table(["term", "z"], rows, spec["name"])]
 
 
-def overlap_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+def overlap_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     (one, first), (other, second) = (
-        (name, set(own[0].terms())) for name, own in grouped(results, ["selector"]).items()
+        (name, set(own[0].terms())) for name, own in grouped(runs, ["selector"]).items()
     )
     parts = {f"only {one}": first - second, "both": first & second, f"only {other}": second - first}
     bars = Series("", list(parts), [len(terms) for terms in parts.values()])
@@ -128,10 +123,10 @@ def overlap_blocks(spec: Spec, results: list[Result]) -> list[Block]:
     ]
 
 
-def weights_blocks(spec: Spec, results: list[Result]) -> list[Block]:
-    model, names = results[0].outcome.predictor, results[0].terms()
+def weights_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
+    model, names = runs[0].result.predictor, runs[0].terms()
     terms = list(dict.fromkeys(term for own in model.top_terms(5).values() for term, _ in own))
-    weights = model.members[0].classifier.scorer.weights[[names.index(term) for term in terms]]  # type: ignore[attr-defined]
+    weights = runs[0].member.classifier.scorer.weights[[names.index(term) for term in terms]]  # type: ignore[attr-defined]
     heatmap = Heatmap(
         "The five largest weights of each class",
         "",

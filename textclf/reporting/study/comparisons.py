@@ -3,13 +3,13 @@
 import numpy as np
 
 from textclf.reporting.page import Block, Shown, Table
-from textclf.reporting.study.results import Result, Spec, spelt
+from textclf.reporting.study.results import Spec, StudyRun, spelt
 
 _PARTS = {"cv": "CV", "val": "validation", "test": "test"}
 _AGREEMENT = 0.01  # one point of accuracy
 
 
-def table_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+def table_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     """A `published` row holds its `match` settings, a score, its value, and any remarks."""
     keys, rows = spec["keys"], []
     match: list[str] = spec.get("match") or keys
@@ -17,11 +17,11 @@ def table_blocks(spec: Spec, results: list[Result]) -> list[Block]:
         (*map(spelt, row[: len(match)]), row[len(match)]): row[len(match) + 1 :]
         for row in spec.get("published", [])
     }
-    for result in results:
+    for run in runs:
         for score in spec["scores"]:
-            if np.isnan(obtained := result.value(score)):
+            if np.isnan(obtained := run.value(score)):
                 continue
-            value, *remarks = published.get((*map(result.setting, match), score), [None])
+            value, *remarks = published.get((*map(run.setting, match), score), [None])
             part, name = score.split("/")
             scale, pattern = (100, ".2f") if name == "accuracy" else (1, ".3f")
             difference = np.nan if value is None else scale * obtained - value
@@ -33,14 +33,14 @@ def table_blocks(spec: Spec, results: list[Result]) -> list[Block]:
                     *(reasons or [spec.get("reason", "The cause is not known.")]),
                     *notes,
                 ]
-            row: list[object] = [*map(result.setting, keys), f"{_PARTS[part]} {name}"]
+            row: list[object] = [*map(run.setting, keys), f"{_PARTS[part]} {name}"]
             row += [
                 Shown(np.nan if value is None else value, pattern),
                 Shown(scale * obtained, pattern),
             ]
-            row += [Shown(difference, f"+{pattern}"), Shown(result.value("time/fit+time/predict"))]
+            row += [Shown(difference, f"+{pattern}"), Shown(run.value("time/fit+time/predict"))]
             if spec.get("stops"):
-                row += [result.entry.metrics.get("iterations"), result.entry.tags["stop_reason"]]
+                row += [run.entry.metrics.get("iterations"), run.entry.tags["stop_reason"]]
             rows.append([*row, " ".join(notes)])
     header = [
         *(key.rpartition(".")[2] for key in keys),
@@ -57,13 +57,12 @@ def table_blocks(spec: Spec, results: list[Result]) -> list[Block]:
     ]
 
 
-def top_tfidf_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+def top_tfidf_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     """Each class's terms with the largest summed weight, rank for rank with the published ones."""
-    outcome = results[0].outcome
-    corpus, names = outcome.material.corpus, results[0].terms()
-    counts = outcome.trial.vectorizer.encode(outcome.material.counter).matrix
-    features = outcome.predictor.members[0].feature_map(counts, np.arange(corpus.n_train))
-    sums, rows = features.sums_by_label(corpus.targets[: corpus.n_train]), []
+    corpus, member, names = runs[0].result.corpus, runs[0].member, runs[0].terms()
+    training_texts = corpus.texts.take(np.arange(corpus.n_train))
+    features = member.feature_map(member.reader.count(training_texts))
+    sums, rows = features.sparse().sums_by_label(corpus.class_targets.dense()), []
     for k, label in enumerate(corpus.classes):
         published = spec["published"][label]
         for (term, value), column in zip(published.items(), np.argsort(-sums[:, k]), strict=False):
@@ -85,10 +84,10 @@ def top_tfidf_blocks(spec: Spec, results: list[Result]) -> list[Block]:
     return [Table(header, rows, spec["name"])]
 
 
-def gradient_checks_blocks(spec: Spec, results: list[Result]) -> list[Block]:
+def gradient_checks_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     rows = []
-    for result in results:
-        dataset, obtained = result.setting("dataset"), result.value("gradient_check") ** 2
+    for run in runs:
+        dataset, obtained = run.setting("dataset"), run.value("gradient_check") ** 2
         value = spec["published"][dataset]
         rows.append(
             [

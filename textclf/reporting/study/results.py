@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 
 from textclf.evaluation.comparison import Entry
-from textclf.experiment.outcome import Outcome
+from textclf.experiment.result import TrialResult
+from textclf.inference.feature_member import FeatureMember
 
 Spec = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class StudyRun:
+    """One run of a study. Those of earlier experiments have dropped their result."""
+
     entry: Entry
-    kept: Outcome | None
+    kept: TrialResult | None
 
     @property
-    def outcome(self) -> Outcome:
+    def result(self) -> TrialResult:
         assert self.kept is not None
         return self.kept
 
@@ -34,13 +37,19 @@ class Result:
         if "+" in name:
             return sum(map(self.value, name.split("+")))
         if name.startswith("val/"):
-            report = self.outcome.traced
+            report = self.result.traced
             return report.curves[name][report.kept_iteration] if report else np.nan
         return self.entry.metrics.get(name, np.nan)
 
+    @property
+    def member(self) -> FeatureMember:
+        """The refitted model. Every model of the studies is one on features."""
+        (member,) = self.result.predictor.members
+        assert isinstance(member, FeatureMember)
+        return member
+
     def terms(self) -> list[str]:
-        member = self.outcome.predictor.members[0]
-        return member.feature_map.names(member.reader, np.arange(self.entry.metrics["n_features"]))
+        return self.member.feature_names(np.arange(self.entry.metrics["n_features"]))
 
 
 def spelt(value: Any) -> str:
@@ -52,8 +61,8 @@ def spelt(value: Any) -> str:
         return str(value)
 
 
-def grouped(results: list[Result], keys: list[str]) -> dict[str, list[Result]]:
-    groups: dict[str, list[Result]] = {}
-    for result in results:
-        groups.setdefault(result.describe(keys), []).append(result)
+def grouped(runs: list[StudyRun], keys: list[str]) -> dict[str, list[StudyRun]]:
+    groups: dict[str, list[StudyRun]] = {}
+    for run in runs:
+        groups.setdefault(run.describe(keys), []).append(run)
     return groups

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.strings import Array
 from textclf.data.corpus import Dropped
 from textclf.data.tables.columns import to_column
 from textclf.data.tables.label_studio import flatten_task, is_label_studio_task
 from textclf.data.tables.source import whole_lines
-from textclf.data.tables.table import Table
+from textclf.data.tables.table import RawTable
 
 
-def read_json(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
+def read_json(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
     """A list of objects, an object of columns, or an object around one list of objects."""
     data = b"".join(blocks)
     try:
@@ -41,7 +41,7 @@ def read_json(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
     yield _from_records(document, np.arange(len(document)) + 1, source, ())
 
 
-def read_json_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
+def read_json_lines(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
     done, names = 0, tuple[str, ...]()
     for lines in whole_lines(blocks, source):
         numbers = np.arange(len(lines)) + done + 1
@@ -58,7 +58,7 @@ def read_json_lines(blocks: Iterator[bytes], source: str) -> Iterator[Table]:
         yield table
 
 
-def from_object(data: Any, source: str = "the data") -> Table:
+def from_object(data: Any, source: str = "the data") -> RawTable:
     """A DataFrame, a mapping of columns, a list of mappings, or a pair (texts, labels)."""
     if isinstance(data, tuple) and len(data) == 2:
         data = dict(zip(("text", "label"), data, strict=True))
@@ -79,7 +79,7 @@ def from_object(data: Any, source: str = "the data") -> Table:
     )
     if len(lengths := {len(column) for column in columns}) > 1:
         raise DataError(f"The columns of {source} differ in length: {sorted(lengths)}.")
-    return Table(source, tuple(map(str, data)), columns, np.arange(max(lengths, default=0)) + 1)
+    return RawTable(source, tuple(map(str, data)), columns, np.arange(max(lengths, default=0)) + 1)
 
 
 def _is_records(value: Any) -> bool:
@@ -96,7 +96,7 @@ def _from_records(
     source: str,
     known: tuple[str, ...],
     dropped: tuple[Dropped, ...] = (),
-) -> Table:
+) -> RawTable:
     if records and is_label_studio_task(records[0]):
         records = [
             flatten_task(task, f"{source}, row {n}")
@@ -109,7 +109,7 @@ def _from_records(
         names.update(record)
     exact = tuple([record.get(name) for record in records] for name in names)
     columns = tuple(map(to_column, exact))
-    return Table(
+    return RawTable(
         source, tuple(map(_name, names)), columns, numbers, dropped, exact=exact, typed=len(exact)
     )
 

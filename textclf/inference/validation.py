@@ -4,20 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from textclf.base.strings import Array, Strings
+from textclf.base.arrays import Array
+from textclf.base.strings import Strings
 from textclf.features.alphabets import WORDS
 from textclf.features.embedding import Encoder
 from textclf.features.feature_map import FeatureMap, Projection
 from textclf.features.terms import Vocabulary
 from textclf.inference.classifier import Classifier
-from textclf.inference.predictor import Predictor
-from textclf.inference.scorers import Foreign, Linear, Neighbors, Quadratic
-from textclf.kernels.sparse import Cut
+from textclf.inference.feature_member import FeatureMember
+from textclf.inference.member import Standardized, TextMember
+from textclf.inference.scorers import Linear, Neighbors, Quadratic, Scorer, TextScorer
+from textclf.inference.trained import TrainedModel
+from textclf.kernels.columns import ColumnTransform
 
 
-def check_sound(model: Predictor) -> None:
+def validate(model: TrainedModel) -> None:
     """Raises ValueError, or the TypeError or AttributeError of a part of the wrong kind."""
-    _require(isinstance(model, Predictor) and isinstance(model.about, dict), "the model")
+    _require(isinstance(model, TrainedModel) and isinstance(model.about, dict), "the model")
     classes, calibration = len(model.classes), model.calibration
     _require(classes > 1 and all(type(name) is str for name in model.classes), "the classes")
     _require(len(model.members) > 0, "the members")
@@ -35,7 +38,8 @@ def check_sound(model: Predictor) -> None:
     _require(type(calibration.keeps_label) is bool, "the calibration")
     if model.training_texts is not None:
         _array(model.training_texts, "u8", None)
-    if coverage := model.coverage:
+    coverage = model.coverage
+    if coverage:
         _require(coverage.design_effect >= 1, "the design effect")
         _array(coverage.thresholds, "f8", None)
         _array(coverage.accepted, "i8", len(coverage.thresholds))
@@ -43,11 +47,20 @@ def check_sound(model: Predictor) -> None:
     if model.layout is not None:
         _require(all(type(column) in (str, int) for column in model.layout.text), "the layout")
     for member in model.members:
-        if not isinstance(member.reader, Encoder):
-            _vocabulary(member.reader)
-        _classifier(
-            member.classifier, _width_after(member.feature_map, len(member.reader)), classes
-        )
+        _member(member, classes)
+
+
+def _member(member: Any, classes: int) -> None:
+    if isinstance(member, Standardized):
+        member = member.member
+    if isinstance(member, TextMember):
+        _require(isinstance(member.classifier.scorer, TextScorer), "the scorer")
+        _classifier(member.classifier, 0, classes)
+        return
+    _require(isinstance(member, FeatureMember), "a member")
+    if not isinstance(member.reader, Encoder):
+        _vocabulary(member.reader)
+    _classifier(member.classifier, _width_after(member.feature_map, len(member.reader)), classes)
 
 
 def _require(holds: Any, part: str) -> None:
@@ -90,7 +103,7 @@ def _vocabulary(vocabulary: Any) -> None:
 
 
 def _width_after(feature_map: FeatureMap, width: int) -> int:
-    _require(isinstance(feature_map.weighting, Cut), "the weighting")
+    _require(isinstance(feature_map.weighting, ColumnTransform), "the weighting")
     for step in feature_map.weighting, *feature_map.steps:
         if isinstance(step, Projection):
             _array(step.components, "f4", width, None)
@@ -98,7 +111,8 @@ def _width_after(feature_map: FeatureMap, width: int) -> int:
             continue
         _array(step.columns, "i4", width)
         _array(step.weights, "f4", None)
-        _within(step.columns, -1, width := len(step.weights))
+        width = len(step.weights)
+        _within(step.columns, -1, width)
         used = np.bincount(step.columns + 1, minlength=width + 1)[1:]
         _require((used == 1).all(), "a step's columns")
         kinds = type(step.damping), type(step.unit_length), type(step.boundary)
@@ -110,7 +124,6 @@ def _width_after(feature_map: FeatureMap, width: int) -> int:
 def _classifier(classifier: Classifier, width: int, classes: int) -> None:
     _array(classifier.learnt, "b1", classes)
     _array(classifier.fixed, "f8", classes)
-    _require(type(classifier.standardize) is bool, "the classifier")
     scorer, learnt = classifier.scorer, int(classifier.learnt.sum())
     if isinstance(scorer, Linear | Quadratic):
         _array(scorer.intercept, "f8", None)
@@ -130,4 +143,4 @@ def _classifier(classifier: Classifier, width: int, classes: int) -> None:
         _within(scorer.labels, 0, learnt)
         _require(type(scorer.k) is int and scorer.k > 0 and scorer.labels.max() == learnt - 1, "k")
     else:
-        _require(isinstance(scorer, Foreign), "the scorer")
+        _require(isinstance(scorer, Scorer), "the scorer")

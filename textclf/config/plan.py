@@ -1,19 +1,24 @@
-"""Everything that the driver is asked to do."""
+"""A plan: everything that the driver is asked to do, checked and as plain data."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from textclf.base.errors import SettingError
 from textclf.base.settings import Count, Positive, Settings
+from textclf.config.building import Builder
+from textclf.config.hydra_app import Launcher
+from textclf.config.overrides import command_line
 from textclf.experiment.executors import Executor
 from textclf.experiment.trial import Trial
 
 
 @dataclass(frozen=True)
 class Tracking(Settings):
+    """Where runs are logged, and how much of them."""
+
     section = "tracking"
 
     experiment: str
@@ -28,6 +33,8 @@ class Tracking(Settings):
 
 @dataclass(frozen=True)
 class Search(Settings):
+    """A space of settings for Optuna to search, and its budget."""
+
     section = "sweep"
 
     trials: Count | None
@@ -40,40 +47,52 @@ class Search(Settings):
         if self.trials is None and self.seconds is None:
             raise SettingError("A search needs a budget: set sweep.trials or sweep.seconds.")
         for key, values in self.space.items():
-            if not ((values and isinstance(values, list)) or _is_range(values)):
+            if not _can_be_drawn_from(values):
                 raise SettingError(
                     f"sweep.space: {key} needs a list of choices, or a range such as "
                     "{low: 0.1, high: 10, log: true}."
                 )
 
 
-def _is_range(values: Any) -> bool:
-    if not isinstance(values, dict) or set(values) - {"log"} != {"low", "high"}:
-        return False
+def is_range(value: Any) -> bool:
+    """Whether a value is written as a range: `low`, `high` and perhaps `log`."""
+    return isinstance(value, dict) and set(value) - {"log"} == {"low", "high"}
+
+
+def _can_be_drawn_from(values: Any) -> bool:
+    if not is_range(values):
+        return isinstance(values, list) and len(values) > 0
     low, high = values["low"], values["high"]
-    numbers = isinstance(low, int | float) and isinstance(high, int | float)
-    return numbers and low <= high and (low > 0 or not values.get("log"))
+    are_numbers = isinstance(low, int | float) and isinstance(high, int | float)
+    return are_numbers and low <= high and (low > 0 or not values.get("log"))
 
 
 @dataclass(frozen=True)
 class Skipped:
+    """A point of a sweep whose parts do not fit together."""
+
     settings: str
     reason: str
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
-    """A single run has one trial and no `sweep`. A search has one, from which it derives more."""
+class Plan:
+    """The trials to run, and where. A single run has one trial and no `sweep`.
+
+    A search has one trial too, and makes the others with the `builder`.
+    """
 
     trials: Sequence[Trial]
     tracking: Tracking
     executor: Executor
     output: str | None
-    derive: Callable[[dict[str, Any]], Trial]  # the trial with these overrides
-    vary: Callable[[Trial, dict[str, Any]], Trial]  # another pipeline on a trial's data and folds
-    command: Callable[[Trial], str]  # the command line that runs a trial alone
+    builder: Builder
+    program: str  # the command, without its settings
     sweep: str | None = None
     search: Search | None = None
     skipped: list[Skipped] = field(default_factory=list)
-    # Calls a function with each of these numbers, through a Hydra launcher.
-    launch: Callable[[Callable[[int], None], list[int]], None] | None = None
+    launcher: Launcher | None = None
+
+    def command(self, trial: Trial) -> str:
+        """The command line that runs this trial alone."""
+        return command_line(self.program, trial.overrides)

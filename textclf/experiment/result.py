@@ -1,25 +1,24 @@
-"""A trial's fits, put together: scores, costs and the refitted model."""
+"""A trial's fits, put together: its scores, its costs and the refitted model."""
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from textclf import __version__
+from textclf.base.arrays import Array
 from textclf.base.machine import peak_memory_mb
-from textclf.base.strings import Array
+from textclf.data.corpus import Corpus
 from textclf.evaluation import scoring
 from textclf.evaluation.copies import text_fingerprints
 from textclf.evaluation.folds import REFIT, Folds
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.evaluation.transfer import transferred
 from textclf.experiment.jobs import SplitFit
-from textclf.experiment.lab import Fits, Material, traced_fold
+from textclf.experiment.runner import TrialFits
 from textclf.experiment.trial import Trial
 from textclf.inference.calibration import Calibration, uncalibrated
 from textclf.inference.coverage import Coverage
@@ -29,66 +28,72 @@ from textclf.optim.loop import Report
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """`members` are the fits behind it: one, or those of a blend. `cv` is None without folds."""
+class TrialResult:
+    """All that is logged, reported and saved of a trial.
+
+    `members` are the fits behind it: one, or those of a blend. `cv` is None without folds.
+    """
 
     trial: Trial
-    material: Material
-    members: Sequence[Fits]
+    folds: Folds
+    members: Sequence[TrialFits]
     cv: ScoredPredictions | None
     fold_calibration: Calibration
     remarks: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, fits: Fits, material: Material) -> Outcome:
-        trial, corpus = fits.trial, material.corpus
+    def of(cls, fits: TrialFits, folds: Folds) -> TrialResult:
+        """Calibrate and score one pipeline's held-out logits."""
+        trial, corpus = fits.trial, folds.corpus
         if not fits.held_out:
             return cls(
-                trial, material, [fits], None, uncalibrated(corpus.n_classes, corpus.multilabel)
+                trial, folds, [fits], None, uncalibrated(corpus.n_classes, corpus.multilabel)
             )
-        folds, metric = material.folds(trial), trial.evaluation.metric_for(corpus)
         cv, calibration = scoring.score_folds(
             folds,
             [fits.held_out],
             trial.calibration_rule,
-            metric,
+            trial.evaluation.metric_for(corpus),
             trial.calibration_weights(corpus),
         )
-        return cls(trial, material, [fits], cv, calibration)
+        return cls(trial, folds, [fits], cv, calibration)
 
     @property
-    def folds(self) -> Folds:
-        return self.material.folds(self.trial)
+    def corpus(self) -> Corpus:
+        return self.folds.corpus
 
     @property
     def metric(self) -> str:
-        return self.trial.evaluation.metric_for(self.material.corpus)
+        return self.trial.evaluation.metric_for(self.corpus)
 
     @property
     def refitted(self) -> bool:
         return REFIT in self.members[0].splits
 
+    @property
+    def is_baseline(self) -> bool:
+        return all(fits.trial.learner.model.is_baseline for fits in self.members)
+
     @cached_property
     def calibration(self) -> Calibration:
-        """For the refitted model."""
+        """The folds' calibration, carried over to the refitted model."""
         if self.fold_calibration.priors is None:
             return self.fold_calibration  # nothing was calibrated
         probes = [
             (fits.splits[REFIT].probe, [fits.splits[fold].probe for fold in fits.held_out])
             for fits in self.members
         ]
-        return transferred(self.fold_calibration, probes, self.material.corpus.multilabel)
+        return transferred(self.fold_calibration, probes, self.corpus.multilabel)
 
     @cached_property
     def test(self) -> ScoredPredictions | None:
-        corpus = self.material.corpus
+        corpus = self.corpus
         if not (corpus.n_test and self.refitted):
             return None
         decisions = self.calibration.decide([fits.splits[REFIT].logits for fits in self.members])
-        rows, clusters = corpus.test_rows, self.folds.overlap.test_clusters
-        return scoring.score_rows(
-            rows, corpus.targets[rows], decisions, clusters, corpus.multilabel
-        )
+        truth = corpus.targets.take(corpus.test_rows).dense()
+        clusters = self.folds.overlap.test_clusters
+        return scoring.score_rows(corpus.test_rows, truth, decisions, clusters, corpus.multilabel)
 
     @cached_property
     def coverage(self) -> Coverage | None:
@@ -96,24 +101,30 @@ class Outcome:
 
     @cached_property
     def predictor(self) -> Predictor:
-        corpus, members = self.material.corpus, []
-        for fits in self.members:
-            kept = fits.splits[REFIT].kept
-            assert kept is not None and fits.reader is not None
-            members.append(Member(fits.reader, kept.feature_map, kept.classifier).on_terms())
+        """The model that is saved."""
+        corpus = self.corpus
+        members = tuple(_refitted_member(fits).simplified() for fits in self.members)
         about = {"model": self.trial.params["model"], "textclf": __version__, "data": corpus.digest}
-        parts = self.calibration, self.coverage, corpus.layout, about, self._training_texts()
-        return Predictor(corpus.classes, tuple(members), *parts)
+        return Predictor(
+            corpus.classes,
+            members,
+            self.calibration,
+            self.coverage,
+            corpus.layout,
+            about,
+            self._training_texts(),
+        )
 
     def _training_texts(self) -> Array:
-        tokens = self.material.counter.words()
-        return np.unique(text_fingerprints(tokens)[: self.material.corpus.n_fitted])
+        tokens = self.folds.overlap.counter.words()
+        return np.unique(text_fingerprints(tokens)[: self.corpus.n_fitted])
 
     @property
     def traced(self) -> Report | None:
-        """The report with the curves."""
+        """The optimizer's report that has the curves."""
         for fits in self.members:
-            if (fit := fits.splits.get(traced_fold(fits.trial))) and fit.report:
+            fit = fits.splits.get(fits.trial.traced_fold)
+            if fit is not None and fit.report is not None:
                 return fit.report
         return None
 
@@ -126,11 +137,12 @@ class Outcome:
 
     @cached_property
     def metrics(self) -> dict[str, float]:
+        """By the names that they have in MLflow."""
         values: dict[str, float] = {}
-        for part, judged in ("cv", self.cv), ("test", self.test):
-            if judged is not None:
-                values |= {f"{part}/{name}": value for name, value in judged.values.items()}
-                values |= {f"{part}/{name}_std": value for name, value in judged.spreads.items()}
+        for part, scored in ("cv", self.cv), ("test", self.test):
+            if scored is not None:
+                values |= {f"{part}/{name}": value for name, value in scored.values.items()}
+                values |= {f"{part}/{name}_std": value for name, value in scored.spreads.items()}
         return values | self._costs()
 
     def _costs(self) -> dict[str, float]:
@@ -138,18 +150,15 @@ class Outcome:
         costs = {
             f"time/{stage}": sum(fit.seconds[stage] for fit in fits) for stage in fits[0].seconds
         }
-        costs["time/vectorize"] += sum(
-            {m.reader: m.encoding_seconds for m in self.members}.values()
-        )
+        encodings = {m.trial.learner.encoding_key: m.encoding_seconds for m in self.members}
+        costs["time/vectorize"] += sum(encodings.values())
         costs["time/total"] = sum(costs.values())
         widest = [member.splits[min(member.splits)] for member in self._distinct()]
         costs["n_features"] = sum(fit.n_features for fit in widest)
         costs["peak_memory_mb"] = peak_memory_mb()
         if self.refitted:
             costs["time/refit"] = sum(fit.seconds["fit"] for fit in widest)
-            costs["model_mb"] = (
-                sum(size_of(fit.kept.classifier.scorer) for fit in widest if fit.kept) / 1e6
-            )
+            costs["model_mb"] = sum(fit.member.nbytes for fit in widest if fit.member) / 1e6
         if self.decisive:
             costs["iterations"] = self.decisive.iterations
             if self.decisive.rate is not None:
@@ -164,16 +173,12 @@ class Outcome:
             member.splits[fold] for member in self._distinct() for fold in sorted(member.splits)
         ]
 
-    def _distinct(self) -> list[Fits]:
+    def _distinct(self) -> list[TrialFits]:
         """A blend can hold one fit in two forms."""
         return list({member.trial: member for member in self.members}.values())
 
 
-def size_of(value: Any) -> int:
-    """The bytes of a fitted part's numbers."""
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    if hasattr(value, "get_params"):
-        return len(pickle.dumps(value))
-    parts = fields(value) if hasattr(value, "__dataclass_fields__") else ()
-    return sum(size_of(getattr(value, part.name)) for part in parts)
+def _refitted_member(fits: TrialFits) -> Member:
+    member = fits.splits[REFIT].member
+    assert member is not None
+    return member

@@ -1,0 +1,22 @@
+"""The type of every NumPy array here, and offsets into packed rows."""
+
+from typing import Any
+
+import numpy as np
+
+# Kernels check dtypes when they dispatch, so one alias serves every array.
+Array = np.ndarray[Any, np.dtype[Any]]
+
+
+def offsets_of(lengths: Array) -> Array:
+    """Where each of these rows starts when they are packed end to end, and then the total."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def places_of_rows(offsets: Array, rows: Array) -> tuple[Array, Array]:
+    """To take packed `rows`: the places of their items, and their offsets once taken."""
+    lengths = offsets[rows + 1] - offsets[rows]
+    taken = offsets_of(lengths)
+    return np.repeat(offsets[rows] - taken[:-1], lengths) + np.arange(taken[-1]), taken

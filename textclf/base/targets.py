@@ -1,0 +1,100 @@
+"""Each row's labels, stored sparsely."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from textclf.base.arrays import Array, offsets_of, places_of_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """The labels and weight of each row. Row `i` has `codes[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: Array
+    codes: Array
+    n_labels: int
+    weights: Array | None = None  # None if every row weighs 1
+
+    @classmethod
+    def one_a_row(cls, codes: Array, n_labels: int) -> Targets:
+        return cls(np.arange(len(codes) + 1), codes.astype(np.int32), n_labels)
+
+    @classmethod
+    def from_pairs(cls, rows: Array, codes: Array, shape: tuple[int, int]) -> Targets:
+        """From (row, label) pairs in any order. `shape` is rows by labels."""
+        n_rows, n_labels = shape
+        rows, codes = np.divmod(np.unique(rows * n_labels + codes), max(n_labels, 1))
+        return cls(
+            offsets_of(np.bincount(rows, minlength=n_rows)), codes.astype(np.int32), n_labels
+        )
+
+    @classmethod
+    def from_dense(cls, flags: Array) -> Targets:
+        rows, codes = np.nonzero(flags)
+        return cls.from_pairs(rows, codes, (len(flags), flags.shape[1]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def has_one_a_row(self) -> bool:
+        return len(self.codes) == len(self) and bool(np.diff(self.offsets).all())
+
+    @property
+    def rows(self) -> Array:
+        """The row of each of `codes`."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    def of_row(self, row: int) -> Array:
+        return self.codes[self.offsets[row] : self.offsets[row + 1]]
+
+    def counts(self) -> Array:
+        """The number of rows with each label."""
+        return np.bincount(self.codes, minlength=self.n_labels)
+
+    def dense(self) -> Array:
+        """Rows by labels, True where the row has the label. For solvers and scores that need it."""
+        flags = np.zeros((len(self), self.n_labels), np.bool_)
+        flags[self.rows, self.codes] = True
+        return flags
+
+    def take(self, rows: Array) -> Targets:
+        weights = None if self.weights is None else self.weights[rows]
+        if self.has_one_a_row:
+            return Targets(np.arange(len(rows) + 1), self.codes[rows], self.n_labels, weights)
+        places, offsets = places_of_rows(self.offsets, rows)
+        return Targets(offsets, self.codes[places], self.n_labels, weights)
+
+    def slice(self, start: int, stop: int) -> Targets:
+        offsets = self.offsets[start : stop + 1]
+        weights = None if self.weights is None else self.weights[start:stop]
+        codes = self.codes[offsets[0] : offsets[-1]]
+        return Targets(offsets - offsets[0], codes, self.n_labels, weights)
+
+    def of_labels(self, labels: Array) -> Targets:
+        """With only these labels, numbered in this order."""
+        numbers = np.full(self.n_labels, -1, np.int32)
+        numbers[labels] = np.arange(len(labels))
+        codes = numbers[self.codes]
+        is_kept = codes >= 0
+        if self.has_one_a_row and is_kept.all():
+            return replace(self, codes=codes, n_labels=len(labels))
+        kept = Targets.from_pairs(self.rows[is_kept], codes[is_kept], (len(self), len(labels)))
+        return replace(kept, weights=self.weights)
+
+    def of_first_labels(self, count: int) -> Targets:
+        """Without the labels from `count` on."""
+        return self if count == self.n_labels else self.of_labels(np.arange(count))
+
+    def rarest(self, counts: Array) -> Array:
+        """Each row's label with the least of these `counts`; for a row with none, `n_labels`."""
+        if self.has_one_a_row:
+            return self.codes
+        by_count = np.append(np.argsort(counts, kind="stable"), self.n_labels)
+        ranks = np.full(len(self), self.n_labels)
+        np.minimum.at(ranks, self.rows, np.argsort(by_count)[self.codes])
+        return np.asarray(by_count[ranks])

@@ -1,0 +1,77 @@
+"""What a data set is: settings that load a corpus."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from textclf.base.errors import DataError
+from textclf.base.settings import Count, Seed, Settings, Share
+from textclf.data.corpus import Corpus
+
+_MISSED_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Dataset(Settings):
+    """Settings that load a corpus. A subclass writes `read`."""
+
+    section = "dataset"
+    has_ratings: ClassVar[bool] = False
+    has_word_order: ClassVar[bool] = True
+
+    limit: Count | None
+    train_fraction: Share
+    seed: Seed
+
+    @property
+    def has_validation_set(self) -> bool:
+        return False
+
+    def source(self) -> Dataset:
+        """Data sets for which this is equal load the same corpus."""
+        return replace(self, train_fraction=1.0, seed=self.seed if self.limit else 0)
+
+    def load(self) -> Corpus:
+        corpus = self.read().limited(self.limit, self.seed).with_sorted_labels()
+        names = [corpus.labels[k] for k in np.flatnonzero(corpus.fitted_counts)]
+        if len(names) < 2:
+            found = f"only the class {names[0]!r}" if names else "no label"
+            raise DataError(f"The training rows of {corpus.name} have {found}; two are needed.")
+        _check_labels_agree(corpus)
+        counts = corpus.targets.slice(0, corpus.n_train).counts()
+        if corpus.multilabel and np.isin(counts, [0, corpus.n_train]).all():
+            raise DataError(f"The training rows of {corpus.name} all have the same labels.")
+        return corpus
+
+    def read(self) -> Corpus:
+        raise NotImplementedError
+
+
+def _check_labels_agree(corpus: Corpus) -> None:
+    """Refuse a file that has none of the training labels, and a validation set that lacks many."""
+    if len(corpus.texts) == corpus.n_train:
+        return
+    sizes = corpus.targets.slice(0, corpus.n_train).counts()
+    parts = {
+        "extra": corpus.targets.slice(corpus.n_train, corpus.n_fitted).counts() > 0,
+        "validation": corpus.targets.slice(corpus.n_fitted, corpus.first_test).counts() > 0,
+        "test": corpus.targets.slice(corpus.first_test, len(corpus.texts)).counts() > 0,
+    }
+    for part, present in parts.items():
+        if present.any() and not sizes[present].any():
+            raise DataError(
+                f"No {part} label (such as {corpus.labels[present.argmax()][:60]!r}) is a training "
+                f"label (such as {corpus.labels[sizes.argmax()][:60]!r}). Check the {part} file's "
+                "label column."
+            )
+    # Only a class that should have had several rows there is missed.
+    is_missed = ~parts["validation"] & (sizes * corpus.n_validation >= 5 * corpus.n_train)
+    if sizes[is_missed].sum() > _MISSED_SHARE * sizes.sum():
+        raise DataError(
+            f"The validation file lacks classes, such as {corpus.labels[is_missed.argmax()]!r}, "
+            f"that have {sizes[is_missed].sum() / sizes.sum():.0%} of the training labels. Its "
+            "scores and calibration would not hold for them. Add rows of each, or use folds."
+        )

@@ -1,0 +1,175 @@
+"""What every kind of run does with its results: log, report, save, and rescue them."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from textclf.base.errors import ModelError, TextclfError
+from textclf.config.plan import Plan
+from textclf.driver import recording
+from textclf.evaluation.comparison import Entry
+from textclf.experiment.result import TrialResult
+from textclf.experiment.trial import Trial
+from textclf.inference.saved import FORMAT, publish_copy
+from textclf.reporting.page import Block
+from textclf.reporting.run_page import run_page
+from textclf.tracking import calls
+from textclf.tracking.errors import TrackingError
+from textclf.tracking.records import KEY, KIND, TRIAL, RunRecord
+from textclf.tracking.tracker import Tracker
+
+_BRIEF_CELLS = 1_000_000
+Say = Callable[[list[Block]], None]
+
+
+@dataclass(eq=False)
+class Run:
+    """An MLflow run whose id may still be on its way. It remembers what it was told."""
+
+    handle: Future[str] | str
+    name: str
+    params: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, entry: Entry) -> Run:
+        return cls(entry.run_id, entry.name, entry.params, entry.metrics, entry.tags)
+
+    @property
+    def id(self) -> str:
+        """Waits for the id. It is empty if the run could not be logged."""
+        if isinstance(self.handle, Future):
+            return "" if self.handle.exception() else self.handle.result()
+        return self.handle
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(self.id, self.name, self.params, self.metrics, self.tags)
+
+
+@dataclass(eq=False)
+class RunLog:
+    """Writes a plan's runs to MLflow, and its models to their folders."""
+
+    plan: Plan
+    tracker: Tracker
+    say: Say
+    scratch: Path
+    began: float
+    _runs: list[Run] = field(default_factory=list)
+    _saved: list[Path] = field(default_factory=list)
+
+    def start(
+        self,
+        name: str,
+        key: str,
+        parent: Run | None = None,
+        kind: str = TRIAL,
+        began: float | None = None,
+    ) -> Run:
+        tags = {KIND: kind, KEY: key}
+        parent_id = parent.handle if parent else None
+        handle = self.tracker.send(calls.start, name, began or time.time(), tags, parent_id)
+        run = Run(handle, name, tags=tags)
+        self._runs.append(run)
+        return run
+
+    def write(self, run: Run, record: RunRecord) -> None:
+        run.params |= record.params
+        run.metrics |= record.metrics
+        run.tags |= record.tags
+        self.tracker.send(calls.log, run.handle, record)
+
+    def end(self, run: Run, status: str = "FINISHED") -> None:
+        self.tracker.send(calls.end, run.handle, status)
+
+    def end_trial(self, run: Run, result: TrialResult) -> None:
+        """End one of a sweep's runs. The winner is published later."""
+        if self.plan.tracking.save_all and result.refitted:
+            self.publish(run, result)
+        self.end(run)
+
+    def record(
+        self,
+        run: Run,
+        asked: Trial,
+        result: TrialResult,
+        wall_time: float | None = None,
+        brief: bool = False,
+    ) -> None:
+        """Log the settings and scores. `brief` leaves out the predictions, if they are many."""
+        record = recording.result_record(asked, result, self.plan.command(result.trial))
+        if brief and len(result.corpus.texts) * len(result.corpus.labels) > _BRIEF_CELLS:
+            record.tables.clear()
+        if wall_time is not None:
+            record.metrics["time/total"] = wall_time
+        self.write(run, record)
+
+    def fail(self, run: Run, trial: Trial, error: Exception) -> None:
+        """Log the settings and the reason, and end the run as FAILED."""
+        reason = str(error)
+        if not isinstance(error, TextclfError):
+            reason = f"{type(error).__name__}: {reason}"
+        tags = {"error": reason, "stop_reason": getattr(error, "stop_reason", "error")}
+        record = recording.settings_record(trial, self.plan.command(trial))
+        self.write(run, replace(record, tags=tags))
+        self.end(run, "FAILED")
+
+    def publish(self, run: Run, result: TrialResult) -> Path | None:
+        """Log the report and the model. The model is saved here while the report is drawn."""
+        page = run_page(result, run.name, self.plan.command(result.trial))
+        self.write(run, replace(recording.details_record(result), page=page))
+        try:
+            saved = self.save(result)
+        except ModelError as error:
+            if self.plan.output is not None:
+                raise
+            self.say([f"No model is logged. {error}"])
+            return None
+        self.tracker.send(
+            calls.log_model, run.handle, saved, recording.model_card(result.predictor)
+        )
+        return saved
+
+    def save(self, result: TrialResult) -> Path:
+        """Save the model in a scratch folder."""
+        saved = self.scratch / str(len(self._saved)) / FORMAT
+        result.predictor.save(saved)
+        self._saved.append(saved)
+        return saved
+
+    def deliver(self, saved: Path | None) -> None:
+        """Copy a saved model to the plan's `output`, if it has one."""
+        if saved is not None and self.plan.output is not None:
+            publish_copy(saved, Path(self.plan.output))
+            self.say([f"The model is saved in {self.plan.output}."])
+
+    def rescue(self, failure: TrackingError) -> TrackingError:
+        """Keep the scores and models in the current folder, since the store did not take them."""
+        scores = [
+            {"name": run.name, "params": run.params, "metrics": run.metrics}
+            for run in self._runs
+            if run.metrics
+        ]
+        if not scores:
+            return failure
+        folder = Path(f"textclf-rescued-{uuid.uuid4().hex[:8]}")
+        try:
+            folder.mkdir()
+            (folder / "runs.json").write_text(json.dumps(scores, indent=1), "utf-8")
+            for number, saved in enumerate(self._saved, 1):
+                shutil.move(saved, folder / ("model" if number == 1 else f"model-{number}"))
+        except OSError as error:
+            return TrackingError(
+                f"{failure} Nor could the results be kept in {folder}: {error.strerror}."
+            )
+        kept = "The scores and the model" if self._saved else "The scores"
+        return TrackingError(f"{failure} {kept} are kept in {folder}.")

@@ -1,0 +1,48 @@
+"""Loads each data set once, however many trials use it."""
+
+from collections.abc import Hashable
+
+from textclf.data.corpus import Corpus
+from textclf.data.dataset import Dataset
+from textclf.evaluation.folds import Folds
+from textclf.evaluation.overlap import Overlap
+from textclf.experiment.trial import Trial
+from textclf.features.terms import TermCounter
+
+
+class CorpusCache:
+    """Gives a trial its corpus, tokens, near-copies and folds. None of them depends on a model."""
+
+    def __init__(self) -> None:
+        self._corpora: dict[Dataset, Corpus] = {}
+        self._counters: dict[Corpus, TermCounter] = {}
+        self._overlaps: dict[Hashable, Overlap] = {}
+        self._folds: dict[Hashable, Folds] = {}
+
+    @classmethod
+    def holding(cls, corpus: Corpus, trial: Trial) -> "CorpusCache":
+        """A cache in which `corpus` stands for the trial's data set."""
+        cache = cls()
+        cache._corpora[trial.dataset.source()] = corpus
+        return cache
+
+    def corpus(self, trial: Trial) -> Corpus:
+        source = trial.dataset.source()
+        if source not in self._corpora:
+            self._corpora[source] = source.load()
+        return self._corpora[source]
+
+    def counter(self, trial: Trial) -> TermCounter:
+        corpus = self.corpus(trial)
+        if corpus not in self._counters:
+            self._counters[corpus] = TermCounter(corpus.texts)
+        return self._counters[corpus]
+
+    def overlap(self, trial: Trial) -> Overlap:
+        corpus, together = self.corpus(trial), trial.cv.near_duplicates == "together"
+        overlap = Overlap(corpus, self.counter(trial), together)
+        return self._overlaps.setdefault((corpus, together), overlap)
+
+    def folds(self, trial: Trial) -> Folds:
+        dealing = self.overlap(trial), trial.fold_count, trial.repeats, trial.evaluation.seed
+        return self._folds.setdefault(dealing, Folds(self.corpus(trial), *dealing))

@@ -1,0 +1,207 @@
+"""Schedules the fits of many trials, so that they share their encodings and fold features."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from textclf.base.arrays import Array
+from textclf.base.machine import memory_bytes
+from textclf.evaluation.folds import BLIND_REFIT, REFIT
+from textclf.experiment.corpus_cache import CorpusCache
+from textclf.experiment.executors import Pending, Pool
+from textclf.experiment.jobs import SplitFit, fit_split, prepare_split, score_rows
+from textclf.experiment.recent import RecentValues
+from textclf.experiment.trial import PipelineTrial
+from textclf.kernels.jit import work_clock
+from textclf.models.learner import EncodedCorpus
+
+# What is kept for a caller that will come back, besides the latest encoding and features.
+_MEMORY_SHARE_OF_ENCODINGS = 0.25
+_BYTES_OF_FEATURES = 500_000_000
+
+
+@dataclass(eq=False)
+class TrialFits:
+    """A trial's fits by fold, or the first error among them."""
+
+    trial: PipelineTrial
+    encoding_seconds: float = 0.0
+    splits: dict[int, SplitFit] = field(default_factory=dict)
+    error: Exception | None = None
+
+    @property
+    def held_out(self) -> dict[int, Array]:
+        """Each fold's logits on the rows that it did not train on."""
+        return {fold: fit.logits for fold, fit in self.splits.items() if fold >= 0}
+
+
+@dataclass(frozen=True, eq=False)
+class _Encoding:
+    corpus: Any  # the pool's handle on an `EncodedCorpus`
+    nbytes: int
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Submitted:
+    fits: TrialFits
+    jobs: dict[int, Pending]
+
+
+class TrialRunner:
+    """Fits trials on a pool of workers, and reuses encodings and fold features between them."""
+
+    def __init__(self, pool: Pool, corpora: CorpusCache | None = None) -> None:
+        self.pool = pool
+        self.corpora = corpora or CorpusCache()
+        self._encodings = RecentValues[_Encoding]()
+        self._prepared = RecentValues[dict[int, Any]]()
+
+    def fit(
+        self,
+        trials: Sequence[PipelineTrial],
+        folds: Sequence[int] | None = None,
+        advance: Callable[[float], None] = lambda fits: None,
+        deadline: float | None = None,
+        more_to_come: bool = False,
+    ) -> Iterator[TrialFits]:
+        """Fit on `folds`, by default all and the refit. Trials that share work come back together.
+
+        A search passes `more_to_come`, so that features outlive the call.
+        Raises TimeoutError when `time.monotonic()` passes `deadline`.
+        """
+        running: deque[_Submitted] = deque()
+        try:
+            for submitted in self._submit_all(trials, folds, more_to_come):
+                running.append(submitted)
+                # Enough is queued to keep every worker busy, and no more: results hold memory.
+                while sum(len(later.jobs) for later in list(running)[1:]) >= self.pool.size:
+                    yield _collect(running[0], advance, deadline)
+                    running.popleft()
+            while running:
+                yield _collect(running[0], advance, deadline)
+                running.popleft()
+        finally:
+            for submitted in running:
+                for job in submitted.jobs.values():
+                    job.cancel()
+            if running:
+                self.pool.interrupt()
+
+    def score_test(self, members: Sequence[TrialFits]) -> None:
+        """Fill in the test rows' logits of fits that were made with `BLIND_REFIT`."""
+        jobs = []
+        for fits in members:
+            rows = self.corpora.folds(fits.trial).split(REFIT).held
+            corpus, refit = self._encoding(fits.trial).corpus, fits.splits[BLIND_REFIT]
+            jobs.append(self.pool.submit(score_rows, fits.trial.learner, corpus, refit, rows))
+        for fits, job in zip(members, jobs, strict=True):
+            fits.splits[REFIT] = job.result()
+            del fits.splits[BLIND_REFIT]
+
+    def has_encoding(self, trial: PipelineTrial) -> bool:
+        return _encoding_key(trial) in self._encodings
+
+    def encoded_bytes(self, trial: PipelineTrial) -> int:
+        return self._encoding(trial).nbytes
+
+    def _submit_all(
+        self, trials: Sequence[PipelineTrial], folds: Sequence[int] | None, more_to_come: bool
+    ) -> Iterator[_Submitted]:
+        room_for_encodings = _MEMORY_SHARE_OF_ENCODINGS * memory_bytes() if more_to_come else 0
+        room_for_features = _BYTES_OF_FEATURES if more_to_come else 0
+        for same_encoding in _grouped(trials, _encoding_key):
+            if not self.has_encoding(same_encoding[0]):
+                self._encodings.shrink_below(room_for_encodings)
+            for same_features in _grouped(same_encoding, _preparation_key):
+                if _preparation_key(same_features[0]) not in self._prepared:
+                    self._prepared.shrink_below(room_for_features)
+                for trial in same_features:
+                    submitted = self._submit(trial, folds)
+                    if trial is same_features[-1] and not more_to_come:
+                        self._prepared.shrink_below(0)  # each fold's go as soon as its job ends
+                    yield submitted
+
+    def _submit(self, trial: PipelineTrial, folds: Sequence[int] | None) -> _Submitted:
+        folds = [*trial.fold_numbers, REFIT] if folds is None else folds
+        try:
+            encoding = self._encoding(trial)
+            prepared = self._prepared_splits(trial, encoding, folds)
+        except Exception as error:
+            return _Submitted(TrialFits(trial, error=error), {})
+        jobs = {}
+        # The longest jobs go first: the one that records curves, and the one with every row.
+        for fold in sorted(folds, key=lambda fold: (fold != trial.traced_fold, fold)):
+            is_traced, is_refit = fold == trial.traced_fold, fold < 0
+            jobs[fold] = self.pool.submit(
+                fit_split, trial.learner, prepared[fold], trial.evaluation.seed, is_traced, is_refit
+            )
+        return _Submitted(TrialFits(trial, encoding.seconds), jobs)
+
+    def _encoding(self, trial: PipelineTrial) -> _Encoding:
+        key = _encoding_key(trial)
+        if key not in self._encodings:
+            corpus, counter = self.corpora.corpus(trial), self.corpora.counter(trial)
+            began = work_clock()
+            encoded = trial.learner.encode(counter)
+            targets = corpus.targets.of_first_labels(corpus.n_classes)
+            handle = self.pool.send(
+                EncodedCorpus(encoded, targets, corpus.classes, corpus.multilabel, corpus.ratings)
+            )
+            nbytes = trial.learner.encoded_bytes(encoded)
+            self._encodings.put(key, _Encoding(handle, nbytes, work_clock() - began), nbytes)
+        return self._encodings.get(key)
+
+    def _prepared_splits(
+        self, trial: PipelineTrial, encoding: _Encoding, folds: Sequence[int]
+    ) -> dict[int, Any]:
+        """The pool's handle on each fold's `PreparedSplit`."""
+        key = _preparation_key(trial)
+        if key not in self._prepared:
+            self._prepared.put(key, {}, encoding.nbytes * (len(trial.fold_numbers) + 1))
+        prepared = self._prepared.get(key)
+        fractions = trial.dataset.train_fraction, trial.learner.validation_fraction
+        for fold in set(folds) - set(prepared):
+            split = self.corpora.folds(trial).split(fold, *fractions)
+            prepared[fold] = self.pool.share(
+                prepare_split, trial.learner, encoding.corpus, split, trial.evaluation.seed
+            )
+        return prepared
+
+
+def _collect(
+    submitted: _Submitted, advance: Callable[[float], None], deadline: float | None
+) -> TrialFits:
+    fits = submitted.fits
+    for fold, job in submitted.jobs.items():
+        timeout = None if deadline is None else max(deadline - time.monotonic(), 0)
+        try:
+            fits.splits[fold] = job.result(timeout)
+        except TimeoutError:
+            raise
+        except Exception as error:
+            fits.error = fits.error or error
+        advance(1)
+    return fits
+
+
+def _encoding_key(trial: PipelineTrial) -> Hashable:
+    return trial.dataset.source(), trial.learner.encoding_key
+
+
+def _preparation_key(trial: PipelineTrial) -> Hashable:
+    splits = trial.cv, trial.evaluation.seed, trial.learner.validation_fraction
+    return trial.dataset, trial.learner.preparation_key, splits
+
+
+def _grouped(
+    trials: Iterable[PipelineTrial], key: Callable[[PipelineTrial], Hashable]
+) -> list[list[PipelineTrial]]:
+    groups: dict[Hashable, list[PipelineTrial]] = {}
+    for trial in trials:
+        groups.setdefault(key(trial), []).append(trial)
+    return list(groups.values())

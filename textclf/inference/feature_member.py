@@ -1,0 +1,102 @@
+"""A member that turns texts into features, of n-grams or embeddings, and scores those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.base.strings import Strings
+from textclf.features.embedding import Encoder
+from textclf.features.feature_map import FeatureMap, Projection, compact
+from textclf.features.selectors.base import largest
+from textclf.features.terms import Vocabulary
+from textclf.features.vectorizers import Reader
+from textclf.inference.classifier import Classifier
+from textclf.inference.member import Batch, Contributions, Member, Terms
+from textclf.inference.scorers import Additive, Foreign, Linear, Neighbors
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMember(Member):
+    """The reader counts a text's terms, the feature map weighs them, and the classifier scores."""
+
+    reader: Reader
+    feature_map: FeatureMap
+    classifier: Classifier
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        is_knn = isinstance(self.classifier.scorer, Neighbors)
+        return "nearest neighbours" if is_knn else Member.description
+
+    def score(self, batch: Batch) -> tuple[Array, Array]:
+        weighted = self.feature_map.weighting(batch.once(self.reader, self.reader.count))
+        return self.classifier.logits(self.feature_map.finish(weighted)), weighted.has_entries()
+
+    @property
+    def nbytes(self) -> int:
+        return self.classifier.scorer.nbytes
+
+    def feature_names(self, columns: Array) -> list[str]:
+        return self.feature_map.names(self.reader, columns)
+
+    def explain(self, text: Strings) -> Contributions | None:
+        classifier, scorer = self.classifier, self.classifier.scorer
+        if not isinstance(scorer, Additive):
+            return None
+        row = self.feature_map(self.reader.count(text)).sparse()
+        by_term = classifier.widen(scorer.contributions(row), 0.0)
+        (base,) = classifier.widen(scorer.intercept[None], classifier.fixed)
+        return Contributions(self.feature_names(row.indices), by_term, base)
+
+    def top_terms(self, count: int) -> list[Terms] | None:
+        scorer = self.classifier.scorer
+        if not (isinstance(scorer, Linear) and isinstance(self.reader, Vocabulary)):
+            return None
+        by_class = []
+        for weights in np.ascontiguousarray(self.classifier.widen(scorer.weights, 0.0).T):
+            best = largest(weights, count)
+            best = best[np.argsort(-weights[best], kind="stable")]
+            best = best[weights[best] > 0]
+            by_class.append(
+                list(zip(self.feature_names(best), weights[best].tolist(), strict=True))
+            )
+        return by_class
+
+    def simplified(self) -> FeatureMember:
+        """With a projection multiplied into linear weights: smaller, and explained by terms."""
+        scorer, steps = self.classifier.scorer, self.feature_map.steps
+        if not (isinstance(scorer, Linear) and steps and isinstance(steps[0], Projection)):
+            return self
+        weights = scorer.weights
+        for scaling in steps[1:]:
+            assert not isinstance(scaling, Projection)
+            weights = weights * scaling.weights[:, None]
+        folded = replace(scorer, weights=np.asarray(steps[0].components @ weights, np.float32))
+        classifier = replace(self.classifier, scorer=folded)
+        return FeatureMember(self.reader, FeatureMap(self.feature_map.weighting), classifier)
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        names: tuple[str, ...] = ()
+        if isinstance(self.reader, Encoder):
+            names += "onnxruntime", "tokenizers", "huggingface_hub", "platformdirs"
+        if isinstance(self.classifier.scorer, Foreign):
+            names += "scikit-learn", "skops"
+        return names
+
+
+def compacted(members: Sequence[FeatureMember]) -> dict[Member, FeatureMember]:
+    """Each without the terms that no member uses. Members with equal readers then share one."""
+    by_reader: dict[object, list[FeatureMember]] = {}
+    for member in members:
+        by_reader.setdefault(member.reader.identity, []).append(member)
+    result: dict[Member, FeatureMember] = {}
+    for sharing in by_reader.values():
+        reader, maps = compact(sharing[0].reader, [member.feature_map for member in sharing])
+        for member, feature_map in zip(sharing, maps, strict=True):
+            result[member] = FeatureMember(reader, feature_map, member.classifier)
+    return result

@@ -1,0 +1,27 @@
+"""All that training leaves for predicting, as plain data."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from textclf.base.arrays import Array
+from textclf.data.corpus import Layout
+from textclf.inference.calibration import Calibration
+from textclf.inference.coverage import Coverage
+from textclf.inference.member import Member
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedModel:
+    """What is saved. `Predictor` adds the methods that use it."""
+
+    classes: tuple[str, ...]
+    members: tuple[Member, ...]
+    calibration: Calibration
+    coverage: Coverage | None = None
+    layout: Layout | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+    training_texts: Array | None = None  # their sorted fingerprints
+
+    @property
+    def multilabel(self) -> bool:
+        return self.calibration.thresholds is not None

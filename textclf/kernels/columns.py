@@ -1,0 +1,55 @@
+"""A linear map of columns, for either kind of matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import overload
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.kernels import counts
+from textclf.kernels.dense import Dense, Matrix
+from textclf.kernels.sparse import Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnTransform:
+    """Picks, reorders and weighs a matrix's columns: tf-idf, selection and scaling are each one."""
+
+    columns: Array  # each old column's new one, or -1
+    weights: Array  # by new column
+    damping: int = counts.RAW  # of each count, before it is weighed
+    unit_length: float = 0.0  # that each row is then scaled to; 0 leaves it
+    boundary: int = 0  # the old column from which a second part of the row is scaled apart
+
+    @classmethod
+    def keeping(cls, kept: Array, width: int, weights: Array | None = None) -> ColumnTransform:
+        columns = np.full(width, -1, np.int32)
+        columns[kept] = np.arange(len(kept), dtype=np.int32)
+        return cls(columns, np.asarray(np.ones(len(kept)) if weights is None else weights, "f4"))
+
+    @cached_property
+    def kept(self) -> Array:
+        """The old column behind each new one."""
+        old = np.flatnonzero(self.columns >= 0)
+        kept = np.empty(len(self.weights), np.int64)
+        kept[self.columns[old]] = old
+        return kept
+
+    @overload
+    def __call__(self, matrix: Sparse, rows: Array | None = None) -> Sparse: ...
+
+    @overload
+    def __call__(self, matrix: Matrix, rows: Array | None = None) -> Matrix: ...
+
+    def __call__(self, matrix: Matrix, rows: Array | None = None) -> Matrix:
+        """Of these `rows`, by default all."""
+        assert matrix.width == len(self.columns)
+        rows = np.arange(len(matrix)) if rows is None else rows
+        if isinstance(matrix, Dense) and self.damping == counts.RAW and not self.unit_length:
+            return Dense(matrix.values[rows].take(self.kept, axis=1) * self.weights)
+        rule = self.columns, self.weights, self.damping, self.unit_length, self.boundary
+        indptr, indices, values = matrix.sparse().arrays
+        return Sparse(*counts.cut(indptr, indices, values, rows, *rule), len(self.weights))
