@@ -51,9 +51,11 @@ def _panel(name: str, cells: list[tuple[float, float]]) -> Panel:
         "auto with embeddings": cells[4:],
     }
     series = [
-        Series(tool, [seconds for _, seconds in own], [100 * score for score, _ in own], "marked")
-        for tool, own in tools.items()
-        if own
+        Series(
+            tool, [seconds for _, seconds in points], [100 * score for score, _ in points], "marked"
+        )
+        for tool, points in tools.items()
+        if points
     ]
     return Panel(name, "seconds", "test accuracy, %", series, x_log=True)
 
@@ -81,9 +83,9 @@ def _fasttext(space: Workspace, data: corpora.Data) -> tuple[float, float]:
     began, rows = time.perf_counter(), np.arange(len(data.texts))
     train, valid, whole = (
         write_fasttext(
-            space.folder / f"{n}.txt", *([column[row] for row in own] for column in data[:2])
+            space.folder / f"{n}.txt", *([column[row] for row in part] for column in data[:2])
         )
-        for n, own in enumerate([rows[rows % 10 > 0], rows[::10], rows])
+        for n, part in enumerate([rows[rows % 10 > 0], rows[::10], rows])
     )
     tuned = fasttext.train_supervised(
         train, autotuneValidationFile=valid, autotuneDuration=_AUTOTUNE_SECONDS, thread=2, verbose=0

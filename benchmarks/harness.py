@@ -32,7 +32,9 @@ class Row:
         if self.peer is not None:
             peer, ratio = f"{self.peer:.3g} {self.unit}", f"{self.peer / self.ours:.1f}x"
             missed = self.peer / self.ours < (self.goal or 1)
-            goal = (f"{self.goal:g}x" if self.goal else "") + " **missed**" * missed
+            goal = f"{self.goal:g}x" if self.goal else ""
+            if missed:
+                goal += " **missed**"
         return f"| {self.case} | {ours} | {peer} | {ratio} | {goal} | {self.quality} |"
 
 

@@ -12,11 +12,11 @@ def compare(
     space: Workspace, case: str, goal: float | None, data: str, ours: str, peer: list[str]
 ) -> Row:
     trials = len(peer) - 1
-    own = space.fastest("-m", "textclf", "train", *corpora.overrides(data), *ours.split())
+    timed = space.fastest("-m", "textclf", "train", *corpora.overrides(data), *ours.split())
     own_score = max(space.latest("cv/accuracy", trials))
     other = space.fastest("-m", "benchmarks.peer_job", data, *peer, repeats=1)
     quality = f"CV accuracy {own_score:.2%}, {max(space.latest('cv/accuracy', trials)):.2%}"
-    return Row(case, own.seconds, other.seconds, goal, quality)
+    return Row(case, timed.seconds, other.seconds, goal, quality)
 
 
 def single_runs() -> Iterator[Row]:

@@ -42,7 +42,7 @@ def _row(space: Workspace, data: str, choice: str) -> str:
         seconds = space.python("-m", "benchmarks.peer_job", data, *counterpart).seconds
         peer = [
             f"{seconds:.3g} s",
-            f"{seconds / command:.1f}x" + " **missed**" * (seconds < command),
+            f"{seconds / command:.1f}x" + (" **missed**" if seconds < command else ""),
         ]
         scores += space.latest("cv/accuracy")
     quality = ", ".join(f"{score:.1%}" for score in scores)

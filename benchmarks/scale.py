@@ -83,7 +83,7 @@ def breadth() -> Iterator[Row]:
             space.folder / "classes.csv", topics, [f"c{row % 1000}" for row in range(len(topics))]
         )
         by_label = {
-            label: [t for t, own in zip(*reviews[:2], strict=True) if own == label]
+            label: [t for t, given in zip(*reviews[:2], strict=True) if given == label]
             for label in ("neg", "pos")
         }
         books = [

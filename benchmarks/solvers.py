@@ -82,9 +82,9 @@ def stochastic() -> Iterator[Row]:
             chosen = learner(optimizer=optimizer)
             seconds, fitted = best_time(lambda: fit(chosen, matrix, labels), 2)
             accuracy = np.mean(fitted.logits(Sparse.from_scipy(test)).argmax(axis=1) == truth)
-            quality = f"accuracy {accuracy:.2%}" + f", {peer.score(test, truth):.2%}" * (
-                optimizer == "sgd"
-            )
+            quality = f"accuracy {accuracy:.2%}"
+            if optimizer == "sgd":
+                quality += f", {peer.score(test, truth):.2%}"
             yield Row(
                 f"{name}, `{optimizer}`",
                 seconds,
@@ -114,7 +114,11 @@ def against_liblinear() -> Iterator[Row]:
             )
             quality = f"{ours / reached - 1:+.0e}; `{options}`"
             yield Row(
-                f"{name}, {'L1 ' * l1}{kind}, C={c}", seconds, theirs, None if l1 else goal, quality
+                f"{name}, {'L1 ' if l1 else ''}{kind}, C={c}",
+                seconds,
+                theirs,
+                None if l1 else goal,
+                quality,
             )
 
 
@@ -131,7 +135,7 @@ def _liblinear(
         else [0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5]
     )
     results = []
-    for threads in [""] + [f" -m {core_count()}"] * (solver != 7):
+    for threads in [""] if solver == 7 else ["", f" -m {core_count()}"]:
         for tolerance in tolerances:
             options = f"-s {solver} -e {tolerance}{threads}"
             parameter = library.parameter(f"{options} -c {c} -B 1 -q")

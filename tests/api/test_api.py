@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
+from sklearn.utils import estimator_checks
 
 import textclf
 from tests.helpers import SAMPLE, corpus, one_hot, runs, tagged_tickets, tickets
@@ -108,3 +109,73 @@ def test_the_estimator_takes_sparse_flags_and_names_other_mistakes():
     for lists in tagged_tickets()[1], pd.Series(tagged_tickets()[1]):
         with pytest.raises(textclf.TextclfError, match="MultiLabelBinarizer"):
             model.fit(texts, lists)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_estimator_cloneable,
+        estimator_checks.check_estimator_repr,
+        estimator_checks.check_no_attributes_set_in_init,
+        estimator_checks.check_parameters_default_constructible,
+        estimator_checks.check_do_not_raise_errors_in_init_or_set_params,
+        estimator_checks.check_get_params_invariance,
+        estimator_checks.check_set_params,
+        estimator_checks.check_mixin_order,
+        estimator_checks.check_valid_tag_types,
+    ],
+    ids=lambda check: check.__name__,
+)
+def test_scikit_learns_checks_that_need_no_data(check):
+    check("TextClassifier", textclf.TextClassifier())
+
+
+class OnNumbers(textclf.TextClassifier):
+    """Spells each number as a word, since scikit-learn's other checks give matrices of numbers."""
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = False, True
+        return tags
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(as_words(X), y, sample_weight)
+
+    def predict(self, X):
+        return super().predict(as_words(X))
+
+    def predict_proba(self, X):
+        return super().predict_proba(as_words(X))
+
+
+def as_words(numbers):
+    rows = np.round(2 * np.asarray(numbers, float)).astype(int) + 1000
+    return [" ".join(f"c{column}v{value}" for column, value in enumerate(row)) for row in rows]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_classifiers_classes,
+        estimator_checks.check_classifiers_multilabel_output_format_predict,
+        estimator_checks.check_classifiers_multilabel_output_format_predict_proba,
+        estimator_checks.check_dict_unchanged,
+        estimator_checks.check_dont_overwrite_parameters,
+        estimator_checks.check_estimators_fit_returns_self,
+        estimator_checks.check_estimators_overwrite_params,
+        estimator_checks.check_estimators_pickle,
+        estimator_checks.check_estimators_unfitted,
+        estimator_checks.check_fit_check_is_fitted,
+        estimator_checks.check_fit_idempotent,
+        estimator_checks.check_fit_score_takes_y,
+        estimator_checks.check_methods_sample_order_invariance,
+        estimator_checks.check_methods_subset_invariance,
+        estimator_checks.check_pipeline_consistency,
+        estimator_checks.check_sample_weights_list,
+        estimator_checks.check_sample_weights_not_overwritten,
+        estimator_checks.check_sample_weights_pandas_series,
+    ],
+    ids=lambda check: check.__name__,
+)
+def test_scikit_learns_checks_that_fit(check):
+    check("TextClassifier", OnNumbers())

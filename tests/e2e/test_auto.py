@@ -1,10 +1,16 @@
+import threading
+from dataclasses import replace
+from itertools import islice
+
 import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import artifacts, finish, outcome, runs, tickets
+from tests.helpers import artifacts, finish, outcome, request, runs, tickets, wait_until
+from textclf.base.cancellation import CancelledError, check_cancelled
 from textclf.driver import auto
-from textclf.experiment import jobs, runner
+from textclf.experiment import forecast, jobs, runner
+from textclf.models.logreg import LogisticRegression
 
 UNHURRIED = {"model": "auto", "model.budget": 1e6}  # the machine's speed then decides nothing
 
@@ -107,3 +113,55 @@ def test_a_class_that_is_one_group_is_still_predicted():
 @pytest.mark.slow
 def test_any_budget_gives_a_model(trained):
     assert "Tried 1 candidates" in finish("train", "model=auto", "model.budget=0.01")
+
+
+def test_a_sweep_over_seeds_has_one_board(trained, command, monkeypatch):
+    original = auto.AutoSearch._schedule
+
+    def more_candidates_for_a_later_seed(self):
+        return islice(original(self), 1 + self.trial.evaluation.seed)
+
+    monkeypatch.setattr(auto.AutoSearch, "_schedule", more_candidates_for_a_later_seed)
+    code, output = command("train", "-m", "model=auto", "seed=0,1", "output=winner")[:2]
+    assert code == 0 and output.count("Winner:") == 1
+
+
+def test_the_deadline_stops_a_fit_that_would_never_end(monkeypatch):
+    was_cancelled = threading.Event()
+
+    def never_ends(self, train, context):
+        try:
+            wait_until(check_cancelled)
+        except CancelledError:
+            was_cancelled.set()
+            raise
+
+    monkeypatch.setattr(LogisticRegression, "fit", never_ends)
+    monkeypatch.setattr(auto.AutoSearch, "_time_left", lambda self: 0.2)
+    monkeypatch.setattr(
+        auto.AutoSearch, "_schedule", lambda self: [("mnb_words", 1.0), ("logreg_words", 1.0)]
+    )
+    result = outcome(model="auto")
+    assert result.trial.auto.candidates == ("mnb_words",) and was_cancelled.wait(30)
+    assert result.remarks[-1].endswith("would also try: logreg_words.")
+
+
+def test_a_forecast_scales_a_samples_cost_to_the_whole(monkeypatch):
+    texts, labels = tickets()
+    sizes, original = [], jobs.fit_split
+
+    def one_second_a_fit(learner, prepared, *arguments):
+        sizes.append(len(prepared.split.train))
+        return replace(original(learner, prepared, *arguments), seconds={"fit": 1.0})
+
+    monkeypatch.setattr(runner, "fit_split", one_second_a_fit)
+    monkeypatch.setattr(runner, "work_clock", lambda: 0.0)
+    plan = request(dataset=(texts * 50, labels * 50), model="mnb", executor__workers=2)
+    (trial,) = plan.trials
+    with plan.executor.open() as pool:
+        forecaster = forecast.Forecaster(runner.TrialRunner(pool), trial)
+        cost = forecaster.forecast(trial)
+        monkeypatch.setattr(forecast, "memory_bytes", lambda: 10**7)
+        assert cost.fits_in_memory and not forecaster.forecast(trial).fits_in_memory
+    at_scale = 3 * 30_000 / sizes[0]  # six fits on two workers
+    assert sizes[0] < 7_500 and at_scale <= cost.seconds <= 2 * at_scale

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.helpers import ROOT, SAMPLE
@@ -20,19 +21,26 @@ def blocks(page, language):
     return [block for block in found if "-m venv" not in block]  # .ci/run runs those itself
 
 
+def commands(page):
+    """Without `textclf ui`, which runs until it is stopped. The browser tests start it."""
+    return [re.sub(r"(?m)^textclf ui .*", "", block) for block in blocks(page, "sh")]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "sh") + blocks(p, "python")], ids=lambda p: p.name
+    "page", [p for p in PAGES if commands(p) + blocks(p, "python")], ids=lambda p: p.name
 )
 def test_the_commands_of_a_page_run(page, data, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     shutil.copy(SAMPLE, "tickets.csv")
+    tickets = pd.read_csv(SAMPLE)
+    tickets.to_excel("tickets.xlsx", index=False)
+    tickets.drop(columns="queue").to_csv("new.csv", index=False)
     for script in "train.py", "sweep.py":
         shutil.copy(ROOT / script, script)
-    for program, language in (["bash", "-e", "-o", "pipefail"], "sh"), ([sys.executable], "python"):
-        result = subprocess.run(
-            [*program, "-c", "\n".join(blocks(page, language))], capture_output=True, text=True
-        )
+    shell, python = ["bash", "-e", "-o", "pipefail"], [sys.executable]
+    for program, lines in (shell, commands(page)), (python, blocks(page, "python")):
+        result = subprocess.run([*program, "-c", "\n".join(lines)], capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
 
 

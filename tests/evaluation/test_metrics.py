@@ -88,9 +88,9 @@ def simulated_board(random, accuracies, rows=500, copies=1):
         right = np.repeat(draws < accuracy, copies)
         scores = {"cv/accuracy": right.mean(), "time/fit": number}
         entries.append(Entry(str(number), "", {}, scores, {"folds_digest": "same"}))
-        units = np.repeat(np.arange(rows), copies)
+        split_groups = np.repeat(np.arange(rows), copies)
         evidence[str(number)] = Influences(
-            units, Clusters(units, units), {"accuracy": right - right.mean()}
+            split_groups, Clusters(split_groups, split_groups), {"accuracy": right - right.mean()}
         )
     return rank(entries, "accuracy", lambda entry: evidence[entry.run_id])[0]
 

@@ -28,7 +28,7 @@ _GROUPS = "model", "vectorizer", "selector", "optimizer"
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Takes raw texts, and logs nothing.
+    """A scikit-learn classifier that takes raw texts, and logs nothing.
 
     Other settings go in `settings`, as `{"model.C": 10}`. `set_params`, and so a grid search,
     also takes them as `model__C`. `calibrate=True` fits five folds first, to calibrate
@@ -76,7 +76,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         settings = {group: choice for group in _GROUPS if (choice := getattr(self, group))}
         settings |= {"calibrate": self.calibrate, "seed": self.seed}
         needs_folds = self.calibrate or corpus.multilabel or self.model == "auto"
-        settings["cv.folds"] = min(5, max(corpus.n_train // 2, 2)) if needs_folds else 0
+        settings["cv.folds"] = _fold_count(corpus.texts) if needs_folds else 0
         if not corpus.multilabel:
             settings["decision.by"] = "probability"
         result = fit_unlogged(plan_for(settings | given), corpus)
@@ -120,11 +120,17 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
 
 
+def _fold_count(texts: Strings) -> int:
+    """Five, or as many as leave each fold two different texts."""
+    return min(5, max(len(set(texts.tolist())) // 2, 2))
+
+
 def _labels(y: Any) -> Array:
     y = y.toarray() if issparse(y) else y
     if isinstance(y, list | tuple | pd.Series) and _has_lists_of_names(y):
         raise DataError("For several labels a row, give a 0/1 matrix: see MultiLabelBinarizer.")
-    if pd.isna(labels := np.asarray(y)).any():
+    labels = np.asarray(y)
+    if pd.isna(labels).any():
         raise DataError("Some labels are missing. Drop those rows first.")
     return labels
 

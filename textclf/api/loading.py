@@ -12,7 +12,7 @@ _RUN_OR_URI = re.compile(r"[0-9a-f]{6,32}|[a-z][a-z0-9+-]+:/.+")
 
 
 def load(model: str | Path) -> Predictor:
-    """From a folder, a run id (a sweep's gives its winner), or a `runs:/` or `models:/` URI."""
+    """Open a model: a folder, a run id (a sweep's gives its winner), or an MLflow URI."""
     folder = Path(model).expanduser()
     if _RUN_OR_URI.fullmatch(str(model)) and not folder.is_dir():
         # Only these need MLflow, which takes a second to import.

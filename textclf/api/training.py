@@ -14,7 +14,7 @@ from textclf.tracking.hosts import InProcess
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """`params` and `metrics` are as logged. For a sweep, `model` is the winner."""
+    """What `train` returns: the run's logged params and metrics, and its (winning) model."""
 
     run_id: str
     params: dict[str, str]

@@ -16,6 +16,7 @@ _DEFAULT_LIMIT_GB = 2.0
 
 
 def cache_folder() -> Path:
+    """The folder for all that textclf caches."""
     if chosen := os.environ.get("TEXTCLF_CACHE"):
         return Path(chosen).expanduser()
     import platformdirs
@@ -24,15 +25,17 @@ def cache_folder() -> Path:
 
 
 def downloads_folder() -> Path:
+    """The part of the cache that holds downloads, which are never evicted."""
     return cache_folder() / "downloads"
 
 
 def derived_folder() -> Path:
+    """The part of the cache that holds what can be computed again."""
     return cache_folder() / "derived"
 
 
 def size_limit() -> int:
-    """Of the derived data, in bytes."""
+    """The most bytes that the derived data may take."""
     setting = os.environ.get("TEXTCLF_CACHE_GB", _DEFAULT_LIMIT_GB)
     try:
         return int(float(setting) * 1e9)
@@ -41,7 +44,7 @@ def size_limit() -> int:
 
 
 def read_entry(key: str) -> dict[str, Array] | None:
-    """None if it is missing or damaged; the zip's checksums tell."""
+    """The arrays stored under a key; None if they are missing or damaged."""
     path = derived_folder() / f"{key}.npz"
     try:
         with path.open("rb") as file, np.load(file) as stored:
@@ -54,6 +57,7 @@ def read_entry(key: str) -> dict[str, Array] | None:
 
 
 def write_entry(key: str, arrays: dict[str, Array]) -> None:
+    """Store arrays under a key in the cache of derived data."""
     # A cache that cannot be written only costs time.
     with suppress(OSError):
         with published(derived_folder() / f"{key}.npz") as scratch, scratch.open("wb") as file:
@@ -62,9 +66,14 @@ def write_entry(key: str, arrays: dict[str, Array]) -> None:
 
 
 def cached(key: str, build: Callable[[], dict[str, Array]]) -> dict[str, Array]:
-    """`key` must name the content of every input, and the version of `build`."""
-    if (arrays := read_entry(key)) is None:
-        write_entry(key, arrays := build())
+    """The arrays under `key`, built and stored if they are missing.
+
+    `key` must name the content of every input, and the version of `build`.
+    """
+    arrays = read_entry(key)
+    if arrays is None:
+        arrays = build()
+        write_entry(key, arrays)
     return arrays
 
 

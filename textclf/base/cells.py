@@ -15,7 +15,10 @@ _TERMINAL_CODE = re.compile(
 
 
 def csv_safe(cell: Any) -> Any:
-    """With an apostrophe before text that a spreadsheet would run. Numbers stay as they are."""
+    """Make a cell safe to open in a spreadsheet.
+
+    With an apostrophe before text that a spreadsheet would run. Numbers stay as they are.
+    """
     return f"'{cell}" if isinstance(cell, str) and _needs_apostrophe(cell) else cell
 
 
@@ -31,16 +34,17 @@ def _needs_apostrophe(cell: str) -> bool:
 
 
 def terminal_safe(text: str) -> str:
-    """With the control characters spelt out, but for tabs and line ends."""
+    """The text with its control characters spelt out, but for tabs and line ends."""
     return _TERMINAL_CODE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def shell_quoted(argument: str) -> str:
+    """The text as one argument of a shell command."""
     return subprocess.list2cmdline([argument]) if os.name == "nt" else shlex.quote(argument)
 
 
 def one_line(text: str, limit: int | None = None) -> str:
-    """Without line breaks, or the control characters that a terminal would obey."""
+    """The text without line breaks, or the control characters that a terminal would obey."""
     if limit is not None and len(text) > limit:
         text = text[: limit - 1] + "…"
     return _CONTROL.sub(" ", text)

@@ -6,5 +6,5 @@ from typing import Any
 
 
 def digest_of(value: Any) -> str:
-    """Of anything that JSON can hold; the order of a mapping's keys does not matter."""
+    """A short hash of anything that JSON can hold. The order of a mapping's keys is ignored."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]

@@ -7,7 +7,7 @@ _CHOICES_SHOWN = 40
 
 
 class TextclfError(Exception):
-    """The message names the cause and the fix."""
+    """A mistake that the user can fix. The message names the cause and the fix."""
 
 
 class SettingError(TextclfError, ValueError):
@@ -37,6 +37,7 @@ def suggest(wrong: str, choices: Iterable[str], prefix: str = "") -> str:
 
 
 def missing_extra(feature: str, extra: str) -> TextclfError:
+    """The error for a feature whose optional packages are not installed."""
     return TextclfError(
         f"{feature} needs the '{extra}' extra. In a clone of textclf, run: pip install '.[{extra}]'"
     )

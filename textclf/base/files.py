@@ -60,6 +60,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
+    """Delete a file or a folder."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -67,7 +68,7 @@ def remove(path: Path) -> None:
 
 
 def remove_abandoned(parent: Path) -> None:
-    """The scratch files and folders in `parent` whose process is gone."""
+    """Delete the scratch files and folders in `parent` whose process is gone."""
     with suppress(OSError):
         for name in filter(_SCRATCH_NAME.fullmatch, os.listdir(parent)):  # noqa: PTH208
             with suppress(OSError), locked(parent / name) as is_ours:

@@ -53,6 +53,7 @@ def _cgroup_values(controller: str, *names: str) -> list[list[int]]:
 
 
 def peak_memory_mb() -> float:
+    """The most memory that this process has held."""
     if sys.platform == "win32":
         import psutil
 

@@ -9,6 +9,7 @@ Advance = Callable[[float], None]
 
 @contextmanager
 def progress(description: str, total: float | None, shown: bool = True) -> Iterator[Advance]:
+    """Show a progress bar on a terminal. Yields the function that advances it."""
     if not (shown and sys.stderr.isatty()):
         yield lambda amount: None
         return

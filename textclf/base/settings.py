@@ -1,4 +1,7 @@
-"""Frozen settings whose annotations are their checks. Defaults live in conf/, not here."""
+"""Frozen settings whose annotations are their checks. Defaults live in conf/, not here.
+
+Not pydantic, whose import would add 0.11 s to every run and to every prediction.
+"""
 
 import math
 import re
@@ -23,6 +26,8 @@ from textclf.base.errors import SettingError, suggest
 
 @dataclass(frozen=True)
 class Range:
+    """The bounds of a numeric setting, for use in `Annotated`."""
+
     low: float
     high: float = math.inf
     above: bool = False  # whether `low` itself is ruled out

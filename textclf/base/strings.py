@@ -16,7 +16,7 @@ _SHORT = 32  # bytes; shorter strings are faster to copy by index than one by on
 
 @dataclass(frozen=True, eq=False)
 class Strings:
-    """String `i` is `data[offsets[i]:offsets[i + 1]]`."""
+    """Many strings packed as UTF-8: string `i` is `data[offsets[i]:offsets[i + 1]]`."""
 
     data: Array
     offsets: Array

@@ -19,7 +19,7 @@ _INSTALLED = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "
 
 @cache
 def user_code_digest(kinds: frozenset[type]) -> str:
-    """Of the modules that define these classes, and all of the user's that they import.
+    """A hash of the user's modules that define these classes, and of those that they import.
 
     An installed package counts by its version. Empty if every class is textclf's own. It is
     worked out once for each class object, as Python reads a module once.

@@ -23,6 +23,7 @@ class _AuditedFile(FileDataset):
 
 
 def main(arguments: list[str]) -> int:
+    """Run `textclf audit`, and return its exit code."""
     parser = argparse.ArgumentParser("textclf audit", description=__doc__)
     parser.add_argument("file")
     parser.add_argument("--test", help="a test file, to check for overlap")

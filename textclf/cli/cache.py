@@ -7,6 +7,7 @@ from textclf.base.files import remove
 
 
 def main(arguments: list[str]) -> int:
+    """Run `textclf cache`, and return its exit code."""
     parser = argparse.ArgumentParser("textclf cache", description=__doc__)
     parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
     parser.add_argument(

@@ -13,6 +13,7 @@ _FORMATS = {".csv": "csv", ".json": "json", ".md": "markdown"}
 
 
 def main(arguments: list[str]) -> int:
+    """Run `textclf compare`, and return its exit code."""
     parser = argparse.ArgumentParser("textclf compare", description=__doc__)
     parser.add_argument(
         "runs",

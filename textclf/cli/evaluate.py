@@ -26,6 +26,7 @@ GATE_FAILED = 3
 
 
 def main(arguments: list[str]) -> int:
+    """Run `textclf evaluate`, and return its exit code."""
     parser = argparse.ArgumentParser("textclf evaluate", description=__doc__)
     parser.add_argument("model", help="a folder, a run id or an MLflow URI")
     parser.add_argument("file")
@@ -53,21 +54,22 @@ def main(arguments: list[str]) -> int:
     layouts = [model.layout or Layout(("text",), "label") for model in models]
     trained = layouts[0]
     # Each model reads its own columns: on another's, a baseline would be easy to beat.
-    own_columns = [text_columns(options, own.text) for own in layouts]
+    columns_by_model = [text_columns(options, layout.text) for layout in layouts]
     layout = Layout(
-        tuple(dict.fromkeys(chain(*own_columns))),
+        tuple(dict.fromkeys(chain(*columns_by_model))),
         trained.label if options.label is None else options.label,
         named_character(options.label_separator)
         if options.label_separator
         else trained.label_separator,
-        options.keep_label_case or any(own.keep_label_case for own in layouts),
+        options.keep_label_case or any(layout.keep_label_case for layout in layouts),
     )
     reading = read_options(options, known_labels=models[0].classes, or_text_column=not options.text)
-    apart = {repr(name): name for name in layout.text if len(set(own_columns)) > 1}
+    apart = {repr(name): name for name in layout.text if len(set(columns_by_model)) > 1}
     grouping = {} if options.group is None else {"group": options.group}
     rows = read_labelled(options.file, options.file, layout, apart | grouping, reading)
     texts = [
-        joined([rows.extras[repr(c)] for c in own]) if apart else rows.texts for own in own_columns
+        joined([rows.extras[repr(c)] for c in columns]) if apart else rows.texts
+        for columns in columns_by_model
     ]
     corpus = to_corpus([rows], reading)
     result = evaluate(models, texts, corpus, layout.keep_label_case)

@@ -10,6 +10,7 @@ from textclf.reporting.page import Shown, Table
 
 
 def main(arguments: list[str]) -> int:
+    """Run `textclf explain`, and return its exit code."""
     parser = argparse.ArgumentParser("textclf explain", description=__doc__)
     parser.add_argument("model", help="a folder, a run id or an MLflow URI")
     parser.add_argument("text", nargs="?")

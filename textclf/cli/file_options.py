@@ -7,11 +7,12 @@ from textclf.data.tables.table import Column, Escape, Format, ReadOptions
 
 
 def column(text: str) -> Column:
+    """Read an argument as a column's name, or its number."""
     return int(text) if text.isascii() and text.isdigit() and str(int(text)) == text else text
 
 
 def columns(text: str) -> Column | tuple[Column, ...]:
-    """`[a,b]` means what it does in `dataset.text=[a,b]`."""
+    """Read an argument as a list of columns: `[a,b]`, as in `dataset.text=[a,b]`."""
     if text.startswith("[") and text.endswith("]"):
         return tuple(column(item.strip()) for item in text[1:-1].split(","))
     return column(text)
@@ -26,6 +27,7 @@ def _header(text: str) -> bool | int:
 
 
 def add_file_options(parser: argparse.ArgumentParser, labelled: bool) -> None:
+    """Add the options that say how a file is read."""
     group = parser.add_argument_group("reading the file")
     group.add_argument(
         "--text",
@@ -53,6 +55,7 @@ def add_file_options(parser: argparse.ArgumentParser, labelled: bool) -> None:
 
 
 def text_columns(options: argparse.Namespace, default: tuple[Column, ...]) -> tuple[Column, ...]:
+    """The text columns that were asked for, or else the default ones."""
     named: list[Column] = []
     for given in options.text or ():
         named += given if isinstance(given, tuple) else [given]
@@ -60,9 +63,11 @@ def text_columns(options: argparse.Namespace, default: tuple[Column, ...]) -> tu
 
 
 def read_options(options: argparse.Namespace, **known: Any) -> ReadOptions:
+    """The parsed options, as the table readers take them."""
     return ReadOptions(**spelling_of(options), **known, prefix="--")
 
 
 def spelling_of(options: argparse.Namespace) -> dict[str, Any]:
+    """The parsed options that say how a file is spelt, by their names as settings."""
     names = "format", "encoding", "separator", "quote", "escape", "header", "sheet"
     return {name: getattr(options, name) for name in names}

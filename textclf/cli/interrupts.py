@@ -14,6 +14,7 @@ received = False  # a library may turn the KeyboardInterrupt into an error of it
 
 
 def listen() -> None:
+    """Turn Ctrl-C and the signals that end a process into KeyboardInterrupt."""
     for number in _SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
@@ -21,7 +22,7 @@ def listen() -> None:
 
 
 def stop_listening() -> None:
-    """Nothing is left to put in order, so a signal may end the process."""
+    """Let a signal end the process, since nothing is left to put in order."""
     for number in _SIGNALS:
         if signal.getsignal(number) is _interrupt:
             signal.signal(number, signal.SIG_DFL)

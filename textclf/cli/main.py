@@ -28,6 +28,7 @@ _INTERRUPTED = 130
 
 
 def main(command: str | None = None) -> NoReturn:
+    """The program: set the process up, run the command, and exit."""
     # Jobs already fill the cores; idle BLAS threads would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make a million objects that live for ever, and collecting among them is wasted.
@@ -51,6 +52,7 @@ def main(command: str | None = None) -> NoReturn:
 
 
 def run(arguments: list[str]) -> int:
+    """Run the command that the first argument names. A mistake becomes one message."""
     name, *rest = arguments or ["--help"]
     if name in ("-h", "--help", "--version"):
         print(f"textclf {__version__}" if name == "--version" else _usage())

@@ -36,6 +36,7 @@ def message_stream(stream: TextIO, outlives_reader: bool) -> TextIO:
 
 
 def say(blocks: list[Any], indent: str = "") -> None:
+    """Print sentences and tables."""
     from textclf.reporting.tables import blocks_to_text  # NumPy is not needed for --help
 
     if blocks:
@@ -45,7 +46,8 @@ def say(blocks: list[Any], indent: str = "") -> None:
 def textclf_command() -> str:
     """How this user can call textclf, with or without its environment activated."""
     scripts = Path(sys.executable).parent
-    if (found := shutil.which("textclf")) and Path(found).parent == scripts:
+    found = shutil.which("textclf")
+    if found and Path(found).parent == scripts:
         return "textclf"
     installed = shutil.which("textclf", path=scripts)
     program = Path(installed or sys.executable)

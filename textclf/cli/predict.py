@@ -17,6 +17,7 @@ from textclf.inference.labelling import Labeller
 
 
 def main(arguments: list[str]) -> int:
+    """Run `textclf predict`, and return its exit code."""
     parser = argparse.ArgumentParser("textclf predict", description=__doc__)
     parser.add_argument("model", help="a folder, a run id or an MLflow URI")
     parser.add_argument(

@@ -8,6 +8,7 @@ from textclf.tracking.sidecar import Sidecar
 
 
 def main(arguments: list[str]) -> int:
+    """Run `textclf reproduce`, and return its exit code."""
     parser = argparse.ArgumentParser("textclf reproduce", description=__doc__)
     parser.add_argument("study", help="naive-bayes or gradient-descent")
     parser.add_argument("overrides", nargs="*", help="settings for every run, such as seed=1")

@@ -10,6 +10,7 @@ from textclf.tracking.sidecar import Sidecar
 
 
 def main(arguments: list[str], sweeping: bool = False) -> int:
+    """Run `textclf train`, and return its exit code."""
     began = time.time()
     # Its imports start now, and ours are made below, so that the two overlap.
     with Sidecar() as sidecar:

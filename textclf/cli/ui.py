@@ -8,6 +8,7 @@ from textclf.tracking.location import is_server, shown_uri
 
 
 def main(arguments: list[str]) -> int:
+    """Run `textclf ui`, and return its exit code."""
     parser = argparse.ArgumentParser("textclf ui", description=__doc__)
     parser.add_argument("experiment", nargs="?", help="default: the one with the latest run")
     parser.add_argument("--port", type=int, help="default: 5000, or any free one")
@@ -20,7 +21,8 @@ def main(arguments: list[str]) -> int:
     with explained_errors():
         history = open_history()
         path = publish_view(history, history.experiment_id(options.experiment))
-    if is_server(uri := history.connection.uri):
+    uri = history.connection.uri
+    if is_server(uri):
         print(f"Open {shown_uri(uri).rstrip('/')}{path}")
         return 0
     port = server.free_port(options.port)

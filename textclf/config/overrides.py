@@ -35,7 +35,10 @@ _ITEM = re.compile(r"""\s*("(?:\\.|[^"\\])*"|'[^']*'|\[[^\]]*\]|[^,]*)\s*(?:,|$)
 
 
 def parse(arguments: list[str], sweeping: bool, options: Callable[[str], list[str]]) -> Grid:
-    """Each key's values. `options` lists a group's choices, for glob()."""
+    """Read the command line's overrides as each key's values.
+
+    Each key's values. `options` lists a group's choices, for glob().
+    """
     grid: Grid = {}
     for argument in arguments:
         key, equals, text = argument.partition("=")
@@ -107,7 +110,7 @@ def _literal(key: str, text: str) -> Any:
 
 
 def spell(value: Any) -> str:
-    """In a form that both `parse` and Hydra read back as the same value."""
+    """Write a value so that both `parse` and Hydra read it back unchanged."""
     if isinstance(value, list | tuple):
         return f"[{','.join(map(spell, value))}]"
     if isinstance(value, dict):
@@ -121,4 +124,5 @@ def spell(value: Any) -> str:
 
 
 def command_line(program: str, overrides: dict[str, Any]) -> str:
+    """The shell command that runs `program` with these overrides."""
     return " ".join([program, *(shell_quoted(f"{k}={spell(v)}") for k, v in overrides.items())])

@@ -21,6 +21,8 @@ _ROWS_SHOWN = 5
 
 @dataclass(frozen=True, eq=False)
 class Dropped:
+    """The rows that were left out for one reason."""
+
     reason: str
     rows: Array
     by_choice: bool = False  # a setting asked for it
@@ -50,6 +52,7 @@ class Account:
 
 
 def name_rows(rows: Array) -> str:
+    """Row numbers as a message gives them."""
     shown = ", ".join(map(str, rows[:_ROWS_SHOWN]))
     if len(rows) == 1:
         return f"row {shown}"
@@ -216,6 +219,7 @@ class Layout:
 
 
 def check_size(rows: int, classes: int) -> None:
+    """Refuse data with more rows or classes than the stated limits."""
     if classes > MAX_CLASSES or rows * classes > MAX_CELLS:
         raise DataError(
             f"{rows:,} rows with {classes:,} classes is past the limit of {MAX_CLASSES:,} "

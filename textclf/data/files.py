@@ -36,6 +36,8 @@ _USUAL_SEPARATORS = ",", ";", "|", "#"
 
 @dataclass(frozen=True)
 class FileDataset(Dataset):
+    """dataset=file: the user's own tables."""
+
     prefix: ClassVar[str] = "dataset."  # how the user spells these options
 
     path: str | RawTable | None
@@ -146,6 +148,8 @@ class FileDataset(Dataset):
 
 @dataclass(frozen=True)
 class Sample(Dataset):
+    """dataset=sample: the bundled, model-written support tickets."""
+
     text: Column | tuple[Column, ...]
 
     def read(self) -> Corpus:
@@ -161,7 +165,10 @@ class Sample(Dataset):
 
 
 def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
-    """The parts are in the corpus's order, and each one's account says which it is."""
+    """Join the labelled files into one corpus.
+
+    The parts are in the corpus's order, and each one's account says which it is.
+    """
     train, layout = parts[0], parts[0].layout
     sizes = Counter({part.account.part: len(part.texts) for part in parts[1:]})
     train_spellings = train.labels.spellings()

@@ -26,6 +26,8 @@ _TELLING = 0.1  # of the errors that guessing the commonest label makes
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
+    """One file's usable texts and labels, with an account of its other rows."""
+
     source: str
     texts: Strings
     labels: LabelCells
@@ -72,7 +74,10 @@ def read_labelled(
     options: ReadOptions,
     optional: dict[str, Column] | None = None,
 ) -> Labelled:
-    """`extras` are further columns, by the option that names each. `optional` may be absent."""
+    """Read a file's texts and labels.
+
+    `extras` are further columns, by the option that names each. `optional` may be absent.
+    """
     columns = [("text", column) for column in layout.text]
     columns += [("label", column) for column in layout.label_columns]
     pieces, dropped, notes = list[_Piece](), defaultdict(list), []
@@ -85,7 +90,8 @@ def read_labelled(
         )
         if not pieces:
             extras = extras | {o: c for o, c in (optional or {}).items() if table.has(c)}
-        pieces.append(piece := _Piece(table, layout, extras, options))
+        piece = _Piece(table, layout, extras, options)
+        pieces.append(piece)
         notes += [*table.notes, *piece.notes]
         held_bytes += len(piece.texts.data) + _BYTES_A_ROW * len(table)
         if held_bytes > _HARMLESS_BYTES and held_bytes > memory_bytes() / _COPIES_IN_TRAINING:

@@ -106,7 +106,7 @@ class LabelCells:
 
 
 def factorize(cells: Strings) -> tuple[Array, list[str]]:
-    """Each cell's place among the distinct cells. Arrow's would import pyarrow.compute."""
+    """Each cell's place among the distinct cells. Arrow's adds a 40 ms import to a run."""
     lexicon = Lexicon()
     codes = lexicon.ids_of(cells).astype(np.int64) + 1
     return codes, ["", *lexicon.strings.tolist()]
@@ -171,7 +171,8 @@ def _collection(cell: str) -> Any:
         return None
     for parse in json.loads, ast.literal_eval:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if isinstance(value := parse(cell), list | set | dict):
+            value = parse(cell)
+            if isinstance(value, list | set | dict):
                 return sorted(value, key=str) if isinstance(value, set) else value
     return None
 

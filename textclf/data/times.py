@@ -20,7 +20,8 @@ def parse_times(
     import pandas as pd  # half a second that a run without dates does not spend
 
     values = pd.Series(cells, dtype=object).str.strip()
-    if (empty := (values == "").to_numpy()).any():
+    empty = (values == "").to_numpy()
+    if empty.any():
         raise DataError(
             f"{source} has no time in {name_rows(numbers[empty])}. Fill in or remove each."
         )
@@ -39,7 +40,9 @@ def parse_times(
         )
         complete = {"mixed": times} if times.notna().all() and times.dt.year.min() > 1 else {}
     if not complete:
-        unread = min((times.isna() for times in readings.values()), key=lambda own: own.sum())
+        unread = min(
+            (times.isna() for times in readings.values()), key=lambda is_missing: is_missing.sum()
+        )
         place = int(unread.argmax())
         how = "" if unread.all() else " in the spelling of the others"
         raise DataError(

@@ -20,7 +20,7 @@ def audit(plan: Plan, corpus: Corpus) -> Audit:
     trial = plan.builder.variant(base, {"vectorizer": vectorizer, **_MODEL})
     corpora = CorpusCache.holding(corpus, trial)
     overlap = corpora.overlap(trial)
-    if overlap.training_clusters.units.max() + 1 < trial.fold_count:
+    if overlap.training_clusters.split_groups.max() + 1 < trial.fold_count:
         return Audit(overlap, None)
     with plan.executor.open() as pool, progress("Cross-validating", trial.fold_count) as advance:
         (fits,) = TrialRunner(pool, corpora).fit([trial], trial.fold_numbers, advance)

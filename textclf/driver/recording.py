@@ -62,7 +62,7 @@ def result_record(asked: Trial, result: TrialResult, command: str) -> RunRecord:
     if result.cv:
         splits = {
             "fold": result.folds.fold_of(result.cv.rows) + 1,
-            "unit": result.cv.clusters.units,
+            "unit": result.cv.clusters.split_groups,
             "family": result.cv.clusters.families,
         }
         record.tables[OUT_OF_FOLD] = _predictions(result.cv, corpus, splits)

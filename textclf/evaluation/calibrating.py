@@ -233,7 +233,7 @@ class Calibrator:
 
 
 def log_sizes(targets: Array) -> Array:
-    """Of the classes, about their mean."""
+    """The log of each class's rows, about their mean."""
     logs = np.log(targets.sum(axis=0) + 1)
     return logs - logs.mean()
 

@@ -140,14 +140,16 @@ def _influences(entry: Entry, read: InfluenceReader) -> Influences | None:
     parts = [part for part in map(read, entry.by_seed) if part is not None]
     if len(parts) < len(entry.by_seed):
         return None
-    units = np.concatenate([_by_first_row(part, part.clusters.units) for part in parts])
+    split_groups = np.concatenate(
+        [_by_first_row(part, part.clusters.split_groups) for part in parts]
+    )
     families = np.concatenate([_by_first_row(part, part.clusters.families) for part in parts])
     by_metric = {
         name: np.concatenate([part.by_metric[name] for part in parts])
         for name in parts[0].by_metric
     }
     row_numbers = np.concatenate([part.row_numbers for part in parts])
-    return Influences(row_numbers, Clusters(units, families), by_metric)
+    return Influences(row_numbers, Clusters(split_groups, families), by_metric)
 
 
 def _by_first_row(part: Influences, codes: Array) -> Array:
@@ -176,7 +178,7 @@ def _board(entries: list[Entry], metric: str, read: InfluenceReader) -> Board:
         tied = entry is best or (p_value is not None and p_value >= FALSE_ALARM_RATE)
         standings.append(Standing(entry, Z_95 * clusters.standard_error(by_row), p_value, tied))
         scores.append(entry.score(metric))
-        sketches.append(selection.error_sketches(influences.by_metric, clusters.units))
+        sketches.append(selection.error_sketches(influences.by_metric, clusters.split_groups))
     if of_best is None:
         return Board(metric, standings, {})
     expected = {}

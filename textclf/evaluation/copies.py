@@ -2,7 +2,7 @@
 
 Two texts are *repeats* if they have the same words. They are *near-copies* if they differ only in
 numbers, or if one mostly stands in the other. For that, each word weighs its inverse document
-frequency, log(texts / texts with the word), in units of log(texts). A nearly copies B if
+frequency, log(texts / texts with the word), in split groups of log(texts). A nearly copies B if
 
     shared - alone / 2 >= margin    and    alone <= max(1.5, shared / 5)
 

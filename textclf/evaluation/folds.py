@@ -34,7 +34,7 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Deals the training rows into `count` folds, `repeats` times, and never parts a unit.
+    """Deals the training rows into `count` folds, `repeats` times, and never parts a split group.
 
     Folds are numbered on through the repeats. A validation set is one fold.
     """
@@ -72,8 +72,8 @@ class Folds:
             return [np.full(corpus.n_train, NEVER_HELD)]
         if corpus.times is not None:
             return [self._by_time(corpus.times[: corpus.n_train])]
-        units = self.overlap.training_clusters.units
-        if (distinct := int(units.max()) + 1) < self.count:
+        split_groups = self.overlap.training_clusters.split_groups
+        if (distinct := int(split_groups.max()) + 1) < self.count:
             what = "texts, near-copies aside" if corpus.groups is None else "groups"
             remedy = f"cv.folds={distinct}" if distinct > 1 else "other data"
             raise DataError(
@@ -81,10 +81,10 @@ class Folds:
                 f"Use {remedy}."
             )
         strata, random = (
-            fair_strata(self._classes[: len(units)], units),
+            fair_strata(self._classes[: len(split_groups)], split_groups),
             np.random.default_rng(self.seed),
         )
-        return [_deal(strata, units, self.count, random) for _ in range(self.repeats)]
+        return [_deal(strata, split_groups, self.count, random) for _ in range(self.repeats)]
 
     @cached_property
     def digest(self) -> str:
@@ -106,8 +106,8 @@ class Folds:
         if train_fraction < 1:
             train = train[self._ranks[train] < train_fraction]
         validation = train[:0]
-        if validation_fraction and len(own_rows := train[train < self.corpus.n_train]):
-            validation = self._inner_validation(own_rows, validation_fraction)
+        if validation_fraction and len(training_rows := train[train < self.corpus.n_train]):
+            validation = self._inner_validation(training_rows, validation_fraction)
             train = self.overlap.apart_from(train, validation)
         if not len(train) or (validation_fraction and not len(validation)):
             raise DataError(
@@ -122,16 +122,16 @@ class Folds:
         `parts` are the rows' folds. The other folds tune, or in time the earlier ones. A lone
         fold is cut in two.
         """
-        times, units = self.corpus.times, self.clusters(rows).units
+        times, split_groups = self.corpus.times, self.clusters(rows).split_groups
         is_lone = parts.min() == parts.max()
         if is_lone:
-            parts = np.random.default_rng(0).permutation(units.max() + 1)[units] % 2
+            parts = np.random.default_rng(0).permutation(split_groups.max() + 1)[split_groups] % 2
         if is_lone or times is None:
             yield from ((parts == part, parts != part) for part in np.unique(parts))
             return
         # Nothing was predicted before the first fold, so its earlier half only tunes; or all of
         # it, if it is mostly one group at one time.
-        order = times[rows] * self.corpus.n_train + units
+        order = times[rows] * self.corpus.n_train + split_groups
         first = np.sort(order[parts == 0])
         early = order < first[len(first) // 2]
         parts = np.where(early if 4 * early.sum() >= len(first) else parts == 0, -1, parts)
@@ -180,10 +180,10 @@ class Folds:
         if self.corpus.times is not None:
             times = self.corpus.times[train]
             return np.asarray(train[times > np.quantile(times, 1 - fraction)])
-        units = self.overlap.training_clusters.units[train]
-        _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
+        split_groups = self.overlap.training_clusters.split_groups[train]
+        _, first, split_group_of = np.unique(split_groups, return_index=True, return_inverse=True)
         ranks = _ranks_within(self._classes[train[first]], np.random.default_rng([self.seed, 2]))
-        return np.asarray(train[ranks[unit_of] >= 1 - fraction])
+        return np.asarray(train[ranks[split_group_of] >= 1 - fraction])
 
     def _by_time(self, times: Array) -> Array:
         """The earliest period only trains. Rows with one time stay in one period."""
@@ -209,29 +209,29 @@ def _ranks_within(strata: Array, random: np.random.Generator) -> Array:
     return np.asarray(ranks / sizes[strata])
 
 
-def _deal(strata: Array, units: Array, count: int, random: np.random.Generator) -> Array:
-    """Large units go first, each to the fold with least of its class; single rows even it out."""
-    sizes, classes = np.bincount(units), int(strata.max()) + 1
+def _deal(strata: Array, split_groups: Array, count: int, random: np.random.Generator) -> Array:
+    """Large groups go first, each to the fold with least of its class; single rows even it out."""
+    sizes, classes = np.bincount(split_groups), int(strata.max()) + 1
     stratum_of, fold_of = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.int64)
-    stratum_of[units] = strata
+    stratum_of[split_groups] = strata
     order = random.permutation(len(sizes))
     several, single = order[sizes[order] > 1], order[sizes[order] == 1]
     several = several[np.argsort(-sizes[several], kind="stable")]
     held, totals = [[0] * count for _ in range(classes)], [0] * count
-    for unit, size, stratum in np.c_[several, sizes[several], stratum_of[several]].tolist():
-        fold_of[unit] = fold = min(zip(held[stratum], totals, range(count), strict=True))[2]
+    for split_group, size, stratum in np.c_[several, sizes[several], stratum_of[several]].tolist():
+        fold_of[split_group] = fold = min(zip(held[stratum], totals, range(count), strict=True))[2]
         held[stratum][fold] += size
         totals[fold] += size
     single = single[np.argsort(stratum_of[single].astype(np.int16), kind="stable")]
     ends = np.cumsum(np.bincount(stratum_of[single], minlength=classes))
     filled = np.array(totals)
-    for own, members in zip(held, np.split(single, ends[:-1]), strict=True):
+    for filled, members in zip(held, np.split(single, ends[:-1]), strict=True):
         # A fold's places for this class are numbered on from what it holds; the lowest are taken.
         by_total = np.argsort(filled, kind="stable")
-        depth = min(len(members), len(members) // count + max(own) + 1)
-        places = np.array(own)[by_total, None] + np.arange(depth)
+        depth = min(len(members), len(members) // count + max(filled) + 1)
+        places = np.array(filled)[by_total, None] + np.arange(depth)
         fold_of[members] = by_total[
             np.argsort(places.ravel(), kind="stable")[: len(members)] // max(depth, 1)
         ]
         filled += np.bincount(fold_of[members], minlength=count)
-    return np.asarray(fold_of[units])
+    return np.asarray(fold_of[split_groups])

@@ -16,6 +16,8 @@ _SAMPLE_BYTES, _SAMPLE_ROWS_A_CLASS, _SAMPLE_CELLS = 400_000, 40, 2_000_000
 
 @dataclass(frozen=True)
 class Giveaway:
+    """A term that all but names a class."""
+
     term: str
     label: int
     precision: float  # of the rows with the term, the share in the class

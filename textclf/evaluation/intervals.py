@@ -33,9 +33,9 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    """Which scored rows are not independent. See `Overlap` for units and families."""
+    """Which scored rows are not independent. See `Overlap` for split groups and families."""
 
-    units: Array
+    split_groups: Array
     families: Array
 
     @classmethod
@@ -43,12 +43,12 @@ class Clusters:
         return cls(np.arange(rows), np.arange(rows))
 
     def take(self, places: Array) -> Clusters:
-        units = self.units[places]
-        return Clusters(units, self.families[places] if self.grouped else units)
+        split_groups = self.split_groups[places]
+        return Clusters(split_groups, self.families[places] if self.grouped else split_groups)
 
     @cached_property
     def grouped(self) -> bool:
-        return not np.array_equal(self.units, self.families)
+        return not np.array_equal(self.split_groups, self.families)
 
     @cached_property
     def n_texts(self) -> int:
@@ -65,10 +65,10 @@ class Clusters:
         """Cluster-robust. A few clusters can cancel by chance, so the finer ones set a floor."""
         total = max(_length(influences), _length(np.bincount(self.families, influences)))
         if self.grouped:
-            sizes = np.bincount(self.units)
+            sizes = np.bincount(self.split_groups)
             groups = max(sizes.sum() ** 2 / (sizes @ sizes), 2)  # Kish's effective number
-            by_unit = _length(np.bincount(self.units, influences))
-            total = max(total, by_unit * (1 + _STUDENT / (groups - 1)))
+            by_split_group = _length(np.bincount(self.split_groups, influences))
+            total = max(total, by_split_group * (1 + _STUDENT / (groups - 1)))
         return max(total / len(influences), _LEAST_TEXTS_IN_DOUBT / self.n_texts)
 
     def paired_p_value(self, difference: float, influences: Array) -> float:

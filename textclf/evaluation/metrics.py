@@ -23,27 +23,32 @@ _CUTOFFS = 1, 3, 5
 
 @dataclass(frozen=True, eq=False)
 class Scores:
+    """Every metric on some rows, with each row's influence on it."""
+
     values: dict[str, float]
     influences: dict[str, Array]
     by_class: dict[str, Array]
 
 
 def oriented(metric: str, value: float) -> float:
-    """Larger is better, and NaN is the worst."""
+    """A score with its sign set so that larger is better. NaN is the worst."""
     return -np.inf if np.isnan(value) else -value if metric in LOWER_IS_BETTER else value
 
 
 def default_metric(multilabel: bool) -> str:
+    """The metric that picks a winner when none is asked for."""
     return "f1_macro" if multilabel else "accuracy"
 
 
 def rows_right(truth: Array, chosen: Array) -> Array:
+    """Flags for the rows whose labels are all right."""
     return np.asarray(~np.einsum("ij->i", truth != chosen))
 
 
 def score(
     truth: Array, probabilities: Array, chosen: Array, confidence: Array, multilabel: bool
 ) -> Scores:
+    """Compute every metric of these decisions."""
     right = rows_right(truth, chosen)
     by_row = {"accuracy": 1.0 * right, "log_loss": _log_losses(truth, probabilities, multilabel)}
     if multilabel:
@@ -79,6 +84,7 @@ def score_of_labels(truth: Array, chosen: Array, metric: str) -> tuple[float, Ar
 
 
 def macro_f1(truth: Array, chosen: Array) -> float:
+    """The mean of the classes' F1."""
     return _mean_f1(_f1(truth, chosen)[0])
 
 
@@ -100,6 +106,7 @@ def reliability(confidence: Array, right: Array) -> tuple[Array, Array, Array]:
 
 
 def calibration_error(confidence: Array, right: Array) -> float:
+    """The expected calibration error (ECE) of the confidences."""
     rows, claimed, reached = reliability(confidence, right)
     return float(rows @ np.abs(claimed - reached) / rows.sum())
 
@@ -141,6 +148,7 @@ def roc_curve(truth: Array, scores: Array, points: int = 200) -> tuple[Array, Ar
 
 
 def class_scores(hits: Array, support: Array, predicted: Array) -> dict[str, Array]:
+    """Each class's precision, recall and F1, from its counts."""
     return {
         "support": support,
         "predicted": predicted,

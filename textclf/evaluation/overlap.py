@@ -17,9 +17,9 @@ _LONGEST_CHAIN = 0.05  # of the rows
 class Overlap:
     """Tells folds which rows to keep together, and intervals which are not independent.
 
-    A *family* is a text with its copies. A *unit* is a family or, with `dataset.group`, the groups
-    that share families. Copies are looked for in three steps, so that the extra and validation
-    rows do not change the folds, and the test rows change nothing.
+    A *family* is a text with its copies. A *split group* is never parted by a fold: it is a family
+    or, with `dataset.group`, the groups that share families. Copies are looked for in three steps,
+    so that the extra and validation rows do not change the folds, and the test rows change nothing.
     """
 
     def __init__(self, corpus: Corpus, counter: TermCounter, near_copies: bool = True) -> None:
@@ -104,11 +104,11 @@ class Overlap:
         families = _renumbered(copies.families()[rows])
         if self.corpus.groups is None:
             return Clusters(families, families)
-        return Clusters(_units(families, _renumbered(self.corpus.groups[rows])), families)
+        return Clusters(_split_groups(families, _renumbered(self.corpus.groups[rows])), families)
 
 
-def _units(families: Array, groups: Array) -> Array:
-    """Groups that share a family are one unit, unless a stock phrase would chain many of them."""
+def _split_groups(families: Array, groups: Array) -> Array:
+    """Groups that share a family are joined, unless a stock phrase would chain many of them."""
     first_group = int(families.max()) + 1
     edges = np.c_[families, first_group + groups]
     chains = connected_components(int(edges.max()) + 1, edges)[families]

@@ -22,6 +22,8 @@ from textclf.inference.predictor import Predictor
 
 @dataclass(frozen=True, eq=False)
 class Evaluated:
+    """A saved model's predictions and scores on a labelled file."""
+
     labels: tuple[str, ...]  # those of every model, then those that only the file has
     scored: list[ScoredPredictions]
     unknown: list[list[str]]  # for each model, the file's labels that it does not have
@@ -32,7 +34,10 @@ class Evaluated:
 def evaluate(
     models: Sequence[Predictor], texts: Sequence[Strings], corpus: Corpus, keep_case: bool
 ) -> Evaluated:
-    """`texts` are the corpus's rows as each model reads them."""
+    """Score saved models on a corpus.
+
+    `texts` are the corpus's rows as each model reads them.
+    """
     if len({model.multilabel for model in models}) > 1 or corpus.multilabel > models[0].multilabel:
         raise DataError(
             "A model that gives one label a row cannot be scored against several labels a row."

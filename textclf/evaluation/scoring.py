@@ -67,24 +67,24 @@ class ScoredPredictions:
 
 
 def by_probability(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
-    """Calibrated, and the label is the most probable class."""
+    """Fit a calibration whose label is the most probable class."""
     return calibrator.completed(flags, calibrator.fit(flags, start=start))
 
 
 def by_model(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
-    """Calibrated, and the label stays the model's own."""
+    """Fit a calibration that leaves each row the model's own label."""
     return replace(by_probability(calibrator, flags, start), keeps_label=not calibrator.multilabel)
 
 
 def raw(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
-    """Not calibrated."""
+    """Leave the logits uncalibrated."""
     return uncalibrated(calibrator.targets.shape[1], calibrator.multilabel)
 
 
 def calibrator_for(
     folds: Folds, members: Sequence[LogitsByFold], repeat: int = 0, weights: Array | None = None
 ) -> Calibrator:
-    """On the held-out rows of one repeat, fold after fold."""
+    """A calibrator on the held-out rows of one repeat, fold after fold."""
     corpus, numbers = folds.corpus, _folds_of_repeat(folds, members, repeat)
     logits = [np.concatenate([member[fold] for fold in numbers]) for member in members]
     rows = np.concatenate([folds.held_rows(fold) for fold in numbers])

@@ -20,12 +20,12 @@ _BUCKETS, _DRAWS, _CONTENDERS = 256, 1000, 500
 _CV_VARIANCE = 2.0
 
 
-def error_sketches(influences: dict[str, Array], units: Array) -> dict[str, Array]:
+def error_sketches(influences: dict[str, Array], split_groups: Array) -> dict[str, Array]:
     """For each metric, a short vector. Two candidates' dot product is their scores' covariance.
 
     It is a count sketch, so a sweep of any size needs only a few numbers for each trial.
     """
-    mixed = units.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = split_groups.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xD1342543DE82EF95)
     cells = (mixed >> np.uint64(40)).astype(np.int64) % (2 * _BUCKETS)
     sketches = {}

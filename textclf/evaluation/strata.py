@@ -17,13 +17,13 @@ _BALANCED = 0.4  # the sizes' variance over their mean; chance alone gives 1 or 
 _MANY_CLASSES, _NEARLY_EQUAL = 10, 2
 
 
-def fair_strata(classes: Array, units: Array) -> Array:
-    """Each row's stratum, from its class and its unit."""
+def fair_strata(classes: Array, split_groups: Array) -> Array:
+    """Each row's stratum, from its class and its split group."""
     if _is_balanced_on_purpose(np.bincount(classes)):
         return classes
-    class_of_unit = np.empty(units.max() + 1, np.int64)
-    class_of_unit[units] = classes
-    sizes = np.bincount(class_of_unit, minlength=classes.max() + 1)
+    class_of_split_group = np.empty(split_groups.max() + 1, np.int64)
+    class_of_split_group[split_groups] = classes
+    sizes = np.bincount(class_of_split_group, minlength=classes.max() + 1)
     is_pooled = sizes < _SMALL_CLASS
     if sizes[is_pooled].sum() < _SMALL_SHARE * sizes.sum():
         is_pooled = sizes < _TINY_CLASS

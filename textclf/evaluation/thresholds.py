@@ -37,6 +37,7 @@ def _for_f1(probabilities: Array, truth: Array) -> float:
     below = np.searchsorted(everything, positives)
     hits = len(positives) - np.searchsorted(positives, positives)
     scores = 2 * hits / (len(everything) - below + len(positives))
-    if scores[best := scores.argmax()] < _LEAST_F1:
+    best = scores.argmax()
+    if scores[best] < _LEAST_F1:
         return _EVEN
     return float((positives[best] + (everything[below[best] - 1] if below[best] else 0)) / 2)

@@ -29,7 +29,10 @@ class Probe:
 def transferred(
     calibration: Calibration, members: Sequence[tuple[Probe, Sequence[Probe]]], multilabel: bool
 ) -> Calibration:
-    """Each member has its refit's probe and its folds'."""
+    """The folds' calibration, moved to the scale of the refit's logits.
+
+    Each member has its refit's probe and its folds'.
+    """
     assert calibration.offsets is not None
     weights, offsets = calibration.weights.copy(), calibration.offsets.copy()
     for place, (refit, folds) in enumerate(members):

@@ -48,7 +48,7 @@ def blend(
 
 
 def weigh(calibrator: Calibrator, flags: Array) -> Calibration:
-    """All members' weights; then the weakest is dropped while that costs next to nothing."""
+    """Fit all members' weights, then drop the weakest while that costs next to nothing."""
     calibration = calibrator.fit(flags)
     allowed = (1 + NEGLIGIBLE) * calibrator.loss(flags, calibration)
     while len(used := np.flatnonzero(calibration.weights)) > 1:

@@ -20,6 +20,8 @@ _CONNECT_SECONDS, _WORKER_SECONDS = 15, 60
 
 @dataclass(frozen=True)
 class Dask(Executor):
+    """executor=dask: jobs on a Dask cluster, local or at `address`."""
+
     address: str | None
 
     @contextmanager

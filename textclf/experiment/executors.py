@@ -18,13 +18,18 @@ from textclf.base.settings import Count, Settings
 
 
 class Pending(Protocol):
+    """A job that was submitted."""
+
     def result(self, timeout: float | None = None) -> Any: ...
 
     def cancel(self) -> Any: ...
 
 
 class Pool(Protocol):
-    """What `send` and `share` return stands for its value as an argument, while it is held."""
+    """Workers that run jobs.
+
+    What `send` and `share` return stands for its value as an argument, while it is held.
+    """
 
     @property
     def size(self) -> int: ...
@@ -41,6 +46,8 @@ class Pool(Protocol):
 
 @dataclass(frozen=True)
 class Executor(Settings):
+    """Settings that open a pool of workers."""
+
     section = "executor"
 
     workers: Count | None
@@ -51,6 +58,8 @@ class Executor(Settings):
 
 @dataclass(frozen=True)
 class Local(Executor):
+    """executor=local: jobs on this machine's threads."""
+
     @contextmanager
     def open(self) -> Iterator[Pool]:
         pool = _Threads(self.workers or core_count())

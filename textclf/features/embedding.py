@@ -136,11 +136,11 @@ class Encoder:
         if new:
             known.update(zip(new, self.embed(texts.tolist(np.array([*new.values()]))), strict=True))
         for shard in {digest[0] % _SHARDS for digest in new}:
-            own = [digest for digest in known if digest[0] % _SHARDS == shard]
-            packed = np.frombuffer(b"".join(own), np.uint8).reshape(-1, 16)
+            in_shard = [digest for digest in known if digest[0] % _SHARDS == shard]
+            packed = np.frombuffer(b"".join(in_shard), np.uint8).reshape(-1, 16)
             write_entry(
                 self._cache_keys[shard],
-                {"digests": packed, "vectors": np.stack([known[d] for d in own])},
+                {"digests": packed, "vectors": np.stack([known[d] for d in in_shard])},
             )
         return np.stack([known[digest] for digest in digests])
 
@@ -151,7 +151,8 @@ class Encoder:
         try:
             with progress("Embedding", len(texts), shown=len(texts) > _LONG_WORK) as advance:
                 for first in range(0, len(texts), _LONG_WORK):
-                    vectors += pool.map(self._embed_one, batch := texts[first : first + _LONG_WORK])
+                    batch = texts[first : first + _LONG_WORK]
+                    vectors += pool.map(self._embed_one, batch)
                     advance(len(batch))
         finally:
             pool.shutdown(cancel_futures=True)
@@ -165,7 +166,9 @@ class Encoder:
         del ids[self.max_tokens - 1 : -1]  # the closing token stays
         row = np.array([ids], np.int64)
         inputs = {"input_ids": row, "attention_mask": 0 * row + 1, "token_type_ids": 0 * row}
-        states = session.run(None, {own.name: inputs[own.name] for own in session.get_inputs()})
+        states = session.run(
+            None, {wanted.name: inputs[wanted.name] for wanted in session.get_inputs()}
+        )
         vector = states[0][0].mean(axis=0)
         return vector / np.linalg.norm(vector)
 

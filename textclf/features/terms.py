@@ -130,6 +130,7 @@ class Vocabulary:
 
 
 def pair_table(pairs: Array) -> Strings:
+    """A table of n-grams, each a pair of the shorter one and the next word."""
     data = np.ascontiguousarray(pairs, np.int32).reshape(-1).view(np.uint8)
     return Strings(data, np.arange(len(pairs) + 1, dtype=np.int64) * 8)
 

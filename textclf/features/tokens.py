@@ -17,7 +17,10 @@ _BATCH_BYTES = 1 << 18  # a batch and its spans stay in the processor's cache
 
 @dataclass(frozen=True, eq=False)
 class Tokens:
-    """Row `i` is `ids[offsets[i]:offsets[i + 1]]`. It ends in -1, as an unknown word is."""
+    """Each text's words, as numbers.
+
+    Row `i` is `ids[offsets[i]:offsets[i + 1]]`. It ends in -1, as an unknown word is.
+    """
 
     ids: Array
     offsets: Array
@@ -30,6 +33,7 @@ class Tokens:
 
 
 def tokenize(texts: Strings, alphabet: Alphabet, lexicon: Lexicon) -> Tokens:
+    """Split texts into words, and number the words."""
     batches = [_tokenize_batch(batch, alphabet, lexicon) for batch in texts.batches(_BATCH_BYTES)]
     if len(batches) == 1:
         return batches[0]

@@ -99,6 +99,8 @@ class Vectorizer(Settings):
 
 @dataclass(frozen=True)
 class Ngrams(Vectorizer):
+    """Counts of word n-grams, weighed as counts, presence or tf-idf."""
+
     weighting: Literal["count", "binary", "tfidf"]
     tokenizer: Literal["unicode", "sklearn", "spaces"]
     ngram_min: Order

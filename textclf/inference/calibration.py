@@ -20,7 +20,10 @@ _ODDS_LIMIT = 30.0
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """`chosen` flags the predicted labels, and `confidence` is the chance that all are right."""
+    """Each row's probabilities, labels and confidence.
+
+    `chosen` flags the predicted labels, and `confidence` is the chance that all are right.
+    """
 
     probabilities: Array
     chosen: Array
@@ -88,7 +91,7 @@ class Calibration:
 
 
 def winner_log_odds(others: Array) -> Array:
-    """From the other classes' summed odds against the winner."""
+    """The winning class's log odds, from the other classes' summed odds against it."""
     return -np.log(np.maximum(others, np.exp(-_ODDS_LIMIT)))
 
 
@@ -116,10 +119,12 @@ def _correct_winners(probabilities: Array, winners: tuple[Array, Array], curve: 
 
 
 def sigmoid(logits: Array) -> Array:
+    """The logistic function, without overflow."""
     return np.asarray(1 / (1 + np.exp(np.minimum(-logits, 700.0))))
 
 
 def uncalibrated(classes: int, multilabel: bool) -> Calibration:
+    """The calibration that changes nothing."""
     if multilabel:
         return Calibration(np.ones(1), np.zeros(classes), thresholds=np.full(classes, 0.5))
     return Calibration(np.ones(1))

@@ -14,7 +14,10 @@ _Z = 1.96  # a one-sided 97.5% bound
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
-    """At each falling confidence threshold: the rows at or above it, and how many were right."""
+    """The evidence for how precise the confident predictions are.
+
+    At each falling confidence threshold: the rows at or above it, and how many were right.
+    """
 
     thresholds: Array
     accepted: Array

@@ -36,7 +36,7 @@ _TRUSTED_NAMES = {"numpy.dtype", "numpy.random.mtrand.RandomState", "numpy.ma.Ma
 
 
 def dumps(estimator: Any) -> bytes:
-    """Refuses an estimator that `loads` would refuse."""
+    """Serialise an estimator without pickle. Refuses one that `loads` would refuse."""
     import skops.io
 
     try:
@@ -48,6 +48,7 @@ def dumps(estimator: Any) -> bytes:
 
 
 def loads(packed: bytes) -> Any:
+    """Read an estimator back, if it is made of trusted types only."""
     import skops.io
 
     return skops.io.loads(packed, trusted=_check_types(packed))

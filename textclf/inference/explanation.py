@@ -24,7 +24,10 @@ class NoTermsError(TextclfError):
 
 @dataclass(frozen=True)
 class Explanation:
-    """`base` and the terms' contributions sum to `score`. The strongest term comes first."""
+    """Why a text got its score for one class.
+
+    `base` and the terms' contributions sum to `score`. The strongest term comes first.
+    """
 
     label: str
     probability: float
@@ -37,6 +40,7 @@ class Explanation:
 
 
 def class_index(classes: Sequence[str], label: str) -> int:
+    """The number of the class with this label."""
     if label not in classes:
         raise SettingError(f"The model has no class {label!r}. {suggest(label, classes)}")
     return classes.index(label)
@@ -64,7 +68,7 @@ def contributions(
 
 
 def top_terms(members: Sequence[Member], calibration: Calibration, count: int) -> list[Terms]:
-    """By class. Of a blend, the member with the most weight that has terms."""
+    """Each class's strongest terms. In a blend, those of the heaviest member that has any."""
     for place in np.argsort(-calibration.weights):
         by_class = members[place].top_terms(count)
         if by_class is not None:

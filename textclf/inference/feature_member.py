@@ -90,7 +90,10 @@ class FeatureMember(Member):
 
 
 def compacted(members: Sequence[FeatureMember]) -> dict[Member, FeatureMember]:
-    """Each without the terms that no member uses. Members with equal readers then share one."""
+    """Shrink members for saving.
+
+    Each without the terms that no member uses. Members with equal readers then share one.
+    """
     by_reader: dict[object, list[FeatureMember]] = {}
     for member in members:
         by_reader.setdefault(member.reader.identity, []).append(member)

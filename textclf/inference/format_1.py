@@ -4,7 +4,10 @@ from typing import Any
 
 
 def upgraded(model: dict[str, Any]) -> dict[str, Any]:
-    """Its most probable class is its label, as it always was."""
+    """Rewrite a description of format 1 in the current format.
+
+    Its most probable class is its label, as it always was.
+    """
     added = {"priors": None, "preference": None, "keeps_label": False, "doubt": 0.0}
     coverage = model["coverage"] and model["coverage"] | {"design_effect": 1.0}
     return model | {

@@ -19,7 +19,10 @@ _PIECE_ROWS = 50_000
 
 @dataclass(eq=False)
 class Labeller:
-    """`tally` counts the rows, and what was notable about them."""
+    """Adds a model's predictions to the tables of a file.
+
+    `tally` counts the rows, and what was notable about them.
+    """
 
     model: Predictor
     columns: Sequence[Column]
@@ -92,10 +95,10 @@ class Labeller:
         columns = {"prediction": best, "confidence": number_array(predictions.confidence)}
         if self.top_k > 1:
             order = np.argsort(-predictions.probabilities, axis=1, kind="stable")[:, : self.top_k]
-            for place, own in enumerate(order.T, start=1):
-                columns[f"top_{place}"] = text_array(classes.take(own))
+            for place, codes in enumerate(order.T, start=1):
+                columns[f"top_{place}"] = text_array(classes.take(codes))
                 columns[f"top_{place}_probability"] = number_array(
-                    predictions.probabilities[np.arange(len(own)), own]
+                    predictions.probabilities[np.arange(len(codes)), codes]
                 )
         return columns | {
             "flag": text_array(Strings.pack(["", NO_KNOWN_TERMS, ABSTAINED]).take(flags))

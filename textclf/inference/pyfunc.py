@@ -17,7 +17,7 @@ _UNNAMED = 0  # the column that pandas makes of a list, or of a Series with no n
 
 
 class InputError(MlflowException, DataError):
-    """MLflow's server passes on the message of its own errors only."""
+    """Bad input to the MLflow model. MLflow's server passes on only its own errors' messages."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, INVALID_PARAMETER_VALUE)
@@ -29,6 +29,8 @@ def _load_pyfunc(path: str) -> "PyfuncModel":
 
 
 class PyfuncModel:
+    """A predictor behind MLflow's pyfunc interface."""
+
     def __init__(self, folder: str) -> None:
         self._predictor = Predictor.load(Path(folder))
         # Compiles the kernels now, so that a server which says that it is ready is.

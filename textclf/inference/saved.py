@@ -28,7 +28,7 @@ _OURS = re.compile(r"arrays-[0-9a-f]{12}\.npz|\.(arrays-|model\.json\.).*\.parti
 
 
 def check_destination(folder: Path) -> None:
-    """Only nothing, an empty folder, or a model and nothing else may be replaced."""
+    """Refuse a folder that holds anything but a model, since saving replaces it."""
     if not folder.exists():
         if blocker := next((parent for parent in folder.parents if parent.is_file()), None):
             raise ModelError(f"{folder} cannot be made: {blocker} is a file.")
@@ -54,10 +54,12 @@ def _claims_to_be_model(folder: Path) -> bool:
 
 
 def arrays_name(sha256: str) -> str:
+    """The name of the file that holds a model's arrays."""
     return f"arrays-{int(sha256[:12], 16):012x}.npz"
 
 
 def save(model: TrainedModel, folder: Path) -> None:
+    """Write a model to a folder, whole or not at all."""
     folder = folder.expanduser()
     check_destination(folder)
     tree, arrays = encode(model)
@@ -102,6 +104,7 @@ def _write(
 
 
 def load(folder: Path) -> TrainedModel:
+    """Read a model from a folder, and check that it is whole and consistent."""
     if not (folder / DESCRIPTION).is_file():
         raise ModelError(f"{folder} is not a textclf model: it has no {DESCRIPTION}.")
     try:
@@ -133,6 +136,6 @@ _MALFORMED = OSError, ValueError, LookupError, TypeError, AttributeError, Recurs
 
 
 def checksum(document: dict[str, Any]) -> str:
-    """Of the content, so that a change of line endings or indentation is harmless."""
+    """A hash of a model's content, which ignores line endings and indentation."""
     content = {key: value for key, value in document.items() if key != "sha256"}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -66,7 +66,7 @@ class Additive(Scorer):
 
 @dataclass(frozen=True, eq=False)
 class Linear(Additive):
-    """features . weights + intercept.
+    """A linear scorer: features . weights + intercept.
 
     With `norms`, each class first scales the row to unit length under its own squared scales.
     """
@@ -187,4 +187,5 @@ def estimator_input(estimator: Any, features: Matrix) -> Any:
 
 
 def floored_log(probabilities: Array) -> Array:
+    """The log, with a floor in place of minus infinity."""
     return np.asarray(np.log(np.maximum(probabilities, _LEAST_PROBABILITY)))

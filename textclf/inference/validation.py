@@ -19,7 +19,10 @@ from textclf.kernels.columns import ColumnTransform
 
 
 def validate(model: TrainedModel) -> None:
-    """Raises ValueError, or the TypeError or AttributeError of a part of the wrong kind."""
+    """Check that a loaded model's parts fit together.
+
+    Raises ValueError, or the TypeError or AttributeError of a part of the wrong kind.
+    """
     _require(isinstance(model, TrainedModel) and isinstance(model.about, dict), "the model")
     classes, calibration = len(model.classes), model.calibration
     _require(classes > 1 and all(type(name) is str for name in model.classes), "the classes")

@@ -19,6 +19,7 @@ at: Callable[[Any], Any] = numba.uintp
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function with numba, cached on disk and free of the GIL."""
     try:
         return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
     except RuntimeError:
@@ -27,7 +28,10 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """A part of a kernel. Keep it in the kernel's file: the disk cache watches no other."""
+    """Compile a part of a kernel.
+
+    A part of a kernel. Keep it in the kernel's file: the disk cache watches no other.
+    """
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
@@ -58,9 +62,13 @@ class _CompilerTime(event.Listener, threading.local):  # type: ignore[misc]
 
 
 def work_clock() -> float:
-    """Stands still for the compiler, so that the first run of a sweep does not seem the dearest."""
+    """A clock for timing fits, in seconds.
+
+    Stands still for the compiler, so that the first run of a sweep does not seem the dearest.
+    """
     return time.perf_counter() - _COMPILER_TIME.seconds
 
 
 event.register("numba:compile", _CompileNotice())
-event.register("numba:compiler_lock", _COMPILER_TIME := _CompilerTime())
+_COMPILER_TIME = _CompilerTime()
+event.register("numba:compiler_lock", _COMPILER_TIME)

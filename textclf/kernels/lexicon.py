@@ -21,7 +21,10 @@ _LOOK_AHEAD = 64
 
 
 class Lexicon:
-    """Grows until it is frozen. A frozen one answers MISSING, and threads can share it."""
+    """A hash table that numbers strings.
+
+    Grows until it is frozen. A frozen one answers MISSING, and threads can share it.
+    """
 
     def __init__(self) -> None:
         self._size = 0

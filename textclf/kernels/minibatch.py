@@ -68,7 +68,7 @@ def epoch(
     moments: Array,
     decays: Array,
 ) -> None:
-    """By Adam; or, if `decays` is empty, by plain steps."""
+    """One pass of mini-batch steps: by Adam or, if `decays` is empty, by plain SGD."""
     adam, classes, last = len(decays) > 0, weights.shape[1], len(weights) - 1
     slopes = np.empty((batch_size, classes), weights.dtype)
     receiver, scale = (moments[0], 1.0) if adam else (weights, -rate)

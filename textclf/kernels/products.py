@@ -35,6 +35,7 @@ def add_by_label(
 
 @kernel
 def squared_lengths(indptr: Array, values: Array, out: Array) -> None:
+    """Each row's squared Euclidean length."""
     for row in range(len(out)):
         total = 0.0
         for entry in range(at(indptr[row]), at(indptr[row + 1])):
@@ -57,7 +58,10 @@ def _combine(target: Array, keep: float, source: Array, scale: float) -> None:
 
 
 def dot(left: Array, right: Array) -> float:
-    """Summed in double precision, on one thread, so that it is the same in every worker."""
+    """The dot product of two arrays.
+
+    Summed in double precision, on one thread, so that it is the same in every worker.
+    """
     return _dot(left.ravel(), right.ravel())
 
 

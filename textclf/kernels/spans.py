@@ -17,6 +17,7 @@ SEPARATOR, WORD, SOLO, MARK, UNSPACED, FLAG, IGNORED = range(7)
 
 @kernel
 def non_ascii_rows(data: Array, offsets: Array) -> Array:
+    """The rows that have a byte outside ASCII."""
     rows = np.empty(len(offsets) - 1, np.int64)
     found = 0
     for row in range(len(rows)):

@@ -13,7 +13,10 @@ from textclf.kernels import counts, products
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """CSR with int64 `indptr`, int32 `indices` and float32 `values`. Rows need not be sorted."""
+    """A sparse matrix of features.
+
+    CSR with int64 `indptr`, int32 `indices` and float32 `values`. Rows need not be sorted.
+    """
 
     indptr: Array
     indices: Array

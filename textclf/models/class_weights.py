@@ -20,6 +20,7 @@ def class_weights(by_name: Mapping[Any, float], classes: Sequence[str]) -> Array
 
 
 def check_class_weights(by_name: Mapping[Any, float], classes: Sequence[str]) -> None:
+    """Refuse weights that name a class which the data lacks."""
     known = {label_key(name, False) for name in classes}
     for name in map(str, by_name):
         if label_key(name, False) not in known:

@@ -18,6 +18,8 @@ from textclf.optim.loop import CONVERGED, MAX_ITER, Report
 
 @dataclass(frozen=True)
 class SklearnModel(Model):
+    """model=sklearn: any scikit-learn classifier."""
+
     takes_any_setting = True
     handles_multilabel = False
 

@@ -15,6 +15,8 @@ _LEAST_VARIANCE = 1e-24  # keeps a constant feature finite when both smoothings 
 
 @dataclass(frozen=True)
 class Gaussian(Model):
+    """model=gnb: Gaussian naive Bayes."""
+
     var_smoothing: Smoothing  # this share of the largest variance is added to each
     std_smoothing: Smoothing  # added to each standard deviation
 

@@ -13,6 +13,8 @@ from textclf.models.base import Context, Examples, Fitted, Model
 
 @dataclass(frozen=True)
 class Knn(Model):
+    """model=knn: k nearest neighbours."""
+
     handles_multilabel = False
     stores_its_rows = True
 

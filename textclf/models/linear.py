@@ -18,6 +18,8 @@ from textclf.optim.problem import Problem
 
 @dataclass(frozen=True)
 class LinearModel(Model):
+    """A penalised linear model, which an optimizer fits. A subclass gives the loss."""
+
     unused_groups = ()
 
     C: Strength

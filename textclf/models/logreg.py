@@ -12,6 +12,8 @@ from textclf.optim.problem import Problem
 
 @dataclass(frozen=True)
 class LogisticRegression(LinearModel):
+    """model=logreg: logistic regression."""
+
     penalty: Literal["l2", "l1", "elasticnet", "none"] | None
     l1_ratio: Share
     multiclass: Literal["softmax", "ovr"]

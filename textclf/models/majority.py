@@ -10,6 +10,8 @@ from textclf.models.base import Context, Examples, Fitted, Model
 
 @dataclass(frozen=True)
 class Majority(Model):
+    """model=majority: always the commonest class, as a baseline."""
+
     is_baseline = True
 
     @property

@@ -27,6 +27,8 @@ def log_shares(sums: Array, alpha: float) -> Array:
 
 @dataclass(frozen=True)
 class CountingBayes(Model):
+    """Naive Bayes from each class's summed counts, with additive smoothing."""
+
     binarize: ClassVar[bool] = False
 
     alpha: Smoothing
@@ -63,6 +65,8 @@ class CountingBayes(Model):
 
 @dataclass(frozen=True)
 class Multinomial(CountingBayes):
+    """model=mnb: multinomial naive Bayes."""
+
     def describe(
         self, sums: Array, rows: Array, totals: Array, alpha: float
     ) -> tuple[Array, Array]:
@@ -71,6 +75,8 @@ class Multinomial(CountingBayes):
 
 @dataclass(frozen=True)
 class Complement(CountingBayes):
+    """model=cnb: complement naive Bayes."""
+
     def describe(
         self, sums: Array, rows: Array, totals: Array, alpha: float
     ) -> tuple[Array, Array]:
@@ -79,6 +85,8 @@ class Complement(CountingBayes):
 
 @dataclass(frozen=True)
 class Bernoulli(CountingBayes):
+    """model=bnb: Bernoulli naive Bayes."""
+
     binarize = True
 
     def describe(

@@ -23,6 +23,8 @@ from textclf.optim.problem import Problem
 
 @dataclass(frozen=True)
 class Nbsvm(LinearModel):
+    """model=nbsvm: an SVM on features scaled by naive Bayes log-count ratios."""
+
     alpha: Strength
     beta: Annotated[float, Range(0, 1)]
     normalize: bool

@@ -12,6 +12,8 @@ from textclf.optim.problem import Problem
 
 @dataclass(frozen=True)
 class Svm(LinearModel):
+    """model=svm: a linear support vector machine."""
+
     loss: Literal["squared_hinge", "hinge"]
     penalty: Literal["l2", "l1"]
 

@@ -11,6 +11,8 @@ from textclf.optim.sgd import Sgd
 
 @dataclass(frozen=True)
 class Adam(Sgd):
+    """optimizer=adam: mini-batch steps scaled by running moments of the gradient."""
+
     name = "adam"
 
     def stable_rate(self, problem: Problem) -> float:

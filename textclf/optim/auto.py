@@ -19,6 +19,8 @@ _HINGE_CURVATURE = 8.0  # of the squared hinge, against the most that a logistic
 
 @dataclass(frozen=True)
 class Auto(Optimizer):
+    """optimizer=auto: picks the fastest optimizer for the problem."""
+
     name = "auto"
     handles = frozenset(Trait)
 

@@ -22,7 +22,10 @@ class Trait(Enum):
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """`weights` may change with the next step. The loop computes what is None, if it needs it."""
+    """Where an optimizer stands after a step.
+
+    `weights` may change with the next step. The loop computes what is None, if it needs it.
+    """
 
     weights: Array
     gap: float | None = None  # how far the objective may be above its minimum, as a share of it
@@ -42,7 +45,10 @@ class State:
 
 @dataclass(frozen=True)
 class EarlyStops:
-    """The changes are in percent. `patience` needs a share of the rows to validate on."""
+    """Rules for stopping before convergence.
+
+    The changes are in percent. `patience` needs a share of the rows to validate on.
+    """
 
     grad_change: float = 0.0
     loss_change: float = 0.0
@@ -52,6 +58,8 @@ class EarlyStops:
 
 @dataclass(frozen=True)
 class Optimizer(Settings):
+    """Settings that step towards a problem's minimum. The loop decides when to stop."""
+
     section = "optimizer"
     name: ClassVar[str]
     handles: ClassVar[frozenset[Trait]] = frozenset()

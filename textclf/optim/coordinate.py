@@ -18,6 +18,8 @@ _LEAST_CURVATURE = 1e-6
 
 @dataclass(frozen=True)
 class Coordinate(Optimizer):
+    """optimizer=coordinate: coordinate descent, for penalties with an L1 part."""
+
     name = "coordinate"
     handles = frozenset({Trait.L1})
 

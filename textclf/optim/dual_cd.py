@@ -18,6 +18,8 @@ _STIFF = 200
 
 @dataclass(frozen=True)
 class DualCd(Optimizer):
+    """optimizer=dual_cd: coordinate descent on the dual problem."""
+
     name = "dual_cd"
     handles = frozenset({Trait.KINK})
 

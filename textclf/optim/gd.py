@@ -56,6 +56,8 @@ class RateOptimizer(Optimizer):
 
 @dataclass(frozen=True)
 class GradientDescent(RateOptimizer):
+    """optimizer=gd: full-batch gradient descent."""
+
     name = "gd"
     merges = centers = True
 

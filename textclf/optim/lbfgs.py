@@ -17,6 +17,8 @@ History = deque[tuple[Array, Array, float]]
 
 @dataclass(frozen=True)
 class Lbfgs(Optimizer):
+    """optimizer=lbfgs: limited-memory BFGS."""
+
     name = "lbfgs"
     handles = frozenset({Trait.UNPENALIZED})
     merges = centers = True

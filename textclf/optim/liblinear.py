@@ -10,6 +10,8 @@ from textclf.optim.problem import Problem
 
 @dataclass(frozen=True)
 class Liblinear(Auto):
+    """optimizer=liblinear: the problem that LIBLINEAR solves, with a penalised intercept."""
+
     name = "liblinear"
     handles = frozenset({Trait.L1, Trait.KINK})
 

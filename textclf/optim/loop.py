@@ -24,11 +24,15 @@ _EXPLOSION, _MOST = 1e6, 0.5
 
 
 class DivergedError(TextclfError):
+    """The loss grew without bound."""
+
     stop_reason = "diverged"
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
+    """How a fit went: why it stopped, after how many iterations, and its curves."""
+
     solver: str
     stop_reason: str
     iterations: int
@@ -47,7 +51,7 @@ class Report:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`weights` are for the uncentred columns, intercept last."""
+    """The end of a fit. `weights` are for the uncentred columns, intercept last."""
 
     problem: Problem
     weights: Array

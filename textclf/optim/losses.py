@@ -10,6 +10,8 @@ from textclf.kernels import dual
 
 
 class Loss(ABC):
+    """A loss of each row's scores, with its slope and curvature."""
+
     dual_kind: ClassVar[int]
     most_curvature: ClassVar[float]
 
@@ -61,6 +63,8 @@ class Sigmoid(Loss):
 
 
 class SquaredHinge(Loss):
+    """max(0, 1 - margin) squared, for each column."""
+
     dual_kind = dual.SQUARED_HINGE
     most_curvature = 2.0
 
@@ -74,7 +78,10 @@ class SquaredHinge(Loss):
 
 
 class Hinge(SquaredHinge):
-    """Has a kink, so it is solved in the dual; the slope here is a subgradient."""
+    """max(0, 1 - margin), for each column.
+
+    Has a kink, so it is solved in the dual; the slope here is a subgradient.
+    """
 
     dual_kind = dual.HINGE
 
@@ -103,8 +110,10 @@ def _signs(targets: Array, like: Array) -> Array:
 
 
 def row_sum(matrix: Array) -> Array:
+    """The sum of each row."""
     return np.asarray(np.einsum("ij->i", matrix))
 
 
 def row_max(matrix: Array) -> Array:
+    """The largest value of each row."""
     return np.asarray(np.ascontiguousarray(matrix.T).max(axis=0))

@@ -19,6 +19,8 @@ _DIAGONAL_SHARE = 0.01
 
 @dataclass(frozen=True)
 class NewtonCg(Optimizer):
+    """optimizer=newton_cg: Newton's method, with each step found by conjugate gradients."""
+
     name = "newton_cg"
     handles = frozenset({Trait.UNPENALIZED})
     merges = centers = True
@@ -52,7 +54,8 @@ def _solve(problem: Problem, point: Point, gradient: Array, scales: Array) -> Ar
         if not (curvature := dot(search, product)) > 0:
             return step if iteration > 1 else search
         add_scaled(step, search, size / curvature)
-        decrease += (gain := size * size / curvature)
+        gain = size * size / curvature
+        decrease += gain
         if iteration * gain <= _FORCING * decrease:
             break
         add_scaled(residual, product, -size / curvature)

@@ -26,6 +26,8 @@ class Point:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """A penalised loss on a design matrix: what an optimizer minimises."""
+
     design: Design
     targets: Array
     loss: Loss

@@ -20,6 +20,8 @@ _INTERCEPT_RATE = 0.03  # it is in every row, so at the words' rate it would be 
 
 @dataclass(frozen=True)
 class Sgd(RateOptimizer):
+    """optimizer=sgd: mini-batch stochastic gradient descent."""
+
     name = "sgd"
 
     batch_size: Count

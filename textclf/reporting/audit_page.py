@@ -18,6 +18,8 @@ _RARE = 5  # rows
 
 
 class Audit:
+    """The findings of `textclf audit`, as a page."""
+
     def __init__(self, overlap: Overlap, scored: ScoredPredictions | None) -> None:
         self.overlap, self.corpus, self.scored = overlap, overlap.corpus, scored
         self.train = self.corpus.class_targets.slice(0, self.corpus.n_train).dense()
@@ -82,12 +84,12 @@ class Audit:
     def _sets(self, sets: list[Array], name: str) -> list[Block]:
         rows = [
             [
-                len(own),
-                " ".join(map(self._number, own)),
-                " | ".join(dict.fromkeys(map(self._label, own))),
-                self._text(own[0]),
+                len(copies),
+                " ".join(map(self._number, copies)),
+                " | ".join(dict.fromkeys(map(self._label, copies))),
+                self._text(copies[0]),
             ]
-            for own in sets
+            for copies in sets
         ]
         return _listed(["copies", "rows", "labels", "text"], rows, name)
 
@@ -163,7 +165,8 @@ class Audit:
         finding = (
             f"Terms that are in most rows of one class and almost nowhere else: {len(rows):,}."
         )
-        finding += " Check that new texts will have them too." * bool(rows)
+        if rows:
+            finding += " Check that new texts will have them too."
         return [finding, *_listed(["term", "class", "of its rows", "precision"], rows, "giveaways")]
 
     def _suspects(self) -> list[Block]:

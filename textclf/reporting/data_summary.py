@@ -8,10 +8,11 @@ from textclf.evaluation.overlap import Overlap
 from textclf.reporting.page import Block
 
 _NAMES_SHOWN, _GIVEAWAYS_SHOWN = 10, 3
-_LOPSIDED = 1 / 3  # of the rows, in one unit
+_LOPSIDED = 1 / 3  # of the rows, in one split group
 
 
 def describe_data(overlap: Overlap) -> list[Block]:
+    """Sentences on a corpus: its rows, those dropped, and its copies."""
     corpus = overlap.corpus
     sizes = {
         "training": corpus.n_train,
@@ -31,6 +32,7 @@ def describe_data(overlap: Overlap) -> list[Block]:
 
 
 def some_names(names: list[str]) -> str:
+    """The first few of these names, for a sentence."""
     shown = ", ".join(names[:_NAMES_SHOWN])
     return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown
 
@@ -45,7 +47,8 @@ def _copies(overlap: Overlap) -> list[Block]:
         if corpus.times is not None or corpus.groups is not None:
             rule = "No fold trains on a copy of a text that it is scored on"
         lines.append(f"{rule}; repeats: {repeats:,}; near-copies: {near_copies:,}.")
-    if (in_template := overlap.in_training.in_template).any():
+    in_template = overlap.in_training.in_template
+    if in_template.any():
         lines.append(
             f"{np.count_nonzero(in_template):,} rows, such as row "
             f"{corpus.row_numbers[in_template.argmax()]}, follow templates that each fill over a "
@@ -56,13 +59,13 @@ def _copies(overlap: Overlap) -> list[Block]:
 
 
 def _folds(overlap: Overlap) -> list[Block]:
-    corpus, units = overlap.corpus, overlap.training_clusters.units
+    corpus, split_groups = overlap.corpus, overlap.training_clusters.split_groups
     if corpus.times is not None:
         return ["Each fold trains on the past and is scored on the period after it."]
-    sizes = np.bincount(units)
+    sizes = np.bincount(split_groups)
     if sizes.max() <= max(_LOPSIDED * corpus.n_train, 2 * np.median(sizes)):
         return []
-    row = corpus.row_numbers[np.argmax(units == sizes.argmax())]
+    row = corpus.row_numbers[np.argmax(split_groups == sizes.argmax())]
     what, remedy = "text", "Drop its repeats"
     if corpus.groups is not None:
         what, remedy = "group", "Leave the cell empty for a row with no group"

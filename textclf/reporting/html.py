@@ -13,7 +13,10 @@ from textclf.reporting.tables import numeric_columns, to_csv
 
 
 def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str = "") -> None:
-    """Named tables go beside `path` as CSV, and figures into `figures` if that is given."""
+    """Write a page as one HTML file.
+
+    Named tables go beside `path` as CSV, and figures into `figures` if that is given.
+    """
     blocks = [block for section in page.sections for block in section.blocks]
     drawn = {block: to_svg(block) for block in blocks if isinstance(block, Figure)}
     images = {figure: b64encode(svg.encode()).decode() for figure, svg in drawn.items()}
@@ -30,6 +33,7 @@ def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str 
 
 @cache
 def template() -> jinja2.Template:
+    """The template of every page."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
     helpers = {"show": show, "numeric_columns": numeric_columns}
     return environment.from_string(

@@ -37,7 +37,7 @@ def _brief(value: str) -> str:
 
 
 def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
-    """For people. Test scores are left out, so that nobody chooses by them."""
+    """A leaderboard for people. It has no test scores, so that nobody chooses by them."""
     keys, best = _settings_shown([s.entry for s in board.standings]), board.best
     rows = [
         [
@@ -71,7 +71,8 @@ def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
             f"{ties} run{'s tie' if ties > 1 else ' ties'} with the best. Of these and the best, "
             f"the cheapest is {cheapest.run_id[:_SHORT_ID]}: {' '.join(settings)}."
         )
-    if len(board.standings) > 1 and (expected := board.expected.get(board.metric)):
+    expected = board.expected.get(board.metric)
+    if len(board.standings) > 1 and expected:
         blocks.append(
             f"The best of {len(board.standings):,} is partly lucky. Allowing for the choice, "
             f"expect {board.metric} {expected.value:.4f} ± {Z_95 * expected.error:.4f}."
@@ -80,7 +81,7 @@ def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
 
 
 def export_table(boards: Sequence[Board]) -> Table:
-    """For programs: every board, told apart by its folds."""
+    """The leaderboards as one table for programs, told apart by their folds."""
     keys = _settings_shown([s.entry for board in boards for s in board.standings])
     header = ["folds", "rank", "run_id", "name", *keys, "metric", "cv_score", "cv_low", "cv_high"]
     header += [
@@ -114,7 +115,7 @@ def sweep_page(
     curves: dict[str, dict[str, list[float]]],
     notes: list[Block],
 ) -> Page:
-    """`curves` are by run id, for the runs that `curves_wanted` names."""
+    """A sweep's report. `curves` are by run id, for the runs that `curves_wanted` names."""
     sections = []
     for number, board in enumerate(boards, start=1):
         suffix = f" {number}" * (len(boards) > 1)
@@ -129,10 +130,13 @@ def sweep_page(
             if panels:
                 figure = Figure(f"{name}{suffix}".lower().replace(" ", "_"), panels)
                 sections.append(Section(name + suffix, [figure]))
-    return Page(title, sections + [Section("Notes", notes)] * bool(notes))
+    if notes:
+        sections.append(Section("Notes", notes))
+    return Page(title, sections)
 
 
 def curves_wanted(boards: Sequence[Board]) -> list[str]:
+    """The ids of the runs whose curves a sweep's page shows."""
     iterative = [
         [s.entry for s in board.standings if "iterations" in s.entry.metrics] for board in boards
     ]
@@ -163,11 +167,11 @@ def _by_setting(entries: list[Entry], metric: str) -> list[Panel]:
         series = [
             Series(
                 name,
-                [places[e] for e in own],
-                [e.score(metric) for e in own],
+                [places[e] for e in line],
+                [e.score(metric) for e in line],
                 "marked" if numeric and (name or len(keys) == 1) else "points",
             )
-            for name, own in lines.items()
+            for name, line in lines.items()
         ]
         log = numeric and key in _LOG_SCALED and all(float(place) > 0 for place in places.values())
         panels.append(Panel("", key, f"cv/{metric}", series, x_log=log))
@@ -177,8 +181,10 @@ def _by_setting(entries: list[Entry], metric: str) -> list[Panel]:
 def _convergence(entries: list[Entry], curves: dict[str, dict[str, list[float]]]) -> list[Panel]:
     panels = []
     for name in "train/loss", "val/loss":
-        own = [(entry.name, curves.get(entry.run_id, {}).get(name)) for entry in entries]
-        if series := [Series(label, range(len(values)), values) for label, values in own if values]:
+        curves_by_name = [(entry.name, curves.get(entry.run_id, {}).get(name)) for entry in entries]
+        if series := [
+            Series(label, range(len(values)), values) for label, values in curves_by_name if values
+        ]:
             panels.append(Panel(name, "iteration", "mean loss", series, y_log=True))
     return panels
 
@@ -186,9 +192,9 @@ def _convergence(entries: list[Entry], curves: dict[str, dict[str, list[float]]]
 def _against_time(board: Board) -> Panel:
     series = []
     for label, tied in ("the best and its ties", True), ("worse", False):
-        if own := [s.entry for s in board.standings if s.tied == tied]:
-            scores = [entry.score(board.metric) for entry in own]
-            series.append(Series(label, [entry.cost for entry in own], scores, "points"))
+        if shown := [s.entry for s in board.standings if s.tied == tied]:
+            scores = [entry.score(board.metric) for entry in shown]
+            series.append(Series(label, [entry.cost for entry in shown], scores, "points"))
     return Panel(
         "", "seconds to vectorise, fit and predict", f"cv/{board.metric}", series, x_log=True
     )

@@ -11,7 +11,10 @@ from textclf.base.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A table with a `name` is also written as `name`.csv, whole; the page shows `shown` rows."""
+    """Rows under a header.
+
+    A table with a `name` is also written as `name`.csv, whole; the page shows `shown` rows.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -21,6 +24,8 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Series:
+    """One line, or one set of points or bars."""
+
     label: str
     x: Sequence[Any] | Array
     y: Sequence[float] | Array
@@ -29,7 +34,7 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """With `kind` bars or rows, each series' `x` holds the same category names."""
+    """One plot. With `kind` bars or rows, each series' `x` holds the same category names."""
 
     title: str
     x_label: str
@@ -42,7 +47,10 @@ class Panel:
 
 @dataclass(frozen=True, eq=False)
 class Heatmap:
-    """`values` colour the cells, and `notes` are written in those that are not zero."""
+    """A grid of coloured cells, such as a confusion matrix.
+
+    `values` colour the cells, and `notes` are written in those that are not zero.
+    """
 
     title: str
     x_label: str
@@ -55,6 +63,8 @@ class Heatmap:
 
 @dataclass(frozen=True, eq=False)
 class Figure:
+    """Panels side by side, or a heatmap."""
+
     name: str
     content: Sequence[Panel] | Heatmap
 
@@ -64,12 +74,16 @@ Block = str | Table | Figure
 
 @dataclass(frozen=True, eq=False)
 class Section:
+    """A heading, and the blocks under it."""
+
     title: str
     blocks: Sequence[Block]
 
 
 @dataclass(frozen=True, eq=False)
 class Page:
+    """A report as plain data, which `html.py` renders."""
+
     title: str
     sections: Sequence[Section]
 

@@ -33,6 +33,7 @@ _DIAGONAL = Series("", [0, 1], [0, 1], "dashed")
 
 
 def run_page(result: TrialResult, name: str, command: str) -> Page:
+    """A run's report."""
     corpus = result.corpus
     scored, on = (result.test, "test set") if result.test else (result.cv, "out of fold")
     sections = {
@@ -61,6 +62,7 @@ def run_page(result: TrialResult, name: str, command: str) -> Page:
 
 
 def class_table(labels: Sequence[str], parts: dict[str, ScoredPredictions | None]) -> Table:
+    """Each class's scores."""
     columns = {
         f"{part} {key}".strip(): scored.by_class[key].tolist()
         for part, scored in parts.items()
@@ -75,6 +77,8 @@ def class_table(labels: Sequence[str], parts: dict[str, ScoredPredictions | None
 
 
 def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:
+    """An optimizer's curves, a panel for each kind."""
+
     def series(*names: str) -> list[Series]:
         return [
             Series(name, range(len(curves[name])), curves[name]) for name in names if name in curves
@@ -87,7 +91,8 @@ def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:
 
 
 def _convergence(result: TrialResult) -> list[Block]:
-    if not (report := result.traced) or report.foreign:
+    report = result.traced
+    if not report or report.foreign:
         return []
     fit = "the refit" if result.members[0].trial.traced_fold == REFIT else "the first fold"
     note = f"From {fit}, by {report.solver}. The training loss includes the penalty."
@@ -137,6 +142,7 @@ def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> li
 
 
 def label_text(flags: Array, labels: Sequence[str]) -> str:
+    """A row's labels as one cell."""
     return ", ".join(labels[int(k)] for k in np.flatnonzero(flags))
 
 

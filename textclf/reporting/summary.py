@@ -27,6 +27,7 @@ _STOPS = {
 
 
 def describe_fit(result: TrialResult) -> list[Block]:
+    """Sentences on what was fitted, and how the optimizer stopped."""
     trial, lines = result.trial, list[Block]()
     groups = [
         group
@@ -41,9 +42,9 @@ def describe_fit(result: TrialResult) -> list[Block]:
         if report.unfinished:
             lines.append(convergence_warning(report))
         elif len(result.members) == 1:
-            kept = f", keeping iteration {report.kept_iteration}" * (
-                report.kept_iteration < report.iterations
-            )
+            kept = ""
+            if report.kept_iteration < report.iterations:
+                kept = f", keeping iteration {report.kept_iteration}"
             lines.append(
                 f"{report.solver} {_STOPS[report.stop_reason]} after {report.iterations} "
                 f"iterations{kept}."
@@ -56,6 +57,7 @@ def describe_fit(result: TrialResult) -> list[Block]:
 
 
 def convergence_warning(report: loop.Report) -> str:
+    """What to tell a user whose fit did not converge."""
     remedy = (
         "Raise model.max_iter" if report.foreign else "Raise optimizer.max_iter, or lower model.C"
     )
@@ -156,6 +158,7 @@ def _without_copies(test: ScoredPredictions, overlap: Overlap) -> list[Block]:
 
 
 def coverage(result: TrialResult) -> list[Block]:
+    """How many rows could be labelled automatically at each precision."""
     if result.cv is None or result.coverage is None:
         return []
     rows, broken = [], False

@@ -14,6 +14,7 @@ _TERMINAL_CELL = 90
 
 
 def numeric_columns(table: Table) -> list[bool]:
+    """Which columns hold numbers, and so are aligned to the right."""
     return [
         any(isinstance(row[place], int | float) for row in table.rows[:50])
         for place in range(len(table.header))
@@ -21,6 +22,7 @@ def numeric_columns(table: Table) -> list[bool]:
 
 
 def to_text(table: Table, indent: str = "") -> str:
+    """A table as aligned text. rich's tables take 1.5 s for 2,000 rows."""
     rows = [
         [one_line(show(cell), _TERMINAL_CELL) for cell in row]
         for row in [table.header, *table.rows[: table.shown]]
@@ -48,6 +50,7 @@ def blocks_to_text(blocks: list[Block], indent: str = "") -> str:
 
 
 def to_csv(table: Table) -> str:
+    """A table as CSV that is safe to open in a spreadsheet."""
     out = io.StringIO()
     rows = (
         [None if cell != cell else csv_safe(cell) for cell in row]
@@ -58,12 +61,14 @@ def to_csv(table: Table) -> str:
 
 
 def to_json(table: Table) -> str:
+    """A table as a JSON list of objects."""
     rows = ([None if cell != cell else cell for cell in row] for row in table.rows)
     records = [dict(zip(table.header, row, strict=True)) for row in rows]
     return json.dumps(records, indent=1, ensure_ascii=False) + "\n"
 
 
 def to_markdown(table: Table) -> str:
+    """A table as Markdown."""
     rule = ["---:" if numeric else "---" for numeric in numeric_columns(table)]
     header, *rows = (
         [re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", one_line(show(cell))) for cell in row]

@@ -11,6 +11,7 @@ from textclf.tracking.records import Labels, RunRecord
 
 
 def write_artifacts(record: RunRecord, folder: Path) -> None:
+    """Write a record's texts, tables and page to a folder."""
     for name, text in record.texts.items():
         (folder / name).write_bytes(text.encode("utf-8", "replace"))
     for name, columns in record.tables.items():

@@ -18,6 +18,8 @@ from textclf.tracking.reachability import WatchedClient, check_server
 
 @dataclass(frozen=True)
 class Connection:
+    """An MLflow client, with the store that it points at."""
+
     client: MlflowClient
     uri: str
     folder: Path | None  # of the default store

@@ -26,12 +26,15 @@ _EXPERIMENTS_A_SEARCH = 100  # hosted servers take no more
 
 
 def to_entry(run: Run) -> Entry:
+    """An MLflow run as a leaderboard's entry."""
     return Entry(
         run.info.run_id, run.info.run_name, run.data.params, run.data.metrics, run.data.tags
     )
 
 
 class History:
+    """Finds and reads the runs of a store."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection, self.client = connection, connection.client
 
@@ -137,6 +140,7 @@ class History:
 
 
 def open_history() -> History:
+    """The chosen store, for reading."""
     return History(Connection.open(chosen_uri(), default_folder(), create=False))
 
 

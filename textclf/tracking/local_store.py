@@ -21,6 +21,7 @@ _PATH_COLUMNS = (
 
 
 def lock(folder: Path) -> FileLock:
+    """A lock on the default store, for setting it up."""
     folder.mkdir(exist_ok=True)
     return FileLock(folder / ".lock")
 

@@ -9,18 +9,22 @@ DATABASE = "mlflow.db"
 
 
 def chosen_uri() -> str | None:
+    """The store that MLFLOW_TRACKING_URI names, if any."""
     return os.environ.get("MLFLOW_TRACKING_URI") or None
 
 
 def default_folder() -> Path:
+    """The folder of the default store."""
     return Path("mlruns").resolve()
 
 
 def sqlite_uri(database: Path) -> str:
+    """The URI of the database in a store's folder."""
     return f"sqlite:///{quote(database.as_posix(), safe='/:')}"
 
 
 def is_server(uri: str | None) -> bool:
+    """Whether the store is reached over HTTP."""
     return uri is not None and uri.startswith(("http://", "https://"))
 
 

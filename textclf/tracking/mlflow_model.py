@@ -38,6 +38,7 @@ _UNNAMED = 0
 
 
 def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_id: str) -> None:
+    """Write a saved model to `path` as an MLflow model."""
     # Each column is optional, since MLflow would refuse a list where a named one is required.
     names = dict.fromkeys([_UNNAMED, *card.text_columns, "text"])
     # Of any type, since pandas makes numbers of a blank column, which a string column refuses.

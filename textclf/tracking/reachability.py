@@ -34,6 +34,7 @@ def why_silent(uri: str, through_proxy: bool = True) -> str | None:
 
 
 def check_server(uri: str) -> None:
+    """Fail within seconds, with the cause, if no MLflow server answers."""
     if failure := why_silent(uri):
         raise TextclfError(
             f"The MLflow server at {shown_uri(uri)} does not answer ({failure}). Start it, or "

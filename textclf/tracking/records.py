@@ -17,6 +17,8 @@ TRIAL, SWEEP, PRUNED, CANDIDATE = "trial", "sweep", "pruned", "candidate"
 
 @dataclass(frozen=True, eq=False)
 class DataInput:
+    """The data set that a run trained on."""
+
     name: str
     digest: str
     source: str
@@ -34,6 +36,8 @@ class Labels:
 
 @dataclass(frozen=True, eq=False)
 class RunRecord:
+    """Params, metrics, tags and files to add to a run."""
+
     params: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)

@@ -19,6 +19,7 @@ _USUAL_PORT, _START_SECONDS = 5000, 120
 
 
 def free_port(wanted: int | None) -> int:
+    """A port that nothing is listening on."""
     for port in [_USUAL_PORT, 0] if wanted is None else [wanted]:
         with suppress(OSError, OverflowError), socket.create_server((HOST, port)) as probe:
             return int(probe.getsockname()[1])
@@ -65,7 +66,8 @@ def serving(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
 def _stop(server: subprocess.Popen[bytes]) -> None:
     """With the workers that it started."""
     with suppress(psutil.NoSuchProcess):
-        family = [parent := psutil.Process(server.pid), *parent.children(recursive=True)]
+        parent = psutil.Process(server.pid)
+        family = [parent, *parent.children(recursive=True)]
         for process in family:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()

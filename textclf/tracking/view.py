@@ -18,6 +18,7 @@ _ALWAYS = "dataset", "model", "vectorizer", "optimizer"
 
 
 def run_link(uri: str, experiment: str, run_id: str) -> str | None:
+    """The address of a run's page, if the store is a server."""
     if not is_server(uri):
         return None
     return f"{shown_uri(uri).rstrip('/')}/#/experiments/{experiment}/runs/{run_id}?{_MODE}"

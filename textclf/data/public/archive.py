@@ -17,6 +17,7 @@ from isal import isal_zlib
 from textclf.base.arrays import Array
 from textclf.base.cache import cached, downloads_folder
 from textclf.base.errors import DataError
+from textclf.base.progress import progress
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.data.corpus import Account, Corpus, Dropped
@@ -36,6 +37,8 @@ _DAMAGE: tuple[Any, ...] = (
 
 @dataclass(frozen=True)
 class Archive:
+    """A public data set's download, with its checksum."""
+
     filename: str
     urls: tuple[str, ...]
     sha256: str
@@ -49,9 +52,8 @@ class Archive:
                 raise DataError(f"dataset.path: there is no file {given}.")
             return given
         folder = os.environ.get("TEXTCLF_DATA")
-        if folder and (local := Path(folder).expanduser() / self.filename).is_file():
-            return local
-        return self._download()
+        local = Path(folder or "").expanduser() / self.filename
+        return local if folder and local.is_file() else self._download()
 
     def parse(self, path: str | None, variant: str, parser: Callable[[Path], Parsed]) -> Parsed:
         """`parser`'s result, cached by the archive's content. It raises KeyError on a wrong one."""
@@ -73,13 +75,15 @@ class Archive:
         import pooch  # with requests, a fifth of a second
 
         pooch.get_logger().setLevel("WARNING")
-        downloader = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)
+        downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
         for url in self.urls:
             print(f"Downloading {url}", file=sys.stderr)
             try:
-                return Path(
-                    pooch.retrieve(url, self.sha256, self.filename, folder, None, downloader)
-                )
+                with progress("Downloading", None):
+                    saved = pooch.retrieve(
+                        url, self.sha256, self.filename, folder, None, downloader
+                    )
+                return Path(saved)
             except OSError as error:
                 reason = error.strerror or type(error).__name__
             except ValueError:
@@ -91,7 +95,7 @@ class Archive:
 
 
 def packed(texts: Strings, labels: Sequence[str] | Array, n_train: int, **extra: Array) -> Parsed:
-    """Training rows first."""
+    """Pack a public data set into arrays for the cache, training rows first."""
     if not 0 < n_train < len(texts):
         raise KeyError("its training or test rows are missing")
     names, codes = np.unique(np.asarray(labels), return_inverse=True)
@@ -102,7 +106,10 @@ def packed(texts: Strings, labels: Sequence[str] | Array, n_train: int, **extra:
 def to_corpus(
     name: str, parsed: Parsed, wanted: Sequence[str] | None = None, otherwise: str = ""
 ) -> Corpus:
-    """With the rows of the `wanted` labels only; the others are dropped as `otherwise`."""
+    """Unpack a public data set's arrays.
+
+    With the rows of the `wanted` labels only; the others are dropped as `otherwise`.
+    """
     texts, names = Strings(parsed["data"], parsed["offsets"]), parsed["names"].tolist()
     codes, n_train, ratings = parsed["codes"], int(parsed["n_train"]), parsed.get("ratings")
     keep = np.isin(parsed["names"], names if wanted is None else wanted)[codes]

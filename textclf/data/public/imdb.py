@@ -24,6 +24,8 @@ _PARTS = "aclImdb/train/", "aclImdb/test/"
 
 @dataclass(frozen=True)
 class Imdb(Dataset):
+    """dataset=imdb: film reviews with their ratings."""
+
     has_ratings = True
 
     path: str | None

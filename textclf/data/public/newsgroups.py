@@ -28,6 +28,8 @@ _ATTRIBUTION = re.compile(r":(?<=writes:)|:(?<=wrote:)|:(?<=says:)|:(?<=said:)")
 
 @dataclass(frozen=True)
 class Newsgroups(Dataset):
+    """dataset=newsgroups: 20 Newsgroups, or some of its groups."""
+
     path: str | None
     remove: tuple[Literal["headers", "footers", "quotes"], ...]
     categories: tuple[str, ...] | None

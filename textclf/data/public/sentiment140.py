@@ -24,6 +24,8 @@ ARCHIVE = Archive(
 
 @dataclass(frozen=True)
 class Sentiment140(Dataset):
+    """dataset=sentiment140: tweets by sentiment."""
+
     path: str | None
 
     def read(self) -> Corpus:

@@ -9,7 +9,10 @@ _FILE_KINDS = (0, ord("0"))
 
 
 def read_files(archive: Path, folder: bytes) -> dict[str, bytes]:
-    """By name, those whose name starts with `folder`. Names must fit the header's 100 bytes."""
+    """Read files from a tar archive.
+
+    By name, those whose name starts with `folder`. Names must fit the header's 100 bytes.
+    """
     tar, files, position = igzip.decompress(archive.read_bytes()), {}, 0
     while position < len(tar) and tar[position]:
         start = position + _BLOCK

@@ -13,18 +13,19 @@ BEGINS_SPACE = np.isin(np.arange(256), [*range(33), *b"\xc2\xe1\xe2\xe3"])  # by
 
 
 def text_array(strings: Strings) -> pa.Array:
-    """`pa.array` would import pandas, which prediction must not wait for."""
+    """Packed strings as an Arrow array. `pa.array` would import pandas, which is slow."""
     buffers = [None, pa.py_buffer(strings.offsets), pa.py_buffer(strings.data)]
     return pa.Array.from_buffers(pa.large_string(), len(strings), buffers)
 
 
 def number_array(values: Array) -> pa.Array:
+    """A NumPy array of numbers as an Arrow array."""
     buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
 def cell_text(value: Any) -> str:
-    """A missing value is empty, and a whole number has no decimal point."""
+    """A cell's value as text. A missing one is empty, and a whole number has no point."""
     if isinstance(value, str):
         return value
     if isinstance(value, bytes):
@@ -37,6 +38,7 @@ def cell_text(value: Any) -> str:
 
 
 def as_strings(column: pa.Array) -> Strings:
+    """An Arrow array of text as packed strings."""
     plain = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
     if plain and not column.null_count:
         return Strings.from_arrow(column)
@@ -73,7 +75,7 @@ def changed_cells(
 
 
 def to_column(values: Any) -> pa.Array:
-    """Typed where the values agree on a type, and otherwise text."""
+    """Values as an Arrow column: typed where they agree on a type, and otherwise text."""
     if isinstance(values, list) and all(type(value) is str for value in values):
         return _text_column(values)
     values = values.tolist() if isinstance(values, np.ndarray) and values.ndim > 1 else values
@@ -91,13 +93,14 @@ def to_column(values: Any) -> pa.Array:
 
 
 def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """In one piece, and without Arrow's views, from which rows cannot be taken."""
+    """A column in one piece, and without Arrow's views, from which rows cannot be taken."""
     if (kind := without_views(column.type)) != column.type:
         column = column.cast(kind)
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
 def without_views(kind: pa.DataType) -> pa.DataType:
+    """The Arrow type with plain strings and lists in place of their views."""
     if pa.types.is_string_view(kind):
         return pa.large_string()
     if pa.types.is_binary_view(kind):

@@ -27,6 +27,7 @@ _Parsed = tuple[Columns, Array, int]  # with the rows' numbers, and how many byt
 def read_delimited(
     blocks: Iterator[bytes], source: str, wanted: Wanted, options: ReadOptions
 ) -> Iterator[RawTable]:
+    """Read a CSV or TSV file, in pieces of bounded size."""
     first = next(blocks)
     dialect = find_dialect(first, wanted, options)
     top = dialect.top
@@ -209,7 +210,7 @@ class _Parser:
             advice = f"If cells are in single quotes, use {self.options.spell('quote', 'single')}."
         return _MalformedError(
             found.start() if found else 0,
-            f"the row has {row.actual_columns} cell{'s' * (row.actual_columns != 1)}, not "
+            f"the row has {row.actual_columns} cell{'' if row.actual_columns == 1 else 's'}, not "
             f"{row.expected_columns}, with {self.separator!r} as the separator: "
             f"{row.text[:60]!r}. {advice}",
         )

@@ -18,6 +18,8 @@ _MOSTLY = 0.8
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a delimited file parts and quotes its cells."""
+
     separator: str
     quote: str
     top: Top
@@ -59,6 +61,7 @@ def find_dialect(head: bytes, wanted: Wanted, options: ReadOptions) -> Dialect:
 
 
 def split_cells(text: str, separator: str, quote: str, options: ReadOptions) -> Rows:
+    """Split sample text into rows of cells."""
     quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     lines = io.StringIO(text, newline="")
     marks: Any = {"delimiter": separator, "quotechar": quote or None}

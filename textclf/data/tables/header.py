@@ -61,7 +61,10 @@ def _most_common(counts: list[int]) -> int:
 
 
 def split_header(grid: RawTable, top: Top, wanted: Wanted, options: ReadOptions) -> RawTable:
-    """`grid` holds text and starts at the top row; the rows above it are accounted for here."""
+    """Part a grid of cells into its header and its rows.
+
+    `grid` holds text and starts at the top row; the rows above it are accounted for here.
+    """
     above = (Dropped("above the table", np.arange(top.row) + 1),) if top.row else ()
     first = tuple(str(column[0]).strip() if len(grid) else "" for column in grid.columns)
     has_header, notes = _has_header(grid, first, wanted, options)

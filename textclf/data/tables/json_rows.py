@@ -16,7 +16,10 @@ from textclf.data.tables.table import RawTable
 
 
 def read_json(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
-    """A list of objects, an object of columns, or an object around one list of objects."""
+    """Read a JSON document as a table.
+
+    A list of objects, an object of columns, or an object around one list of objects.
+    """
     data = b"".join(blocks)
     try:
         document = json.loads(data)
@@ -42,6 +45,7 @@ def read_json(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
 
 
 def read_json_lines(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
+    """Read a file with one JSON object a line."""
     done, names = 0, tuple[str, ...]()
     for lines in whole_lines(blocks, source):
         numbers = np.arange(len(lines)) + done + 1
@@ -59,7 +63,10 @@ def read_json_lines(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
 
 
 def from_object(data: Any, source: str = "the data") -> RawTable:
-    """A DataFrame, a mapping of columns, a list of mappings, or a pair (texts, labels)."""
+    """Make a table of data that is in memory.
+
+    A DataFrame, a mapping of columns, a list of mappings, or a pair (texts, labels).
+    """
     if isinstance(data, tuple) and len(data) == 2:
         data = dict(zip(("text", "label"), data, strict=True))
     if _is_records(data):
@@ -77,7 +84,8 @@ def from_object(data: Any, source: str = "the data") -> RawTable:
         to_column(list(values.values()) if isinstance(values, dict) else values)
         for values in data.values()
     )
-    if len(lengths := {len(column) for column in columns}) > 1:
+    lengths = {len(column) for column in columns}
+    if len(lengths) > 1:
         raise DataError(f"The columns of {source} differ in length: {sorted(lengths)}.")
     return RawTable(source, tuple(map(str, data)), columns, np.arange(max(lengths, default=0)) + 1)
 

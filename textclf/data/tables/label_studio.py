@@ -7,6 +7,7 @@ from textclf.base.errors import DataError
 
 
 def is_label_studio_task(record: Any) -> bool:
+    """Whether a JSON object is one task of a Label Studio export."""
     match record:
         case {"data": dict(), "annotations": list()}:
             return True

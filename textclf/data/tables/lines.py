@@ -22,6 +22,7 @@ FASTTEXT_LABEL = re.compile(
 
 
 def read_lines(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
+    """Read a file with one text a line."""
     done = 0
     for lines in whole_lines(blocks, source):
         column = text_array(Strings.from_bytes(lines))
@@ -32,22 +33,28 @@ def read_lines(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
 
 
 def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
-    """Each word that starts with __label__ is a label, wherever it stands. A comma may end it."""
+    """Read a file in fastText's format.
+
+    Each word that starts with __label__ is a label, wherever it stands. A comma may end it.
+    """
     done = 0
     for lines in whole_lines(blocks, source):
         parts = [FASTTEXT_LABEL.split(line) for line in lines]
         texts = Strings.from_bytes([b"".join(part[::2]).strip() for part in parts])
         # A line without a label has one empty label, as an empty cell has.
         labels = [part[1::2] or [b""] for part in parts]
-        flat = text_array(Strings.from_bytes([label for own in labels for label in own]))
-        offsets = number_array(offsets_of(np.array([len(own) for own in labels], np.int64)))
+        flat = text_array(Strings.from_bytes([label for of_row in labels for label in of_row]))
+        offsets = number_array(offsets_of(np.array([len(of_row) for of_row in labels], np.int64)))
         columns = text_array(texts), pa.LargeListArray.from_arrays(offsets, flat)
         yield RawTable(source, ("text", "label"), columns, np.arange(len(lines)) + done + 1)
         done += len(lines)
 
 
 def read_folder(folder: Path, options: ReadOptions, labelled: bool) -> RawTable:
-    """Each file is a text, labelled by the folder that it is under. Hidden files are not data."""
+    """Read a folder that has a subfolder for each class.
+
+    Each file is a text, labelled by the folder that it is under. Hidden files are not data.
+    """
     names = sorted(path.relative_to(folder) for path in _files_under(folder, ()))
     if not names:
         raise DataError(f"The folder {folder} has no files. It needs one folder for each class.")

@@ -21,6 +21,7 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_parquet(stream: IO[bytes], source: str) -> Iterator[RawTable]:
+    """Read a Parquet file, in pieces of bounded size."""
     file = parquet.ParquetFile(stream)
     indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     # pandas keeps an index of consecutive ids in the file's notes, and not as a column.
@@ -36,7 +37,10 @@ def read_parquet(stream: IO[bytes], source: str) -> Iterator[RawTable]:
 
 
 def read_parts(folder: Path, parts: list[Path], source: str) -> Iterator[RawTable]:
-    """With every column that any part has. A folder named `key=value` gives a column of text."""
+    """Read a folder of Parquet files as one table.
+
+    With every column that any part has. A folder named `key=value` gives a column of text.
+    """
     _refuse_several_splits(folder, parts)
     keys = {part: _partition_keys(part.relative_to(folder)) for part in parts}
     schemas = [_plain_schema(parquet.read_schema(part)) for part in parts]

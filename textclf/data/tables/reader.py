@@ -29,7 +29,7 @@ _ARFF = re.compile(rb"(\s*%.*)*+\s*@relation\s", re.IGNORECASE)
 
 
 def read_tables(given: str | RawTable, wanted: Wanted, options: ReadOptions) -> Iterator[RawTable]:
-    """The file in pieces of bounded size, where its format allows that."""
+    """Read any supported file, in pieces of bounded size where its format allows that."""
     if isinstance(given, RawTable):
         yield given
         return

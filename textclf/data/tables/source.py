@@ -30,7 +30,7 @@ DAMAGE = EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowExcep
 
 
 def open_bytes(path: Path) -> tuple[IO[bytes], str]:
-    """The stream, and the extension of what it holds."""
+    """Open a file, unpacking it if need be. Returns the stream and the content's extension."""
     if str(path) == STDIN:
         return sys.stdin.buffer, ""
     suffix = path.suffix.lower()
@@ -52,6 +52,7 @@ def open_bytes(path: Path) -> tuple[IO[bytes], str]:
 
 
 def open_member(archive: zipfile.ZipFile, name: str, source: str) -> IO[bytes]:
+    """Open the one data file in a zip archive."""
     try:
         return archive.open(name)
     except RuntimeError as error:  # which includes NotImplementedError
@@ -99,12 +100,16 @@ def whole_lines(blocks: Iterator[bytes], source: str) -> Iterator[list[bytes]]:
 
 
 def end_of_last_line(data: bytes, stop: int | None = None) -> int:
-    """0 if there is none. A carriage return at the very end may be half of a line's end."""
+    """The position after the last whole line.
+
+    0 if there is none. A carriage return at the very end may be half of a line's end.
+    """
     stop = len(data) if stop is None else stop
     return data.rfind(b"\n", 0, stop) + 1 or data.rfind(b"\r", 0, min(stop, len(data) - 1)) + 1
 
 
 def check_row_size(size: int, where: str) -> None:
+    """Refuse a row that is past the stated limit."""
     if size > MAX_ROW_BYTES:
         raise DataError(
             f"{where}: the row is past the limit of {MAX_CELL_BYTES // 10**6} MB a text and "

@@ -26,7 +26,10 @@ WORKBOOK_MARKS = b"PK", b"\xd0\xcf\x11\xe0"  # a zip file, or the old compound f
 
 
 def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOptions) -> RawTable:
-    """The chosen sheet; else the first with the wanted names or any cell, hidden ones last."""
+    """Read one sheet of a workbook.
+
+    The chosen sheet; else the first with the wanted names or any cell, hidden ones last.
+    """
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(bounded_workbook(data, source)))
         candidates = []
@@ -35,7 +38,8 @@ def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOpti
             rows = sheet.to_python(skip_empty_area=False)
             head = [list(map(cell_text, cells)) for cells in rows[:SEARCHED_ROWS]]
             if rows:
-                candidates.append((name, rows, top := find_top(head, wanted, options)))
+                top = find_top(head, wanted, options)
+                candidates.append((name, rows, top))
                 if top.named or not wanted.names:
                     candidates = candidates[-1:]
                     break
@@ -51,8 +55,10 @@ def read_spreadsheet(data: bytes, source: str, wanted: Wanted, options: ReadOpti
         [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in cells]
         for cells in zip(*rows, strict=True)
     )
-    texts = ([cell if type(cell) is str else cell_text(cell) for cell in own] for own in exact)
-    columns = tuple(text_array(Strings.pack(own)) for own in texts)
+    texts = (
+        [cell if type(cell) is str else cell_text(cell) for cell in column] for column in exact
+    )
+    columns = tuple(text_array(Strings.pack(column)) for column in texts)
     grid = RawTable(source, ("",) * len(columns), columns, numbers, exact=exact, typed=len(exact))
     if others := [repr(other) for other in workbook.sheet_names if other != name]:
         note = f"Sheet {name!r} was read, and not {', '.join(others)}."
@@ -95,9 +101,9 @@ def _sheets(workbook: CalamineWorkbook, source: str, options: ReadOptions) -> li
     names = workbook.sheet_names
     if (sheet := options.sheet) is None:
         sheets = sorted(
-            workbook.sheets_metadata, key=lambda own: own.visible != SheetVisibleEnum.Visible
+            workbook.sheets_metadata, key=lambda sheet: sheet.visible != SheetVisibleEnum.Visible
         )
-        return [own.name for own in sheets]
+        return [sheet.name for sheet in sheets]
     if matching := [name for name in names if fold(name) == fold(str(sheet))]:
         return matching[:1]
     if isinstance(sheet, int) and 0 <= sheet < len(names):

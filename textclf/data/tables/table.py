@@ -30,7 +30,10 @@ _CHARACTER_NAMES |= {"pipe": "|", "double": '"', "single": "'", "none": ""}
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """None means: work it out. `prefix` is how the user spells an option, for messages."""
+    """What the user says of a file's format.
+
+    None means: work it out. `prefix` is how the user spells an option, for messages.
+    """
 
     format: Format | None = None
     encoding: str | None = None
@@ -74,17 +77,21 @@ class Wanted:
 
 
 def named_character(value: str) -> str:
-    """Separators and quotes may be given by name. `none` is the empty string."""
+    """The separator or quote that a name such as `tab` stands for. `none` is empty."""
     return _CHARACTER_NAMES.get(value.lower(), value)
 
 
 def fold(name: str) -> str:
+    """A column's name in the form in which names are compared."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 @dataclass(frozen=True, eq=False)
 class RawTable:
-    """`numbers` are the rows' numbers as a spreadsheet shows them. A column may have no name."""
+    """A file's columns, before any is taken as text or label.
+
+    `numbers` are the rows' numbers as a spreadsheet shows them. A column may have no name.
+    """
 
     source: str
     names: tuple[str, ...]
@@ -199,6 +206,7 @@ def _likeliest(option: str, samples: list[list[str]]) -> int:
 
 
 def texts_of(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Strings:
+    """A column's cells as text."""
     table = table.with_paths(columns)
     texts = joined(
         [as_strings(table.columns[place]) for place in table.text_places(columns, options)]
@@ -212,4 +220,5 @@ def texts_of(table: RawTable, columns: Sequence[Column], options: ReadOptions) -
 
 
 def no_such(kind: str, wrong: object, choices: Sequence[str], source: str) -> DataError:
+    """The error for a column that the table lacks."""
     return DataError(f"{source} has no {kind} {wrong!r}. {suggest(str(wrong), choices)}")

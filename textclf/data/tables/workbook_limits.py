@@ -51,7 +51,8 @@ def bounded_workbook(data: bytes, source: str) -> bytes:
                 compacted[name] = _without_gaps(sheet)
         if not compacted:
             return data
-        with zipfile.ZipFile(out := io.BytesIO(), "w") as smaller:
+        out = io.BytesIO()
+        with zipfile.ZipFile(out, "w") as smaller:
             for name in names:
                 smaller.writestr(name, compacted.get(name) or read(name))
         return out.getvalue()

@@ -36,7 +36,10 @@ _SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"'=+-@\xef"))
 
 
 def write_tables(tables: Iterator[RawTable], path: Path | None, kind: str) -> None:
-    """A file appears whole or not at all. With no `path`, to standard output."""
+    """Write tables as one file, in the format of its extension.
+
+    A file appears whole or not at all. With no `path`, to standard output.
+    """
     with data_output(path, is_text=kind not in ("parquet", "xlsx")) as out:
         try:
             WRITERS[kind](tables, out)
@@ -88,7 +91,8 @@ def _delimited(separator: str) -> Writer:
         header = [map(csv_safe, names)]
         for table in tables:
             rows = zip(*map(_csv_cells, table.columns), strict=True)
-            csv.writer(text := io.StringIO(), delimiter=separator).writerows(chain(header, rows))
+            text = io.StringIO()
+            csv.writer(text, delimiter=separator).writerows(chain(header, rows))
             out.write(text.getvalue().encode("utf-8", "replace"))
             header = []
 
@@ -109,7 +113,9 @@ def _for_json(value: Any) -> Any:
 def _json_lines(tables: Iterator[RawTable], out: IO[bytes]) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for table in tables:
-        columns = ([v if type(v) is str else _for_json(v) for v in own] for own in table.values())
+        columns = (
+            [v if type(v) is str else _for_json(v) for v in column] for column in table.values()
+        )
         rows = (dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True))
         out.write("".join(f"{encode(row)}\n" for row in rows).encode("utf-8", "backslashreplace"))
 

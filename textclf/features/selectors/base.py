@@ -38,13 +38,15 @@ class TrainingRows:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
+    """The step that reduces the features, and the scores that chose them."""
+
     step: ColumnTransform | Projection
     scores: Array | None = None  # of every candidate column, where the selector ranks them
 
 
 @dataclass(frozen=True)
 class Selector(Settings):
-    """Keeps every column."""
+    """Settings that choose features from a fold's training rows. This one keeps them all."""
 
     section = "selector"
     rejects: ClassVar[frozenset[FeatureTrait]] = frozenset()

@@ -1,4 +1,4 @@
-"""Truncated SVD by randomised subspace iteration."""
+"""Truncated SVD by randomised subspace iteration. Importing scikit-learn's takes 0.9 s."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,8 @@ _OVERSAMPLING, _POWER_STEPS = 12, 5
 
 @dataclass(frozen=True)
 class Svd(Selector):
+    """selector=svd: projects onto the `k` leading singular vectors."""
+
     traits = frozenset({FeatureTrait.SIGNED})
 
     k: Count

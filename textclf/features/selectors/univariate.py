@@ -78,6 +78,8 @@ class MutualInformation(Selector):
 
 @dataclass(frozen=True)
 class ChiSquared(Selector):
+    """selector=chi2: the terms with the largest chi-squared statistic."""
+
     rejects = frozenset({FeatureTrait.SIGNED})
 
     k: Count
@@ -95,6 +97,8 @@ class ChiSquared(Selector):
 
 @dataclass(frozen=True)
 class Random(Selector):
+    """selector=random: `k` terms by chance, as a baseline."""
+
     k: Count
 
     def select(self, training: TrainingRows) -> Selection:

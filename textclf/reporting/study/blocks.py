@@ -23,6 +23,7 @@ _KINDS: dict[str, Callable[[Spec, list[StudyRun]], list[Block]]] = {
 def study_blocks(
     spec: str | Spec, runs: list[StudyRun], earlier: dict[str, list[StudyRun]]
 ) -> list[Block]:
+    """The blocks that one entry of an experiment's `show` asks for."""
     if isinstance(spec, str):
         return [spec]
     if "from" in spec:

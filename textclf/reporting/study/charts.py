@@ -12,10 +12,10 @@ from textclf.reporting.study.results import Spec, StudyRun, grouped
 def chart_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     """Each of `y` against the setting `x`, or as bars over several settings."""
     panels, x = [], spec["x"]
-    for title, own in grouped(runs, spec.get("panels", [])).items():
+    for title, in_panel in grouped(runs, spec.get("panels", [])).items():
         for y in spec["y"]:
             series = []
-            for name, line in grouped(own, spec.get("series", [])).items():
+            for name, line in grouped(in_panel, spec.get("series", [])).items():
                 places = [
                     r.describe(x) if isinstance(x, list) else float(r.setting(x)) for r in line
                 ]
@@ -28,9 +28,10 @@ def chart_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
 
 
 def curves_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
+    """The optimizers' curves, a line for each run."""
     panels = []
     for curve in "train/loss", "val/loss":
-        own = [
+        lines = [
             (r.describe(spec["series"]), r.result.traced.curves[curve])
             for r in runs
             if r.result.traced
@@ -40,7 +41,7 @@ def curves_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
                 curve,
                 "iteration",
                 "mean loss",
-                [Series(name, range(len(y)), y) for name, y in own],
+                [Series(name, range(len(y)), y) for name, y in lines],
                 y_log=True,
             )
         )
@@ -48,6 +49,7 @@ def curves_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
 
 
 def roc_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
+    """Each run's ROC curve on the test set."""
     series = [Series("", [0, 1], [0, 1], "dashed")]
     for run in runs:
         test = run.result.test
@@ -63,6 +65,7 @@ def roc_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
 
 
 def classes_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
+    """Each data set's class sizes."""
     blocks: list[Block] = []
     for run in runs:
         corpus = run.result.corpus
@@ -86,6 +89,7 @@ def classes_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
 
 
 def zscores_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
+    """The spread of the terms' z-scores, and the most extreme terms."""
     member = runs[0].member
     scores = runs[0].result.members[0].splits[REFIT].term_scores
     assert scores is not None
@@ -111,8 +115,9 @@ def zscores_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
 
 
 def overlap_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
+    """The terms that two selectors share, and those that only one chose."""
     (one, first), (other, second) = (
-        (name, set(own[0].terms())) for name, own in grouped(runs, ["selector"]).items()
+        (name, set(chosen[0].terms())) for name, chosen in grouped(runs, ["selector"]).items()
     )
     parts = {f"only {one}": first - second, "both": first & second, f"only {other}": second - first}
     bars = Series("", list(parts), [len(terms) for terms in parts.values()])
@@ -124,8 +129,11 @@ def overlap_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
 
 
 def weights_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
+    """The largest weights of each class."""
     model, names = runs[0].result.predictor, runs[0].terms()
-    terms = list(dict.fromkeys(term for own in model.top_terms(5).values() for term, _ in own))
+    terms = list(
+        dict.fromkeys(term for of_class in model.top_terms(5).values() for term, _ in of_class)
+    )
     weights = runs[0].member.classifier.scorer.weights[[names.index(term) for term in terms]]  # type: ignore[attr-defined]
     heatmap = Heatmap(
         "The five largest weights of each class",
@@ -136,5 +144,5 @@ def weights_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
         weights,
         weights.astype("f8").round(2),
     )
-    rows = [[term, *own] for term, own in zip(terms, weights.tolist(), strict=True)]
+    rows = [[term, *of_class] for term, of_class in zip(terms, weights.tolist(), strict=True)]
     return [Figure(spec["name"], heatmap), Table(["term", *model.classes], rows, spec["name"])]

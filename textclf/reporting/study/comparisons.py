@@ -19,7 +19,8 @@ def table_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     }
     for run in runs:
         for score in spec["scores"]:
-            if np.isnan(obtained := run.value(score)):
+            obtained = run.value(score)
+            if np.isnan(obtained):
                 continue
             value, *remarks = published.get((*map(run.setting, match), score), [None])
             part, name = score.split("/")
@@ -50,11 +51,9 @@ def table_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
         "difference",
         "seconds",
     ]
-    return [
-        Table(
-            [*header, *["iterations", "stop"] * bool(spec.get("stops")), "note"], rows, spec["name"]
-        )
-    ]
+    if spec.get("stops"):
+        header += "iterations", "stop"
+    return [Table([*header, "note"], rows, spec["name"])]
 
 
 def top_tfidf_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
@@ -66,8 +65,8 @@ def top_tfidf_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     for k, label in enumerate(corpus.classes):
         published = spec["published"][label]
         for (term, value), column in zip(published.items(), np.argsort(-sums[:, k]), strict=False):
-            own = sums[names.index(term), k] if term in names else 0.0
-            cells = Shown(value, ".1f"), Shown(own, ".1f"), Shown(own - value, "+.1f")
+            obtained = sums[names.index(term), k] if term in names else 0.0
+            cells = Shown(value, ".1f"), Shown(obtained, ".1f"), Shown(obtained - value, "+.1f")
             rows.append(
                 [label, term, *cells, "training rows", names[column], Shown(sums[column, k], ".1f")]
             )
@@ -85,6 +84,7 @@ def top_tfidf_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
 
 
 def gradient_checks_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
+    """Our gradient check's error beside the published one."""
     rows = []
     for run in runs:
         dataset, obtained = run.setting("dataset"), run.value("gradient_check") ** 2

@@ -53,6 +53,7 @@ class StudyRun:
 
 
 def spelt(value: Any) -> str:
+    """A setting's value in one spelling, so that a study's YAML matches what was logged."""
     if value is None or value == "null":
         return "none"
     try:
@@ -62,6 +63,7 @@ def spelt(value: Any) -> str:
 
 
 def grouped(runs: list[StudyRun], keys: list[str]) -> dict[str, list[StudyRun]]:
+    """The runs by their values of these settings."""
     groups: dict[str, list[StudyRun]] = {}
     for run in runs:
         groups.setdefault(run.describe(keys), []).append(run)
