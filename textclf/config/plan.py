@@ -1,4 +1,4 @@
-"""A plan: everything that the driver is asked to do, checked and as plain data."""
+"""A plan: everything that the driver is asked to do, with every setting checked."""
 
 from __future__ import annotations
 

@@ -51,7 +51,9 @@ def make_plan(
         raise IncompatibleError(skipped[0].reason)
     if len({trial.evaluation.metric for trial in trials}) > 1:
         raise SettingError("metric holds for the whole sweep, so it takes one value.")
-    config = resolved({**trials[0].config, **{key: config[key] for key in _WHOLE_RUN[:3]}})
+    config = resolved(
+        {**trials[0].config, **{key: config[key] for key in ("tracking", "executor", "output")}}
+    )
     if not isinstance(config["output"], str | None):
         raise SettingError("output must be the path of a folder.")
     if config["output"] and (name or sweeping) and not any(trial.fold_numbers for trial in trials):

@@ -24,6 +24,4 @@ def audit(plan: Plan, corpus: Corpus) -> Audit:
         return Audit(overlap, None)
     with plan.executor.open() as pool, progress("Cross-validating", trial.fold_count) as advance:
         (fits,) = TrialRunner(pool, corpora).fit([trial], trial.fold_numbers, advance)
-    if fits.error is not None:
-        raise fits.error
     return Audit(overlap, TrialResult.of(fits, corpora.folds(trial)).cv)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,7 +21,7 @@ from textclf.experiment import blending
 from textclf.experiment.forecast import Forecaster
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialFits, TrialRunner
-from textclf.experiment.trial import AutoTrial, PipelineTrial
+from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 
 _TUNING_FACTOR, _TUNING_STEPS, _TUNED_MEMBERS = 3.0, 3, 4
 # What finishing takes besides scoring: the report, and writing the model and predictions.
@@ -51,6 +52,18 @@ def candidate_trial(builder: Builder, trial: AutoTrial, name: str) -> PipelineTr
         return builder.variant(trial, settings)
     except ValueError as error:
         raise SettingError(f"The candidate {name} cannot be made: {error}") from error
+
+
+def pipelines_of(builder: Builder, trial: Trial) -> list[PipelineTrial]:
+    """The pipelines that a trial may fit: itself, or the candidates of model=auto."""
+    if isinstance(trial, PipelineTrial):
+        return [trial]
+    assert isinstance(trial, AutoTrial)
+    pipelines = []
+    for name in trial.auto.candidates or trial.portfolio:
+        with suppress(IncompatibleError):
+            pipelines.append(candidate_trial(builder, trial, name))
+    return pipelines
 
 
 class AutoSearch:

@@ -1,4 +1,4 @@
-"""The one road: the scripts, the Python API and the studies all run through `execute`."""
+"""Runs a plan: the scripts, `textclf.train` and the studies all come through `execute`."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from textclf.base.errors import ModelError, SettingError
 from textclf.base.files import scratch_folder
 from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
+from textclf.driver.auto import pipelines_of
 from textclf.driver.naming import names_of
 from textclf.driver.run_log import Run, RunLog, Say
 from textclf.driver.sweep import Sweep
@@ -22,7 +23,6 @@ from textclf.evaluation.comparison import Board
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
-from textclf.experiment.trial import PipelineTrial
 from textclf.inference.saved import check_destination
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
@@ -71,7 +71,7 @@ def _check_output(plan: Plan) -> None:
     if plan.output is None:
         return
     check_destination(Path(plan.output).expanduser())
-    for trial in [trial for trial in plan.trials if isinstance(trial, PipelineTrial)]:
+    for trial in [trial for asked in plan.trials for trial in pipelines_of(plan.builder, asked)]:
         try:
             trial.learner.model.check_saveable()
         except ModelError as error:

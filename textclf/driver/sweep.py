@@ -13,7 +13,7 @@ from textclf.base.digests import digest_of
 from textclf.base.errors import IncompatibleError
 from textclf.base.provenance import code_digest
 from textclf.config.plan import Skipped
-from textclf.driver.auto import candidate_trial
+from textclf.driver.auto import pipelines_of
 from textclf.driver.ledger import SweepLedger
 from textclf.driver.naming import data_name, names_of
 from textclf.driver.recording import logged_params
@@ -122,13 +122,8 @@ class Sweep:
         # These can change under unchanged settings: an encoder, and the parts of a portfolio.
         learners = {trial.learner for trial in trials if isinstance(trial, PipelineTrial)}
         fingerprints = sorted({learner.fingerprint() for learner in learners})
-        candidates = [
-            candidate_trial(plan.builder, trial, name).key
-            for trial in trials
-            if isinstance(trial, AutoTrial)
-            for name in trial.portfolio
-        ]
-        inputs = code_digest(), fingerprints, candidates
+        candidates = [one.key for trial in trials for one in pipelines_of(plan.builder, trial)]
+        inputs = code_digest(), fingerprints, sorted(candidates)
         return digest_of([sorted(on_data), space, plan.tracking.save_all, inputs])
 
     def _ask(self, call: Callable[..., Answer], *arguments: Any) -> Answer | None:

@@ -46,8 +46,6 @@ def fit_alone(runner: TrialRunner, builder: Builder, trial: Trial) -> TrialResul
         return AutoSearch(runner, builder, trial, time.time()).run(survives_interrupt=False)
     assert isinstance(trial, PipelineTrial)
     (fits,) = runner.fit([trial])
-    if fits.error is not None:
-        raise fits.error
     return TrialResult.of(fits, runner.corpora.folds(trial))
 
 
@@ -58,10 +56,11 @@ def log_fits(
     trial = fits.trial
     spent = sum(sum(fit.seconds.values()) for fit in fits.splits.values())
     run = log.start(name, trial.key, parent, began=time.time() - spent if parent else log.began)
-    if fits.error is not None:
-        log.fail(run, trial, fits.error)
-        return LoggedTrial(trial, run, error=fits.error)
-    result = TrialResult.of(fits, runner.corpora.folds(trial))
+    try:
+        result = TrialResult.of(fits, runner.corpora.folds(trial))
+    except Exception as error:
+        log.fail(run, trial, error)
+        return LoggedTrial(trial, run, error=error)
     log.record(run, trial, result, None if parent else time.time() - log.began)
     return LoggedTrial(trial, run, result)
 

@@ -225,11 +225,11 @@ def _deal(strata: Array, split_groups: Array, count: int, random: np.random.Gene
     single = single[np.argsort(stratum_of[single].astype(np.int16), kind="stable")]
     ends = np.cumsum(np.bincount(stratum_of[single], minlength=classes))
     filled = np.array(totals)
-    for filled, members in zip(held, np.split(single, ends[:-1]), strict=True):
+    for of_class, members in zip(held, np.split(single, ends[:-1]), strict=True):
         # A fold's places for this class are numbered on from what it holds; the lowest are taken.
         by_total = np.argsort(filled, kind="stable")
-        depth = min(len(members), len(members) // count + max(filled) + 1)
-        places = np.array(filled)[by_total, None] + np.arange(depth)
+        depth = min(len(members), len(members) // count + max(of_class) + 1)
+        places = np.array(of_class)[by_total, None] + np.arange(depth)
         fold_of[members] = by_total[
             np.argsort(places.ravel(), kind="stable")[: len(members)] // max(depth, 1)
         ]

@@ -43,7 +43,9 @@ class TrialResult:
 
     @classmethod
     def of(cls, fits: TrialFits, folds: Folds) -> TrialResult:
-        """Calibrate and score one pipeline's held-out logits."""
+        """Calibrate and score one pipeline's held-out logits. Raises the error of a failed fit."""
+        if fits.error is not None:
+            raise fits.error
         trial, corpus = fits.trial, folds.corpus
         if not fits.held_out:
             return cls(
@@ -153,12 +155,12 @@ class TrialResult:
         encodings = {m.trial.learner.encoding_key: m.encoding_seconds for m in self.members}
         costs["time/vectorize"] += sum(encodings.values())
         costs["time/total"] = sum(costs.values())
-        widest = [member.splits[min(member.splits)] for member in self._distinct()]
-        costs["n_features"] = sum(fit.n_features for fit in widest)
+        largest_fits = [member.splits[min(member.splits)] for member in self._distinct()]
+        costs["n_features"] = sum(fit.n_features for fit in largest_fits)
         costs["peak_memory_mb"] = peak_memory_mb()
         if self.refitted:
-            costs["time/refit"] = sum(fit.seconds["fit"] for fit in widest)
-            costs["model_mb"] = sum(fit.member.nbytes for fit in widest if fit.member) / 1e6
+            costs["time/refit"] = sum(fit.seconds["fit"] for fit in largest_fits)
+            costs["model_mb"] = sum(fit.member.nbytes for fit in largest_fits if fit.member) / 1e6
         if self.decisive:
             costs["iterations"] = self.decisive.iterations
             if self.decisive.rate is not None:

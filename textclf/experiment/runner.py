@@ -123,7 +123,7 @@ class TrialRunner:
                 for trial in same_features:
                     submitted = self._submit(trial, folds)
                     if trial is same_features[-1] and not more_to_come:
-                        self._prepared.shrink_below(0)  # each fold's go as soon as its job ends
+                        self._prepared.shrink_below(0)  # frees a fold's features with its last job
                     yield submitted
 
     def _submit(self, trial: PipelineTrial, folds: Sequence[int] | None) -> _Submitted:
@@ -181,9 +181,9 @@ def _collect(
         timeout = None if deadline is None else max(deadline - time.monotonic(), 0)
         try:
             fits.splits[fold] = job.result(timeout)
-        except TimeoutError:
-            raise
         except Exception as error:
+            if isinstance(error, TimeoutError) and deadline is not None:
+                raise
             fits.error = fits.error or error
         advance(1)
     return fits

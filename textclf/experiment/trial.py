@@ -158,6 +158,12 @@ class PipelineTrial(Trial):
         return *super().parts, *self.learner.parts
 
     @property
+    def _overruled(self) -> dict[str, str]:
+        if not self.evaluation.calibrate:
+            return super()._overruled | {"decision.by": "calibrate=false"}
+        return super()._overruled
+
+    @property
     def traced_fold(self) -> int:
         """The fit whose curves are logged: the refit if it has validation rows, else the first."""
         return REFIT if self.learner.validation_fraction or not self.fold_numbers else 0

@@ -72,7 +72,7 @@ class FeatureLearner(Learner):
             steps.append(scaling)
             features = scaling(features)
 
-        kept = corpus.weighty(rows)
+        kept = corpus.with_weight(rows)
         if len(kept) < len(rows):
             features, rows = features.take(kept), rows[kept]
         train = Examples(Design(features, center), **corpus.labels_of(rows))

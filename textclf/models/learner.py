@@ -39,7 +39,7 @@ class EncodedCorpus:
             "classes": self.classes,
         }
 
-    def weighty(self, rows: Array) -> Array:
+    def with_weight(self, rows: Array) -> Array:
         """The places in `rows` whose weight is above 0. The solvers divide by a row's weight."""
         if self.targets.weights is None:
             return np.arange(len(rows))

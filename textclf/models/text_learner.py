@@ -38,7 +38,7 @@ class TextLearner(Learner):
         return counter.texts
 
     def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> Preparation:
-        return _Texts(_examples(corpus, rows[corpus.weighty(rows)]))
+        return _Texts(_examples(corpus, rows[corpus.with_weight(rows)]))
 
     def logits(self, member: Member, corpus: EncodedCorpus, rows: Array) -> Array:
         return member.score(Batch(corpus.encoding.take(rows)))[0]
