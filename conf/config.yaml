@@ -20,7 +20,10 @@ decision:
   by: model         # its own label; or probability, the most probable class after calibration
 output: null        # also save the model to this folder
 tracking:
-  experiment: textclf
+  experiment: null  # by default MLflow's active one, or else textclf
+  name: null        # of the run or sweep; by default from its settings
+  note: null        # shown on the run's page, as Markdown
+  tags: {}          # +tracking.tags.team=support
   save_all: false   # a report and a model for every trial of a sweep, not only the winner
   resume: true
 

@@ -7,11 +7,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from textclf.api.estimator import TextClassifier
     from textclf.api.loading import load
-    from textclf.api.training import Result, train
+    from textclf.api.reports import audit, compare, evaluate
+    from textclf.api.training import Result, sweep, train
     from textclf.base.errors import TextclfError
 
 __version__ = "0.2.0"
-__all__ = ["Result", "TextClassifier", "TextclfError", "load", "train"]
+__all__ = [
+    "Result",
+    "TextClassifier",
+    "TextclfError",
+    "audit",
+    "compare",
+    "evaluate",
+    "load",
+    "sweep",
+    "train",
+]
 
 # The libraries read these when they are imported. A user's own choice stands.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -24,6 +35,10 @@ _HOMES = {
     "TextclfError": "base.errors",
     "load": "api.loading",
     "train": "api.training",
+    "sweep": "api.training",
+    "audit": "api.reports",
+    "compare": "api.reports",
+    "evaluate": "api.reports",
 }
 
 

@@ -1,29 +1,69 @@
-"""The command line's run, for programs and notebooks."""
+"""The command line's runs and sweeps, for programs and notebooks."""
 
-from dataclasses import dataclass
+import os
+import sys
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from textclf.api.display import blocks_to_html, to_frame
 from textclf.api.loading import load
 from textclf.api.settings import plan_for
-from textclf.driver.main import execute
+from textclf.base.errors import TextclfError
+from textclf.config.plan import Plan
+from textclf.driver.main import PlanResult, execute, fit_unlogged
+from textclf.experiment.result import TrialResult
 from textclf.inference.predictor import Predictor
+from textclf.reporting.leaderboard import export_table
 from textclf.reporting.page import Block
 from textclf.reporting.tables import blocks_to_text
 from textclf.tracking.hosts import InProcess
 
 
-@dataclass(frozen=True, repr=False)
 class Result:
-    """What `train` returns: the run's logged params and metrics, and its (winning) model."""
+    """What `train` and `sweep` return: the logged params and metrics, and the (winning) model."""
 
-    run_id: str
-    params: dict[str, str]
-    metrics: dict[str, float]
-    model: Predictor
-    summary: str
+    def __init__(self, plan: Plan, done: PlanResult, said: list[Block], index: Any) -> None:
+        self.run_id: str = done.run.id
+        self.params: dict[str, str] = done.run.params
+        self.metrics: dict[str, float] = done.run.metrics
+        self.summary: str = blocks_to_text(said)
+        self._html = blocks_to_html([f"textclf run {self.run_id}", *said])
+        self._leaderboard = export_table(done.boards)
+        # A resumed sweep has not fitted its winner. It is fitted again only if it is asked about.
+        self._refit = None
+        self._predictions: pd.DataFrame | None = None
+        if done.result is None:
+            self.model: Predictor = load(self.run_id)
+            self._refit = replace(plan, trials=[done.winning_trial]) if done.winning_trial else None
+        else:
+            self.model = done.result.predictor
+            self._predictions = _out_of_fold(done.result, index)
+        self._index = index
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        """A sweep's trials, best first. It is empty for a single run."""
+        return to_frame(self._leaderboard)
+
+    @property
+    def out_of_fold(self) -> pd.DataFrame:
+        """Each row's prediction by a model that never saw it, under the data's own index."""
+        if self._predictions is None and self._refit is not None:
+            result = fit_unlogged(self._refit, self._refit.trials[0].dataset.load())
+            self._predictions = _out_of_fold(result, self._index)
+        if self._predictions is None:
+            raise TextclfError("With cv.folds=0 there are no out-of-fold predictions.")
+        return self._predictions
 
     def __repr__(self) -> str:
         return f"textclf run {self.run_id}\n{self.summary}"
+
+    def _repr_html_(self) -> str:
+        return self._html
 
 
 def train(settings: dict[str, Any] | None = None, /, **keywords: Any) -> Result:
@@ -32,9 +72,56 @@ def train(settings: dict[str, Any] | None = None, /, **keywords: Any) -> Result:
     `dataset` takes a name, a path, a DataFrame or a pair (texts, labels), and `test`, `validation`
     and `extra` any but a name. `text`, `label`, `weight`, `group` and `time` name their columns.
     Any other setting is written `model__C=10`, or given in a dictionary: `train({"model.C": 10})`.
+    `config_dir` is a folder of your own YAML files, as in `train({"+experiment": "mine"}, ...)`.
     """
+    return _run({**(settings or {}), **keywords}, sweeping=False)
+
+
+def sweep(settings: dict[str, Any] | None = None, /, **keywords: Any) -> Result:
+    """Try every combination of the settings that are lists, as sweep.py does.
+
+    The settings are those of `train`: `sweep(model=["svm", "logreg"], model__C=[0.1, 1, 10])`.
+    """
+    return _run({**(settings or {}), **keywords}, sweeping=True)
+
+
+def _run(settings: dict[str, Any], sweeping: bool) -> Result:
     said: list[Block] = []
-    done = execute(plan_for({**(settings or {}), **keywords}), InProcess(), said.extend)
-    run = done.run
-    model = done.result.predictor if done.result else load(run.id)
-    return Result(run.id, run.params, run.metrics, model, blocks_to_text(said))
+    plan = plan_for(settings, sweeping)
+    done = execute(plan, InProcess(), said.extend)
+    return Result(plan, done, said, _index_of_scored_rows(settings))
+
+
+def _index_of_scored_rows(settings: dict[str, Any]) -> pd.Index | None:
+    """The caller's index, or positions for other data in memory. None for a file."""
+    keys = ["validation", "dataset.validation_path", "dataset__validation_path"]
+    keys += "dataset.path", "dataset__path", "dataset"
+    data = next((settings[key] for key in keys if settings.get(key) is not None), None)
+    if isinstance(data, tuple):
+        data = data[0]
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data.index
+    is_path = isinstance(data, str | os.PathLike | None)
+    return None if is_path else pd.RangeIndex(sys.maxsize)
+
+
+def _out_of_fold(result: TrialResult, index: pd.Index | None) -> pd.DataFrame | None:
+    if result.cv is None:
+        return None
+    corpus, scored = result.corpus, result.cv
+    decisions, labels_of = scored.decisions, result.predictor.labels_of
+    columns = {
+        "text": corpus.texts.tolist(scored.rows),
+        "label": labels_of(replace(decisions, chosen=scored.truth[:, : corpus.n_classes])),
+        "prediction": labels_of(decisions),
+        "confidence": decisions.confidence,
+        "fold": result.folds.fold_of(scored.rows) + 1,
+    }
+    for name, probabilities in zip(corpus.classes, decisions.probabilities.T, strict=False):
+        columns[f"probability/{name}"] = probabilities
+    numbers = corpus.row_numbers[scored.rows]
+    # In memory, rows are numbered from 1. In a file they are numbered as a spreadsheet shows them.
+    frame = pd.DataFrame(
+        columns, pd.Index(numbers, name="row") if index is None else index.take(numbers - 1)
+    )
+    return frame.iloc[np.argsort(scored.rows)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_NEAR = 0.7  # below this, `weight` would be taken for `sheet`
 _CHOICES_SHOWN = 40
 
 
@@ -30,7 +31,7 @@ def suggest(wrong: str, choices: Iterable[str], prefix: str = "") -> str:
     """A sentence with the nearest valid choice, or all of them when none is near."""
     known = sorted(set(choices))
     by_folded = {choice.casefold(): choice for choice in known}
-    if nearest := get_close_matches(wrong.casefold(), by_folded, n=1):
+    if nearest := get_close_matches(wrong.casefold(), by_folded, 1, _NEAR):
         return f"Did you mean {prefix}{by_folded[nearest[0]]}?"
     more = ", ..." if len(known) > _CHOICES_SHOWN else ""
     return f"Choose from: {', '.join(prefix + choice for choice in known[:_CHOICES_SHOWN])}{more}."

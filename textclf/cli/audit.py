@@ -64,7 +64,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _print_summary(page: Page) -> None:
-    for section in page.sections:
+    for section in page.sections[1:]:  # the first only sums up the others
         print(section.title)
         sentences = [block for block in section.blocks if isinstance(block, str)]
         tables = [

@@ -18,12 +18,14 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "runs",
         nargs="*",
-        help="ids of runs or sweeps, or an experiment's name; default: the latest experiment",
+        help="ids of runs or sweeps, or an experiment's name (default: the latest experiment); "
+        "and files of other tools' predictions",
     )
     parser.add_argument("--metric", choices=MAIN_METRICS, help="default: the runs' own")
+    parser.add_argument("--top", type=int, default=20, help="rows to print; a file gets them all")
     parser.add_argument("--format", choices=["text", *_FORMATS.values()])
     parser.add_argument("-o", "--output", type=Path, help="a .csv, .json or .md file")
-    options = parser.parse_args(arguments)
+    options = parser.parse_intermixed_args(arguments)
     kind = options.format or (
         _FORMATS.get(options.output.suffix.lower()) if options.output else "text"
     )
@@ -33,7 +35,9 @@ def main(arguments: list[str]) -> int:
     from textclf.reporting import leaderboard, tables
     from textclf.tracking.boards import boards_of
 
-    boards, unranked = boards_of(options.runs, options.metric)
+    files = [name for name in options.runs if Path(name).is_file()]
+    names = [name for name in options.runs if name not in files]
+    boards, unranked = boards_of(names, options.metric, files)
     if unranked:
         print(f"Runs that lack this CV score, and are not ranked: {unranked}.", file=sys.stderr)
     if kind == "text":
@@ -45,7 +49,13 @@ def main(arguments: list[str]) -> int:
                     "",
                 ]
             )
-        say([block for board in boards for block in [*leaderboard.board_blocks(board), ""]][:-1])
+        say(
+            [
+                block
+                for board in boards
+                for block in [*leaderboard.board_blocks(board, options.top), ""]
+            ][:-1]
+        )
         return 0
     writers = {"csv": tables.to_csv, "json": tables.to_json, "markdown": tables.to_markdown}
     data = writers[kind](leaderboard.export_table(boards)).encode()

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any, get_args
 
-from textclf.data.tables.table import Column, Escape, Format, ReadOptions
+from textclf.data.tables.table import FILE_OPTIONS, Column, Escape, Format, ReadOptions
 
 
 def column(text: str) -> Column:
@@ -69,5 +69,4 @@ def read_options(options: argparse.Namespace, **known: Any) -> ReadOptions:
 
 def spelling_of(options: argparse.Namespace) -> dict[str, Any]:
     """The parsed options that say how a file is spelt, by their names as settings."""
-    names = "format", "encoding", "separator", "quote", "escape", "header", "sheet"
-    return {name: getattr(options, name) for name in names}
+    return {name: getattr(options, name) for name in FILE_OPTIONS}

@@ -29,8 +29,8 @@ def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float)
 
     done = execute(plan, sidecar, say, began)
     ui = f"{textclf_command()} ui"
-    if plan.tracking.experiment != "textclf":
-        ui += f" {shell_quoted(plan.tracking.experiment)}"
+    if done.experiment != "textclf":
+        ui += f" {shell_quoted(done.experiment)}"
     kind = "sweep" if plan.sweep else "run"
     say(["", f"Logged {kind} {done.run.id} in {time.time() - began:.1f} s."])
     say([f"Open it: {done.link or ui}"])

@@ -14,20 +14,24 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--port", type=int, help="default: 5000, or any free one")
     options = parser.parse_args(arguments)
 
-    from textclf.tracking import server
+    from textclf.tracking import landing, server
     from textclf.tracking.history import explained_errors, open_history
-    from textclf.tracking.view import publish_view
+    from textclf.tracking.view import shared_path, view_of
 
     with explained_errors():
         history = open_history()
-        path = publish_view(history, history.experiment_id(options.experiment))
-    uri = history.connection.uri
-    if is_server(uri):
-        print(f"Open {shown_uri(uri).rstrip('/')}{path}")
-        return 0
+        view, uri = (
+            view_of(history, history.experiment_id(options.experiment)),
+            history.connection.uri,
+        )
+        if is_server(uri):
+            print(f"Open {shown_uri(uri).rstrip('/')}{shared_path(history, view)}")
+            print('To keep its columns after a reload, click "Override saved view" there.')
+            return 0
     port = server.free_port(options.port)
+    link = f"http://{server.HOST}:{port}{landing.PATH}"
     print("Starting MLflow...", flush=True)
-    with suppress(KeyboardInterrupt), server.serving(uri, port) as process:
-        print(f"Open http://{server.HOST}:{port}{path}\nCtrl-C stops it.", flush=True)
+    with suppress(KeyboardInterrupt), server.serving(uri, port, view) as process:
+        print(f"Open {link}\nCharts: {link}?charts\nCtrl-C stops it.", flush=True)
         raise TextclfError(f"The MLflow server stopped, with code {process.wait()}.")
     return 0

@@ -94,7 +94,10 @@ class Builder:
                 raise SettingError(
                     f"{key} adds a setting that nothing uses. {suggest(name, config)}"
                 )
-            if is_added or has_key(config, name) or (is_foreign and name.startswith("model.")):
+            takes_any_key = name.startswith("tracking.tags.") or (
+                is_foreign and name.startswith("model.")
+            )
+            if is_added or has_key(config, name) or takes_any_key:
                 set_key(config, name, value)
                 applied[key] = value
         return config, applied
@@ -133,8 +136,10 @@ def build(kind: type[Kind], section: Config) -> Kind:
     known = {f"{kind.section}.{setting.name}" for setting in fields(chosen)}
     given = {f"{kind.section}.{name}" for name in values}
     if given - known:
-        key = min(given - known)
-        raise SettingError(f"There is no setting {key}. {suggest(key, known) if known else ''}")
+        key, prefix = min(given - known), f"{kind.section}."
+        names = [name.removeprefix(prefix) for name in known]
+        hint = suggest(key.removeprefix(prefix), names, prefix) if known else ""
+        raise SettingError(f"There is no setting {key}. {hint}")
     if known - given:
         raise SettingError(f"The config lacks {min(known - given)}.")
     return chosen(**values)

@@ -59,6 +59,8 @@ def parse(arguments: list[str], sweeping: bool, options: Callable[[str], list[st
 
 def _values(key: str, text: str, sweeping: bool, options: Callable[[str], list[str]]) -> list[Any]:
     plain = key.lstrip("+")
+    if plain in ("tracking.name", "tracking.note") or plain.startswith("tracking.tags."):
+        return [_literal(plain, text)]
     if plain in _COLUMNS | _MARKS | _NAMES | _WORDS:
         several = sweeping and plain not in _MARKS
         return [_literal(plain, item) for item in (_items(text) if several else [text])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,8 +12,13 @@ from textclf.base.settings import Count, Positive, Settings
 from textclf.config.building import Builder
 from textclf.config.hydra_app import Launcher
 from textclf.config.overrides import command_line
+from textclf.config.tree import flatten
 from textclf.experiment.executors import Executor
 from textclf.experiment.trial import Trial
+from textclf.tracking.records import is_reserved
+
+_LONGEST_NOTE = 2000
+_TAG_NAME = re.compile(r"\w[\w -]{0,99}(\.[\w -]{1,70}){0,2}")
 
 
 @dataclass(frozen=True)
@@ -21,14 +27,35 @@ class Tracking(Settings):
 
     section = "tracking"
 
-    experiment: str
+    experiment: str | None
+    name: str | None
+    note: str | None
+    tags: dict[str, Any]
     save_all: bool
     resume: bool
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.experiment.strip():
-            raise SettingError("tracking.experiment needs a name.")
+        for key, value in ("experiment", self.experiment), ("name", self.name):
+            if value is not None and not value.strip():
+                raise SettingError(f"tracking.{key} needs a name.")
+        if len(self.note or "") > _LONGEST_NOTE:
+            raise SettingError(f"tracking.note is past the limit of {_LONGEST_NOTE:,} characters.")
+        for key in self.run_tags:
+            if not _TAG_NAME.fullmatch(key):
+                raise SettingError(
+                    f"tracking.tags: MLflow refuses the name {key!r}. Use letters, digits, "
+                    "spaces, - and _."
+                )
+            if is_reserved(key):
+                raise SettingError(
+                    f"tracking.tags: textclf sets {key} itself. Choose another name."
+                )
+
+    @property
+    def run_tags(self) -> dict[str, str]:
+        """The tags as MLflow stores them."""
+        return {key: str(value) for key, value in flatten(self.tags).items()}
 
 
 @dataclass(frozen=True)

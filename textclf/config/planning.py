@@ -10,7 +10,7 @@ from textclf.config.building import Builder, build
 from textclf.config.composer import GROUPS, PARTS
 from textclf.config.overrides import Grid, spell
 from textclf.config.plan import Plan, Search, Skipped, Tracking, is_range
-from textclf.config.tree import Config, flatten, resolved, section_of
+from textclf.config.tree import Config, flatten, has_key, resolved, section_of
 from textclf.experiment.executors import Executor
 from textclf.experiment.trial import Trial
 
@@ -32,7 +32,7 @@ def make_plan(
             raise SettingError(f"{key} holds for the whole sweep, so it takes one value.")
     first = {key: values[0] for key, values in grid.items() if is_group(key) or key in whole}
     config, applied = builder.configure(first)
-    _refuse_unused(whole, applied, [config])
+    _refuse_unused(builder, whole, applied, [config])
     varied = {key: values for key, values in grid.items() if key not in whole}
     sweep, name, search = config.get("sweep") or {}, config["choices"].get("sweep"), None
     if "space" in sweep:
@@ -161,7 +161,10 @@ def _expand(
                 )
             points += [choices | point for point in _points(placed)]
     _refuse_unused(
-        {key: v for grid in grids for key, v in grid.items() if key not in optional}, used, configs
+        builder,
+        {key: v for grid in grids for key, v in grid.items() if key not in optional},
+        used,
+        configs,
     )
     trials: dict[str, Trial] = {}
     skipped = []
@@ -177,13 +180,15 @@ def _expand(
     return list(trials.values()), skipped
 
 
-def _refuse_unused(grid: Grid, used: dict[str, Any], configs: list[Config]) -> None:
+def _refuse_unused(
+    builder: Builder, grid: Grid, used: dict[str, Any], configs: list[Config]
+) -> None:
     for key in grid:
         if key not in used:
-            raise SettingError(_why_unused(key, configs))
+            raise SettingError(_why_unused(builder, key, configs))
 
 
-def _why_unused(key: str, configs: list[Config]) -> str:
+def _why_unused(builder: Builder, key: str, configs: list[Config]) -> str:
     section = section_of(key)
     if section in PARTS and all(section not in config for config in configs):
         models = ",".join(dict.fromkeys(config["choices"]["model"] for config in configs))
@@ -195,6 +200,12 @@ def _why_unused(key: str, configs: list[Config]) -> str:
         prefix = f"{section}."
         settings = [name.removeprefix(prefix) for name in known if name.startswith(prefix)]
         hint = suggest(key.partition(".")[2], settings, prefix) if settings else "It has none."
+        composer = builder.composer
+        having = [
+            o for o in composer.options(section) if has_key(composer.compose({section: o}), key)
+        ]
+        if having:
+            hint = f"It is a setting of {section}={' and '.join(having)}."
         return f"{section}={','.join(chosen)} has no setting {key}. {hint}"
     same_name = sorted(name for name in known if name.endswith(f".{key}"))
     hint = f"Did you mean {' or '.join(same_name)}?" if same_name else suggest(key, known)

@@ -257,6 +257,13 @@ class AutoSearch:
         if untried:
             remarks.append(f"A larger model.budget would also try: {', '.join(untried)}.")
         exact = self.builder.trial(self.trial.overrides | {"model.candidates": list(self.tried)})
-        return TrialResult(
-            exact, self.folds, members, cv, calibration.of_members(used), tuple(remarks)
+        calibration = calibration.of_members(used)
+        calibrator = scoring.calibrator_for(self.folds, [fits.held_out for fits in members])
+        shares = dict(
+            zip(
+                [names[place] for place in used],
+                calibrator.shares(calibration).tolist(),
+                strict=True,
+            )
         )
+        return TrialResult(exact, self.folds, members, cv, calibration, tuple(remarks), shares)

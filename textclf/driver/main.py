@@ -23,11 +23,13 @@ from textclf.evaluation.comparison import Board
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
+from textclf.experiment.trial import Trial
 from textclf.inference.saved import check_destination
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
 from textclf.tracking import calls
 from textclf.tracking.hosts import Host, InProcess
+from textclf.tracking.location import Destination, destination_for
 from textclf.tracking.tracker import Tracker
 
 
@@ -40,7 +42,9 @@ class PlanResult:
     boards: list[Board] = field(default_factory=list)
     failures: int = 0
     trials: list[LoggedTrial] = field(default_factory=list)
+    winning_trial: Trial | None = None
     link: str | None = None
+    experiment: str = ""
 
 
 def execute(
@@ -48,14 +52,16 @@ def execute(
 ) -> PlanResult:
     """Fit, score and log a plan's trials. `keep_trials` returns the result of each in a sweep."""
     _check_output(plan)
-    with _opened(plan, host, say, began or time.time()) as (runner, log):
+    tracker = Tracker(host, destination_for(plan.tracking.experiment))
+    with _opened(plan, tracker, say, began or time.time()) as (runner, log):
         _load_data(plan, runner.corpora, say)
         if plan.sweep is None:
             done = _run_single(runner, log)
         else:
             done = _run_sweep(runner, log, keep_trials)
         link = log.tracker.send(calls.link, done.run.handle)
-    return replace(done, link=link.result())
+        experiment = log.tracker.send(calls.experiment)
+    return replace(done, link=link.result(), experiment=experiment.result()[1])
 
 
 def fit_unlogged(plan: Plan, corpus: Corpus) -> TrialResult:
@@ -91,10 +97,10 @@ def _load_data(plan: Plan, corpora: CorpusCache, say: Say) -> None:
 
 
 @contextmanager
-def _opened(plan: Plan, host: Host, say: Say, began: float) -> Iterator[tuple[TrialRunner, RunLog]]:
+def _opened(
+    plan: Plan, tracker: Tracker, say: Say, began: float
+) -> Iterator[tuple[TrialRunner, RunLog]]:
     """The workers and the store. However the block ends, no run is left open."""
-    tracker = Tracker(host, plan.tracking.experiment)
-    tracker.send(calls.warm_up)
     status_of_open_runs = "FAILED"
     with scratch_folder() as scratch:
         log = RunLog(plan, tracker, say, scratch, began)
@@ -114,6 +120,7 @@ def _opened(plan: Plan, host: Host, say: Say, began: float) -> Iterator[tuple[Tr
 def _run_single(runner: TrialRunner, log: RunLog) -> PlanResult:
     (trial,) = log.plan.trials
     trial.check_against(runner.corpora.corpus(trial))
+    log.tracker.open()  # only now, so that a mistake leaves no new store behind
     (logged,) = run_trials(runner, log, names_of([trial]), None)
     result = logged.result
     if result is None:
@@ -130,16 +137,26 @@ def _run_single(runner: TrialRunner, log: RunLog) -> PlanResult:
 
 def _run_sweep(runner: TrialRunner, log: RunLog, keep_trials: bool) -> PlanResult:
     sweep = Sweep(runner, log, keep_trials)
-    sweep.run(partial(_run_launched, log.plan))
+    sweep.run(partial(_run_launched, log.plan, log.tracker.destination))
     ledger = sweep.ledger
-    return PlanResult(ledger.parent, sweep.winner, sweep.boards, len(ledger.failures), ledger.kept)
+    return PlanResult(
+        ledger.parent,
+        sweep.winner,
+        sweep.boards,
+        len(ledger.failures),
+        ledger.kept,
+        sweep.winning_trial,
+    )
 
 
-def _run_launched(plan: Plan, parent: str, index: int) -> None:
+def _run_launched(plan: Plan, destination: Destination, parent: str, index: int) -> None:
     """One trial of a sweep, in a process that a Hydra launcher started. It logs for itself."""
     trial = plan.trials[index]
     names = {trial: names_of(plan.trials)[trial]}
-    with _opened(plan, InProcess(), lambda blocks: None, time.time()) as (runner, log):
+    with _opened(plan, Tracker(InProcess(), destination), lambda blocks: None, time.time()) as (
+        runner,
+        log,
+    ):
         (logged,) = run_trials(runner, log, names, Run(parent, ""))
         if logged.result is not None:
             log.end_trial(logged.run, logged.result)

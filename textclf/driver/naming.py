@@ -1,11 +1,23 @@
-"""The names that trials have in MLflow and on a leaderboard."""
+"""The names that trials and their settings have in MLflow and on a leaderboard."""
 
+import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from textclf.driver.recording import logged_params
 from textclf.evaluation.comparison import varying
 from textclf.experiment.trial import Trial
+
+_IN_DATA_NAME = re.compile(r"dataset(\.(\w*path|text|label|label_separator))?")
+_SAYS_LITTLE = re.compile(r"(train|training|data|dataset|all|labell?ed|export)\b", re.IGNORECASE)
+
+
+def logged_params(trial: Trial) -> dict[str, str]:
+    """A trial's params, spelt as on the command line."""
+    return {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+        for key, value in trial.params.items()
+    }
 
 
 def names_of(trials: Sequence[Trial]) -> dict[Trial, str]:
@@ -15,16 +27,27 @@ def names_of(trials: Sequence[Trial]) -> dict[Trial, str]:
 
 
 def name_of(trial: Trial, keys: Sequence[str]) -> str:
-    """Name a trial by these settings; if it has none of them, by its model and data."""
+    """Name a trial by these settings; with none, by its model, changed settings and data."""
+    changed = [key.lstrip("+") for key in trial.overrides]
+    changed = [key for key in changed if key != "model" and not _IN_DATA_NAME.fullmatch(key)]
+    alone = [trial.params["model"], *_settings(trial, changed), "on", data_name(trial)]
+    return " ".join(_settings(trial, keys) or alone)
+
+
+def data_name(trial: Trial) -> str:
+    """The name of the public data set, or of the file: with its folder, if it says little."""
+    if trial.params["dataset"] != "file":
+        return str(trial.params["dataset"])
+    path = Path(trial.params["dataset.path"]).expanduser()
+    if _SAYS_LITTLE.match(path.name):
+        return f"{path.resolve().parent.name}/{path.name}"
+    return path.name
+
+
+def _settings(trial: Trial, keys: Sequence[str]) -> list[str]:
     spelt, settings = logged_params(trial), []
     for key in [key for key in keys if key in spelt]:
         value = trial.params[key]
         shown = f"{value:.4g}" if isinstance(value, float) else spelt[key]
         settings.append(f"{key.removeprefix('model.').removeprefix('optimizer.')}={shown}")
-    return " ".join(settings) or f"{spelt['model']} on {data_name(trial)}"
-
-
-def data_name(trial: Trial) -> str:
-    """The name of the trial's file, or of its public data set."""
-    choice = trial.params["dataset"]
-    return Path(trial.params["dataset.path"]).name if choice == "file" else str(choice)
+    return settings

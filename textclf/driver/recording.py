@@ -1,6 +1,5 @@
 """A result, as it is logged."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -9,23 +8,16 @@ import yaml
 from textclf.base.digests import digest_of
 from textclf.base.provenance import code_digest
 from textclf.data.corpus import Corpus
+from textclf.driver.naming import data_name, logged_params
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
 from textclf.inference.predictor import Predictor
 from textclf.reporting.page import Table
 from textclf.reporting.tables import to_csv
-from textclf.tracking.records import OUT_OF_FOLD, DataInput, Labels, ModelCard, RunRecord
+from textclf.tracking.records import DATA_NAME, OUT_OF_FOLD, DataInput, Labels, ModelCard, RunRecord
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-
-
-def logged_params(trial: Trial) -> dict[str, str]:
-    """A trial's params, spelt as on the command line."""
-    return {
-        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-        for key, value in trial.params.items()
-    }
 
 
 def settings_record(trial: Trial, command: str) -> RunRecord:
@@ -47,6 +39,7 @@ def result_record(asked: Trial, result: TrialResult, command: str) -> RunRecord:
     source = corpus.accounts[0].read if trial.dataset.limit else corpus.digest
     record.tags.update(
         data=corpus.name,
+        **{DATA_NAME: data_name(trial)},
         data_digest=corpus.digest,
         folds_digest=result.folds.digest,
         code_digest=code_digest(),
@@ -71,7 +64,7 @@ def result_record(asked: Trial, result: TrialResult, command: str) -> RunRecord:
         "test_rows": corpus.n_test,
         "classes": corpus.n_classes,
     }
-    data = DataInput(trial.params["dataset"], corpus.digest, corpus.name, profile)
+    data = DataInput(data_name(trial)[:250], corpus.digest, corpus.name, profile)
     curves = result.traced.curves if result.traced else {}
     return RunRecord(
         record.params, dict(result.metrics), record.tags, curves, record.texts, record.tables, data

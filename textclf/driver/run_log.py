@@ -14,15 +14,16 @@ from pathlib import Path
 from textclf.base.errors import ModelError, TextclfError
 from textclf.config.plan import Plan
 from textclf.driver import recording
-from textclf.evaluation.comparison import Entry
+from textclf.evaluation.comparison import Board, Entry
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
 from textclf.inference.saved import FORMAT, publish_copy
 from textclf.reporting.page import Block
 from textclf.reporting.run_page import run_page
+from textclf.reporting.tables import blocks_to_markdown
 from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError
-from textclf.tracking.records import KEY, KIND, TRIAL, RunRecord
+from textclf.tracking.records import DESCRIPTION, KEY, KIND, TRIAL, RunRecord
 from textclf.tracking.tracker import Tracker
 
 _BRIEF_CELLS = 1_000_000
@@ -75,8 +76,11 @@ class RunLog:
         kind: str = TRIAL,
         began: float | None = None,
     ) -> Run:
-        tags = {KIND: kind, KEY: key}
-        parent_id = parent.handle if parent else None
+        """Start a run. One with no parent takes the user's name, and nests under the user's run."""
+        tags = self.plan.tracking.run_tags | {KIND: kind, KEY: key}
+        parent_id = parent.handle if parent else self.tracker.destination.parent
+        if parent is None:
+            name = self.plan.tracking.name or name
         handle = self.tracker.send(calls.start, name, began or time.time(), tags, parent_id)
         run = Run(handle, name, tags=tags)
         self._runs.append(run)
@@ -88,8 +92,12 @@ class RunLog:
         run.tags |= record.tags
         self.tracker.send(calls.log, run.handle, record)
 
-    def end(self, run: Run, status: str = "FINISHED") -> None:
-        self.tracker.send(calls.end, run.handle, status)
+    def end(self, run: Run, status: str = "FINISHED", seconds: float | None = None) -> None:
+        self.tracker.send(calls.end, run.handle, status, seconds)
+
+    def description(self, markdown: str) -> dict[str, str]:
+        """The tag that MLflow shows at the top of a run's page, led by the user's note."""
+        return {DESCRIPTION: "\n\n".join(filter(None, [self.plan.tracking.note, markdown]))}
 
     def end_trial(self, run: Run, result: TrialResult) -> None:
         """End one of a sweep's runs. The winner is published later."""
@@ -123,10 +131,14 @@ class RunLog:
         self.write(run, replace(record, tags=tags))
         self.end(run, "FAILED")
 
-    def publish(self, run: Run, result: TrialResult) -> Path | None:
-        """Log the report and the model. The model is saved here while the report is drawn."""
-        page = run_page(result, run.name, self.plan.command(result.trial))
-        self.write(run, replace(recording.details_record(result), page=page))
+    def publish(self, run: Run, result: TrialResult, board: Board | None = None) -> Path | None:
+        """Log the report and the model of a run, which may have won a `board`.
+
+        The model is saved here while the report is drawn.
+        """
+        page = run_page(result, run.name, self.plan.command(result.trial), board)
+        tags = self.description(blocks_to_markdown(page.sections[0].blocks))
+        self.write(run, replace(recording.details_record(result), page=page, tags=tags))
         try:
             saved = self.save(result)
         except ModelError as error:

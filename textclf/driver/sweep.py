@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,8 +14,7 @@ from textclf.base.provenance import code_digest
 from textclf.config.plan import Skipped
 from textclf.driver.auto import pipelines_of
 from textclf.driver.ledger import SweepLedger
-from textclf.driver.naming import data_name, names_of
-from textclf.driver.recording import logged_params
+from textclf.driver.naming import data_name, logged_params, names_of
 from textclf.driver.run_log import Run, RunLog
 from textclf.driver.trials import fit_alone, run_trials
 from textclf.evaluation.comparison import Board, Entry, Influences, rank
@@ -29,7 +27,7 @@ from textclf.reporting.page import Block
 from textclf.reporting.tables import to_csv
 from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError
-from textclf.tracking.records import KEY, PRUNED, SWEEP, WINNER, RunRecord
+from textclf.tracking.records import KEY, NAME, PRUNED, SWEEP, WINNER, RunRecord
 
 Answer = TypeVar("Answer")
 _ROWS_PRINTED = 20
@@ -42,6 +40,8 @@ class Sweep:
         self.runner, self.log, self.plan = runner, log, log.plan
         self.boards: list[Board] = []
         self.winner: TrialResult | None = None
+        self.winning_trial: Trial | None = None
+        self._earlier_seconds = 0.0  # worked before it was resumed
         self._names, skipped = self._runnable()
         parent, finished = self._open(list(self._names))
         self.ledger = SweepLedger(log, parent, skipped, keep_trials)
@@ -87,12 +87,12 @@ class Sweep:
     def _open(self, trials: list[Trial]) -> tuple[Run, list[Entry]]:
         """The parent run, and the trials that it finished before."""
         log, plan, key = self.log, self.plan, self._key(trials)
-        name = f"{plan.sweep} on {', '.join(dict.fromkeys(map(data_name, trials)))}"
+        name = f"sweep: {plan.sweep} on {', '.join(dict.fromkeys(map(data_name, trials)))}"
         # A search with a larger budget goes on from a smaller one.
         budget = plan.search.trials if plan.search else None
         earlier = log.tracker.ask(calls.resume, key, budget) if plan.tracking.resume else None
         if earlier is not None:
-            parent_id, finished = earlier
+            resumed, finished = earlier
             count = len({entry.tags[KEY] for entry in finished})
             log.say(
                 [
@@ -100,7 +100,10 @@ class Sweep:
                     "(tracking.resume=false starts afresh)."
                 ]
             )
-            return Run(parent_id, name), finished
+            self._earlier_seconds = resumed.metrics.get("time/total", sum(e.cost for e in finished))
+            parent = Run(resumed.run_id, plan.tracking.name or resumed.name)
+            log.write(parent, RunRecord(tags=plan.tracking.run_tags | {NAME: parent.name}))
+            return parent, finished
         parent = log.start(name, key, kind=SWEEP, began=log.began)
         first, *others = map(logged_params, trials)
         searched = plan.search.space if plan.search else {}
@@ -146,8 +149,11 @@ class Sweep:
             log.say(["", *leaderboard.board_blocks(board, _ROWS_PRINTED)])
         saved = [self._publish_winner(board) for board in self.boards]
         notes = _notes(ledger, entries)
-        log.write(ledger.parent, self._parent_record(len(entries), notes))
-        log.end(ledger.parent, "FAILED" if ledger.failures else "FINISHED")
+        record = self._parent_record(len(entries), notes)
+        log.write(ledger.parent, record)
+        log.end(
+            ledger.parent, "FAILED" if ledger.failures else "FINISHED", record.metrics["time/total"]
+        )
         if notes:
             log.say(["", *notes])
         if saved:
@@ -158,41 +164,41 @@ class Sweep:
             run_id: self._ask(calls.curves, run_id, ["train/loss", "val/loss"]) or {}
             for run_id in leaderboard.curves_wanted(self.boards)
         }
+        experiment_id, _ = self._ask(calls.experiment) or ("", "")
         record = RunRecord(
             metrics={
-                "time/total": time.time() - self.log.began,
+                "time/total": self._earlier_seconds + time.time() - self.log.began,
                 "sweep/trials": n_trials,
                 "sweep/failed": len(self.ledger.failures),
                 "sweep/skipped": len(self.ledger.skipped),
             },
+            tags=self.log.description(leaderboard.description(self.boards, experiment_id)),
             texts={"leaderboard.csv": to_csv(leaderboard.export_table(self.boards))},
             page=leaderboard.sweep_page(self.ledger.parent.name, self.boards, curves, notes),
         )
-        if len(self.boards) != 1:
-            return record
-        record.metrics.update(_scores_of(self.boards[0]))
-        return replace(record, tags={WINNER: self.boards[0].best.run_id})
+        if len(self.boards) == 1:
+            record.metrics.update(_scores_of(self.boards[0]))
+            record.tags[WINNER] = self.boards[0].best.run_id
+        return record
 
     def _publish_winner(self, board: Board) -> Path | None:
         best, ledger = board.best, self.ledger
         trial, run = ledger.trials[best.tags[KEY]], ledger.finished[best.tags[KEY]]
         is_published = self._ask(calls.has_model, run.handle)
+        if isinstance(trial, AutoTrial):
+            tried = {"model.candidates": run.tags["candidates"].split(",")}
+            trial = self.plan.builder.trial(trial.overrides | tried)
         leader, result = ledger.leaders.get(best.tags["folds_digest"], (None, None))
-        if leader is not run:
-            result = None if is_published and not self.plan.output else self._fit_again(trial, run)
+        if leader is not run:  # another process finished it, and kept no model
+            is_needed = self.plan.output or not is_published
+            result = fit_alone(self.runner, self.plan.builder, trial) if is_needed else None
+        self.winning_trial = self.winning_trial or trial
         self.winner = self.winner or result
         self.log.say(["", f"Winner: {best.name}"])
         if result is None:
             return None
         self.log.say(summary.scores(result, board))
-        return self.log.save(result) if is_published else self.log.publish(run, result)
-
-    def _fit_again(self, trial: Trial, run: Run) -> TrialResult:
-        """The winner was finished by another process, which kept no model."""
-        if isinstance(trial, AutoTrial):
-            tried = {"model.candidates": run.tags["candidates"].split(",")}
-            trial = self.plan.builder.trial(trial.overrides | tried)
-        return fit_alone(self.runner, self.plan.builder, trial)
+        return self.log.save(result) if is_published else self.log.publish(run, result, board)
 
 
 def _notes(ledger: SweepLedger, entries: list[Entry]) -> list[Block]:

@@ -36,6 +36,9 @@ class Entry:
 
     @property
     def cost(self) -> float:
+        """The seconds that it worked. Those of another tool's predictions are not known."""
+        if "time/fit" not in self.metrics:
+            return np.inf
         stages = "vectorize", "fit", "predict"
         return sum(self.metrics.get(f"time/{stage}", 0.0) for stage in stages)
 
@@ -51,7 +54,7 @@ class Influences:
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """A run's place. Without stored predictions it has no interval, and no verdict."""
+    """A run's place. Without stored predictions, or far down, it has no interval or verdict."""
 
     entry: Entry
     margin: float | None  # half of the 95% interval
@@ -165,8 +168,10 @@ def _board(entries: list[Entry], metric: str, read: InfluenceReader) -> Board:
     pairs = len(entries) * (len(entries) - 1) // 2
     of_best = _influences(best, read)
     standings, scores, sketches = [], [], []
-    for entry in best, *others:
-        influences = of_best if entry is best else _influences(entry, read)
+    for place, entry in enumerate([best, *others]):
+        influences = of_best if entry is best else None
+        if 0 < place < selection.CONTENDERS:
+            influences = _influences(entry, read)
         if influences is None:
             standings.append(Standing(entry, None, None, tied=entry is best))
             continue

@@ -13,6 +13,7 @@ from textclf.data.label_names import label_key
 from textclf.evaluation.copies import text_fingerprints
 from textclf.evaluation.intervals import FALSE_ALARM_RATE
 from textclf.evaluation.metrics import oriented
+from textclf.evaluation.outside import OutsideModel
 from textclf.evaluation.overlap import Overlap
 from textclf.evaluation.scoring import ScoredPredictions, score_rows
 from textclf.features.terms import TermCounter
@@ -32,7 +33,10 @@ class Evaluated:
 
 
 def evaluate(
-    models: Sequence[Predictor], texts: Sequence[Strings], corpus: Corpus, keep_case: bool
+    models: Sequence[Predictor | OutsideModel],
+    texts: Sequence[Strings],
+    corpus: Corpus,
+    keep_case: bool,
 ) -> Evaluated:
     """Score saved models on a corpus.
 

@@ -15,7 +15,8 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.evaluation.metrics import oriented
 
-_BUCKETS, _DRAWS, _CONTENDERS = 256, 1000, 500
+CONTENDERS = 500  # the best of a board, among which the winner might have been another
+_BUCKETS, _DRAWS = 256, 1000
 # Two rows in different folds each help to predict the other, which can double a score's variance.
 _CV_VARIANCE = 2.0
 
@@ -42,10 +43,11 @@ def optimism(
 
     The candidates come best first, each with its score and its sketch for every metric.
     """
-    scores, sketches = scores[:_CONTENDERS], sketches[:_CONTENDERS]
+    scores, sketches = scores[:CONTENDERS], sketches[:CONTENDERS]
     half = np.random.default_rng(0).normal(0, _CV_VARIANCE**0.5, (_DRAWS // 2, _BUCKETS))
     draws = np.concatenate([half, -half])
-    by_metric = {name: np.array([sketch[name] for sketch in sketches]) for name in sketches[0]}
+    names = [name for name in sketches[0] if all(name in sketch for sketch in sketches)]
+    by_metric = {name: np.array([sketch[name] for sketch in sketches]) for name in names}
     disturbed = np.array(scores) + draws @ by_metric[metric].T
     picked = (oriented(metric, 1.0) * disturbed).argmax(axis=1)
     return {

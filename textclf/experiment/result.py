@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,7 @@ class TrialResult:
     cv: ScoredPredictions | None
     fold_calibration: Calibration
     remarks: tuple[str, ...] = ()
+    shares: dict[str, float] = field(default_factory=dict)  # of a blend, by its members' names
 
     @classmethod
     def of(cls, fits: TrialFits, folds: Folds) -> TrialResult:

@@ -40,7 +40,7 @@ class Contributions:
 
 
 class Member(ABC):
-    """A fitted classifier of texts. A learner's `Preparation` makes one, and `format.py` saves it."""
+    """A fitted classifier of texts. A `Preparation` makes one, and `format.py` saves it."""
 
     # Names its whole part in a blend's explanation, if it has no terms.
     description = "other member"

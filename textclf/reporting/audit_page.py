@@ -13,7 +13,7 @@ from textclf.reporting.data_summary import describe_data
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
 from textclf.reporting.run_page import label_text
 
-_SHOWN, _BARS, _EXCERPT = 25, 100, 1000
+_SHOWN, _BARS, _EXCERPT = 25, 20, 1000
 _RARE = 5  # rows
 
 
@@ -26,20 +26,21 @@ class Audit:
         self.repeats = _sets_of(overlap.repeats[: self.corpus.n_train])
 
     def page(self) -> Page:
-        sections = {
-            "Rows": self._rows(),
-            "Class balance": self._balance(),
-            "Lengths": self._lengths(),
-            "Duplicates": self._duplicates(),
+        """The findings, then a section for each. What needs a decision comes first."""
+        checks = {
+            "Likely mislabelled": self._suspects(),
             "Conflicting labels": self._conflicts(),
-            "Near-duplicates": self._near_duplicates(),
             "Train and test overlap": self._overlap(),
             "Terms that give the label away": self._giveaways(),
-            "Likely mislabelled": self._suspects(),
+            "Duplicates": self._duplicates(),
+            "Near-duplicates": self._near_duplicates(),
+            "Class balance": self._balance(),
+            "Lengths": self._lengths(),
+            "Rows": self._rows(),
         }
-        return Page(
-            f"Audit of {self.corpus.name}", [Section(*item) for item in sections.items() if item[1]]
-        )
+        sections = [Section(title, blocks) for title, blocks in checks.items() if blocks]
+        findings = Table(["check", "finding"], [[s.title, s.blocks[0]] for s in sections])
+        return Page(f"Audit of {self.corpus.name}", [Section("Findings", [findings]), *sections])
 
     def _number(self, row: int) -> str:
         return f"{'test ' if row >= self.corpus.n_train else ''}{self.corpus.row_numbers[row]}"
@@ -63,9 +64,11 @@ class Audit:
         )
         if rare := np.count_nonzero(sizes < _RARE):
             finding += f" Classes with under {_RARE} rows: {rare:,}."
-        bars = Series("", [names[k] for k in order[:_BARS]], sizes[order[:_BARS]])
-        rows = [[names[k], int(sizes[k]), Shown(sizes[k] / len(self.train), ".1%")] for k in order]
-        figure = Figure("balance", [Panel("", "rows", "", [bars], "rows")])
+        ends = order if len(order) <= _BARS else np.r_[order[: _BARS // 2], order[-_BARS // 2 :]]
+        bars = Series("", [names[k] for k in ends], sizes[ends])
+        title = "The largest and smallest classes" if len(ends) < len(order) else ""
+        rows = [[names[k], int(sizes[k]), Shown(sizes[k] / len(self.train), ".3f")] for k in order]
+        figure = Figure("balance", [Panel(title, "rows", "", [bars], "rows")])
         return [finding, figure, *_listed(["class", "rows", "share"], rows, "classes")]
 
     def _lengths(self) -> list[Block]:
@@ -157,8 +160,8 @@ class Audit:
             [
                 one.term,
                 self.corpus.classes[one.label],
-                Shown(one.recall, ".0%"),
-                Shown(one.precision, ".0%"),
+                Shown(one.recall, ".2f"),
+                Shown(one.precision, ".2f"),
             ]
             for one in found
         ]

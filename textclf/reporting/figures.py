@@ -1,7 +1,6 @@
 """Figures as SVG. Text is left for the viewer to draw, so every script shows with its own fonts."""
 
 import io
-import math
 import unicodedata
 import warnings
 from collections.abc import Sequence
@@ -41,19 +40,29 @@ _LINES: dict[str, dict[str, Any]] = {
     "points": {"marker": "o", "markersize": 5, "linestyle": "none", "alpha": 0.8},
 }
 # Sizes are in inches. They are worked out here, since a layout engine adds 0.12 s to each figure.
-_PLOT_WIDTH, _PLOT_HEIGHT, _CHARACTER = 3.9, 2.7, 0.068
-_NEEDS_GUIDES = 25  # columns of a square heat map
-_LABEL_LIMIT, _LEGEND_INSIDE, _PAGE_WIDTH = 44, 4, 13
+_PLOT_WIDTH, _PLOT_HEIGHT, _CHARACTER = 3.3, 2.5, 0.068
+_LABEL_LIMIT, _LEGEND_INSIDE = 44, 4
 
 
-def to_svg(figure: Figure) -> str:
-    """Draw a figure."""
+def to_svgs(figure: Figure) -> list[str]:
+    """Draw each of a figure's plots apart, so that a narrow page can stack them."""
     # matplotlib warns of glyphs that its own font lacks, though it only measures with it.
     with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         content = figure.content
-        drawing = _heatmap(content) if isinstance(content, Heatmap) else _panels(content)
-        out = io.StringIO()
-        FigureCanvasSVG(drawing).print_svg(out, metadata={"Date": None})
+        if isinstance(content, Heatmap):
+            return [_svg(_heatmap(content))]
+        return [_svg(_plot(panel)) for panel in content]
+
+
+def width_of(svg: str) -> float:
+    """A drawing's width in CSS pixels."""
+    points = svg.partition('width="')[2].partition("pt")[0]
+    return float(points) * 96 / 72
+
+
+def _svg(drawing: Drawing) -> str:
+    out = io.StringIO()
+    FigureCanvasSVG(drawing).print_svg(out, metadata={"Date": None})
     return out.getvalue()
 
 
@@ -69,28 +78,26 @@ def _place(drawing: Drawing, left: float, bottom: float, width: float, height: f
     return drawing.add_axes((left / across, bottom / up, width / across, height / up))
 
 
-def _panels(panels: Sequence[Panel]) -> Drawing:
-    left, right, bottom, height = (max(sizes) for sizes in zip(*map(_margins, panels), strict=True))
-    cell_width, cell_height = left + _PLOT_WIDTH + right, bottom + height + 0.4
-    across = min(len(panels), 2 if 2 * cell_width < _PAGE_WIDTH else 1)
-    down = math.ceil(len(panels) / across)
-    drawing = Drawing((across * cell_width, down * cell_height))
-    for place, panel in enumerate(panels):
-        row, column = divmod(place, across)
-        corner = column * cell_width + left, (down - 1 - row) * cell_height + bottom
-        _draw(_place(drawing, *corner, _PLOT_WIDTH, height), panel)
-    return drawing
-
-
-def _margins(panel: Panel) -> tuple[float, float, float, float]:
-    """Left, right, below, and the height of the plot itself."""
-    names, legend = _labels([series.label for series in panel.series if series.label])
-    right = legend + 0.6 if _legend_beside(panel, names) else 0.25
-    height = max(_PLOT_HEIGHT, 0.17 * len(names))
-    categories, width = _categories(panel)
+def _plot(panel: Panel) -> Drawing:
+    """At most as wide as a phone can show. A long legend goes below the plot."""
+    names, legend_width = _labels([series.label for series in panel.series if series.label])
+    categories, category_width = _categories(panel)
+    left, bottom, height = 0.7, 0.55, _PLOT_HEIGHT
     if panel.kind == "rows":
-        return width + 0.4, right, 0.55, max(1.0, 0.19 * len(categories) * len(panel.series) ** 0.6)
-    return 0.8, right, 0.55 + 0.6 * width * _slanted(categories, width), height
+        left = category_width + 0.3
+        height = max(1.0, 0.19 * len(categories) * len(panel.series) ** 0.6)
+    elif _slanted(categories, category_width):
+        bottom += 0.6 * category_width
+    legend_height = 0.185 * len(names) + 0.1 if _legend_below(panel, names) else 0.0
+    width = max(_PLOT_WIDTH + 0.7 - left, _PLOT_WIDTH / 2)
+    across = max(left + width + 0.2, legend_width + 0.8, 0.078 * len(panel.title))
+    drawing = Drawing((across, legend_height + bottom + height + 0.35))
+    axes = _place(drawing, left, legend_height + bottom, width, height)
+    _draw(axes, panel)
+    drawing.text(
+        0.5, 1 - 0.24 / drawing.get_figheight(), one_line(panel.title), ha="center", size=10
+    )
+    return drawing
 
 
 def _categories(panel: Panel) -> tuple[list[str], float]:
@@ -111,7 +118,7 @@ def _name_ticks(axes: Axes, categories: list[str], width: float) -> None:
     axes.set_xticks(range(len(categories)), categories, fontsize=8, **slant)
 
 
-def _legend_beside(panel: Panel, names: list[str]) -> bool:
+def _legend_below(panel: Panel, names: list[str]) -> bool:
     wide = _labels(names)[1] > _PLOT_WIDTH / 2
     return wide or len(names) > (_LEGEND_INSIDE if panel.kind == "lines" else 0)
 
@@ -123,14 +130,16 @@ def _slanted(categories: list[str], width: float) -> bool:
 def _draw(axes: Axes, panel: Panel) -> None:
     handles = _draw_lines(axes, panel) if panel.kind == "lines" else _draw_bars(axes, panel)
     _use_log_scales(axes, panel)
-    axes.set(title=one_line(panel.title), xlabel=panel.x_label, ylabel=panel.y_label)
+    axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
     named = [(h, s.label) for h, s in zip(handles, panel.series, strict=True) if s.label]
     if named:
         names = _labels([label for _, label in named])[0]
-        beside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        axes.legend(
-            [h for h, _ in named], names, **(beside if _legend_beside(panel, names) else {})
-        )
+        below: Any = {
+            "loc": "lower left",
+            "bbox_transform": axes.figure.transSubfigure,
+            "bbox_to_anchor": (0.02, 0),
+        }
+        axes.legend([h for h, _ in named], names, **(below if _legend_below(panel, names) else {}))
 
 
 def _use_log_scales(axes: Axes, panel: Panel) -> None:
@@ -178,9 +187,9 @@ def _draw_bars(axes: Axes, panel: Panel) -> list[Any]:
 
 def _heatmap(heatmap: Heatmap) -> Drawing:
     (columns, below), (rows, beside) = _labels(heatmap.columns), _labels(heatmap.rows)
-    tall = float(np.clip(5.6 / len(rows), 0.135, 0.9))
-    wide = max(tall, min(3.0 / len(columns), 0.9))
-    size = 7.0 if tall < 0.25 else 8.0
+    tall = float(np.clip(3.2 / len(rows), 0.27, 0.8))
+    wide = max(tall, min(3.0 / len(columns), 0.8))
+    size = 8.0
     below, beside = below * size / 8.5, beside * size / 8.5
     upright = below > wide
     left, bottom = beside + 0.5, (below if upright else 0.15) + 0.5
@@ -193,10 +202,6 @@ def _heatmap(heatmap: Heatmap) -> Drawing:
         heatmap.values, colours[0], vmin=colours[1], vmax=top, aspect="auto", interpolation="none"
     )
     axes.set_axis_off()
-    if len(columns) > _NEEDS_GUIDES:
-        guides = np.arange(5, len(columns), 5) - 0.5
-        for draw in axes.hlines, axes.vlines:
-            draw(guides, -0.5, len(columns) - 0.5, "#c9d3df", linewidth=0.4)
     # Plain text costs a fifth of what a tick does.
     for place, name in enumerate(rows):
         axes.text(-0.5 - 0.05 / wide, place, name, ha="right", va="center", size=size)
@@ -212,9 +217,7 @@ def _heatmap(heatmap: Heatmap) -> Drawing:
     for row, column in np.argwhere(heatmap.notes).tolist():
         colour = "white" if abs(heatmap.values[row, column]) > 0.55 * top else "#222"
         note = f"{heatmap.notes[row, column]:g}"
-        axes.text(
-            column, row, note, ha="center", va="center", size=min(size, 3 + 17 * wide), color=colour
-        )
+        axes.text(column, row, note, ha="center", va="center", size=size, color=colour)
     across, up = drawing.get_size_inches()
     drawing.text(0.5, 1 - 0.28 / up, heatmap.title, ha="center", size=10)
     drawing.text((left + width / 2) / across, 0.1 / up, heatmap.x_label, ha="center")

@@ -3,13 +3,17 @@
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import jinja2
 
 from textclf.base.files import output_file
-from textclf.reporting.figures import to_svg
+from textclf.reporting.figures import to_svgs, width_of
 from textclf.reporting.page import Figure, Page, Table, show
-from textclf.reporting.tables import numeric_columns, to_csv
+from textclf.reporting.tables import numeric_columns, to_csv, without_empty_columns
+
+_PHONE_CHARACTERS = 44
+_DRAWN: WeakKeyDictionary[Figure, list[str]] = WeakKeyDictionary()
 
 
 def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str = "") -> None:
@@ -17,25 +21,54 @@ def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str 
 
     Named tables go beside `path` as CSV, and figures into `figures` if that is given.
     """
-    blocks = [block for section in page.sections for block in section.blocks]
-    drawn = {block: to_svg(block) for block in blocks if isinstance(block, Figure)}
-    images = {figure: b64encode(svg.encode()).decode() for figure, svg in drawn.items()}
-    files = {path: template().render(page=page, images=images, prefix=prefix)}
-    for block in blocks:
+    files = {path: to_html(page, prefix)}
+    for block in [block for section in page.sections for block in section.blocks]:
         if isinstance(block, Table) and block.name:
             files[path.with_name(f"{prefix}{block.name}.csv")] = to_csv(block)
         elif isinstance(block, Figure) and figures is not None:
-            files[figures / f"{block.name}.svg"] = drawn[block]
+            for number, svg in enumerate(_drawn(block), 1):
+                name = block.name if number == 1 else f"{block.name}-{number}"
+                files[figures / f"{name}.svg"] = svg
     for target, text in files.items():
         with output_file(target) as out:
             out.write(text.encode("utf-8", "replace"))
+
+
+def to_html(page: Page, prefix: str = "") -> str:
+    """A page as HTML. `prefix` is that of the CSV files which it names."""
+    return template().render(page=page, prefix=prefix)
+
+
+def _drawn(figure: Figure) -> list[str]:
+    if figure not in _DRAWN:
+        _DRAWN[figure] = to_svgs(figure)
+    return _DRAWN[figure]
+
+
+def _images(figure: Figure) -> list[tuple[str, float]]:
+    """Each plot in base64, with its width in pixels."""
+    return [(b64encode(svg.encode()).decode(), width_of(svg)) for svg in _drawn(figure)]
+
+
+def _is_wide(table: Table) -> bool:
+    """Whether its rows would not fit across a phone."""
+    columns = zip(*table.rows, strict=True)
+    return (
+        sum(max(len(show(cell)) for cell in column) + 3 for column in columns) > _PHONE_CHARACTERS
+    )
 
 
 @cache
 def template() -> jinja2.Template:
     """The template of every page."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
-    helpers = {"show": show, "numeric_columns": numeric_columns}
+    helpers = {
+        "show": show,
+        "numeric_columns": numeric_columns,
+        "images": _images,
+        "is_wide": _is_wide,
+        "without_empty_columns": without_empty_columns,
+    }
     return environment.from_string(
         Path(__file__).with_name("page.html").read_text("utf-8"), helpers
     )

@@ -8,10 +8,12 @@ import numpy as np
 from textclf.evaluation.comparison import Board, Entry, Standing, varying
 from textclf.evaluation.intervals import Z_95
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
+from textclf.reporting.tables import blocks_to_markdown, markdown_text
 
 _LOG_SCALED = "model.C", "model.alpha", "optimizer.lr", "optimizer.tol", "selector.k"
 _LINES_DRAWN = 12
 _SHORT_ID = 8
+_ROWS_ON_A_PAGE, _ROWS_DESCRIBED = 200, 8
 
 
 def _settings_shown(entries: Sequence[Entry]) -> list[str]:
@@ -19,9 +21,9 @@ def _settings_shown(entries: Sequence[Entry]) -> list[str]:
     return [key for key in keys if key != "metric"] or ["model"]
 
 
-def _verdict(board: Board, standing: Standing) -> str:
-    words = ["best" if standing.entry is board.best else "tie" if standing.tied else ""]
-    if standing.entry is board.cheapest and sum(s.tied for s in board.standings) > 1:
+def _verdict(standing: Standing, best: Entry, cheapest: Entry | None) -> str:
+    words = ["best" if standing.entry is best else "tie" if standing.tied else ""]
+    if standing.entry is cheapest:
         words.append("cheapest")
     if standing.entry.tags.get("converged") == "false":
         words.append("not converged")
@@ -38,30 +40,60 @@ def _brief(value: str) -> str:
 
 def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
     """A leaderboard for people. It has no test scores, so that nobody chooses by them."""
-    keys, best = _settings_shown([s.entry for s in board.standings]), board.best
+    return [_data_line(board), _table(board, shown), *_findings(board)]
+
+
+def description(boards: Sequence[Board], experiment_id: str) -> str:
+    """What MLflow shows at the top of a sweep's page, as Markdown."""
+    parts = ["A sweep, and not a trial: its scores are its winner's, allowing for the choice."]
+    for board in boards:
+        path = f"#/experiments/{experiment_id}/runs/{board.best.run_id}"
+        parts.append(f"**Winner: [{markdown_text(board.best.name)}]({path})**")
+        parts.append(blocks_to_markdown([*_findings(board), _table(board, _ROWS_DESCRIBED)]))
+    return "\n\n".join(parts)
+
+
+def _answer(board: Board) -> list[Block]:
+    best = board.best
+    winner = f"Winner: {best.name}, with cv/{board.metric} {best.score(board.metric):.4f}."
+    return [winner, *_findings(board), _data_line(board)]
+
+
+def _data_line(board: Board) -> str:
+    best = board.best
+    if best.by_seed:
+        return f"{best.tags['data']}; means of {len(best.by_seed)} seeds"
+    return f"{best.tags['data']}; folds {best.tags['folds_digest'][:_SHORT_ID]}"
+
+
+def _table(board: Board, shown: int | None) -> Table:
+    keys, best, cheapest = (
+        _settings_shown([s.entry for s in board.standings]),
+        board.best,
+        board.cheapest,
+    )
+    has_ties = sum(s.tied for s in board.standings) > 1
     rows = [
         [
             place,
-            s.entry.run_id[:_SHORT_ID],
+            s.entry.run_id.partition(":")[0][:_SHORT_ID],
             *(_brief(s.entry.params.get(key, "")) for key in keys),
             s.entry.score(board.metric),
             *([s.entry.spread(board.metric)] if best.by_seed else []),
             "" if s.margin is None else f"± {s.margin:.4f}",
-            Shown(s.entry.metrics["time/fit"]),
+            Shown(s.entry.metrics.get("time/fit", np.nan)),
             Shown(s.entry.metrics.get("model_mb", np.nan)),
-            _verdict(board, s),
+            _verdict(s, best, cheapest if has_ties else None),
         ]
         for place, s in enumerate(board.standings, start=1)
     ]
     over_seeds = ["sd of seeds"] if best.by_seed else []
-    folds = f"folds {best.tags['folds_digest'][:_SHORT_ID]}"
-    if best.by_seed:
-        folds = f"means of {len(best.by_seed)} seeds"
     header = ["#", "run", *keys, f"cv/{board.metric}", *over_seeds, "95%", "fit s", "MB", ""]
-    blocks: list[Block] = [
-        f"{best.tags['data']}; {folds}",
-        Table(header, rows, shown=shown),
-    ]
+    return Table(header, rows, shown=shown)
+
+
+def _findings(board: Board) -> list[Block]:
+    keys, blocks = _settings_shown([s.entry for s in board.standings]), list[Block]()
     if ties := sum(s.tied for s in board.standings) - 1:
         cheapest = board.cheapest
         settings = (
@@ -102,7 +134,7 @@ def export_table(boards: Sequence[Board]) -> Table:
             interval = [None] * 2 if s.margin is None else [score - s.margin, score + s.margin]
             row: list[object] = [entry.tags["folds_digest"], place, entry.run_id, entry.name]
             row += [*map(entry.params.get, keys), board.metric, score, *interval]
-            row += [s.p_value, s.tied, entry is cheapest, entry.metrics["time/fit"]]
+            row += [s.p_value, s.tied, entry is cheapest, entry.metrics.get("time/fit")]
             row += [entry.metrics.get("model_mb"), entry.tags.get("stop_reason")]
             row += [len(entry.by_seed), entry.spread(board.metric)] if entry.by_seed else [1, None]
             rows.append(row)
@@ -118,14 +150,15 @@ def sweep_page(
     """A sweep's report. `curves` are by run id, for the runs that `curves_wanted` names."""
     sections = []
     for number, board in enumerate(boards, start=1):
-        suffix = f" {number}" * (len(boards) > 1)
+        suffix = f" {number}" if len(boards) > 1 else ""
         entries = [standing.entry for standing in board.standings]
         figures = {
             "Score by setting": _by_setting(entries, board.metric),
             "Convergence": _convergence(entries, curves),
             "Score against time": [_against_time(board)],
         }
-        sections.append(Section(f"Leaderboard{suffix}", board_blocks(board)))
+        sections.append(Section(f"Result{suffix}", _answer(board)))
+        sections.append(Section(f"Leaderboard{suffix}", [_table(board, _ROWS_ON_A_PAGE)]))
         for name, panels in figures.items():
             if panels:
                 figure = Figure(f"{name}{suffix}".lower().replace(" ", "_"), panels)

@@ -7,6 +7,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
 from textclf.evaluation import metrics
+from textclf.evaluation.comparison import Board
 from textclf.evaluation.folds import REFIT
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.result import TrialResult
@@ -25,24 +26,26 @@ from textclf.reporting.page import (
     Shown,
     Table,
 )
+from textclf.reporting.verdict import verdict
 
 _CLASSES_DRAWN, _CLASSES_NAMED, _CLASSES_LISTED = 100, 8, 200
+_CLASSES_IN_MATRIX = 20  # with more, its text is too small to read
 _ROWS_LISTED, _ROWS_FOR_A_CURVE = 20, 100
-_NOTED_SHARE = 0.05  # of a row of the confusion matrix, where there is no room for every count
 _DIAGONAL = Series("", [0, 1], [0, 1], "dashed")
 
 
-def run_page(result: TrialResult, name: str, command: str) -> Page:
-    """A run's report."""
+def run_page(result: TrialResult, name: str, command: str, board: Board | None = None) -> Page:
+    """A run's report, which leads with the answer. The run may have won a `board`."""
     corpus = result.corpus
     scored, on = (result.test, "test set") if result.test else (result.cv, "out of fold")
     sections = {
-        "Data": describe_data(result.folds.overlap),
+        "Result": verdict(result, board),
         "Scores": [
             *summary.describe_fit(result),
-            *summary.scores(result),
+            *summary.scores(result, board),
             f"To run it again: {command}",
         ],
+        "Data": describe_data(result.folds.overlap),
         "Convergence": _convergence(result),
     }
     if scored is not None:
@@ -56,7 +59,7 @@ def run_page(result: TrialResult, name: str, command: str) -> Page:
                 result.cv or scored, corpus, "out of fold" if result.cv else on
             ),
             "Top terms": _top_terms(result),
-            "Calibration and coverage": [_confidence(result), *summary.coverage(result)],
+            "Calibration and coverage": [_confidence(result), *summary.coverage(result, ".3f")],
         }
     return Page(name, [Section(title, blocks) for title, blocks in sections.items() if blocks])
 
@@ -111,9 +114,9 @@ def _roc(scored: ScoredPredictions, corpus: Corpus, on: str) -> Figure:
         label = f"{areas[k]:.3f}: {corpus.labels[k]}"
         series.append(Series(label, *curve) if named else Series("", *curve, "faint"))
     ordered = [_DIAGONAL, *series[_CLASSES_NAMED:], *series[:_CLASSES_NAMED]]
-    title = f"ROC, {on}" + f"; the {_CLASSES_NAMED} weakest are named" * (
-        len(series) > _CLASSES_NAMED
-    )
+    title = f"ROC, {on}"
+    if len(series) > _CLASSES_NAMED:
+        title += f"; the {_CLASSES_NAMED} weakest are named"
     return Figure("roc", [Panel(title, "false positive rate", "true positive rate", ordered)])
 
 
@@ -125,15 +128,16 @@ def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> li
     errors = counts - np.diag(np.diag(counts))
     wrong = np.argwhere(errors)
     worst = wrong[np.argsort(-errors[errors > 0], kind="stable")[:_ROWS_LISTED]].tolist()
-    rows = [[labels[a], labels[b], int(counts[a, b]), Shown(shares[a, b], ".1%")] for a, b in worst]
+    rows = [[labels[a], labels[b], int(counts[a, b]), Shown(shares[a, b], ".3f")] for a, b in worst]
     drawn = np.sort(
-        np.argsort(-(errors.sum(axis=0) + errors.sum(axis=1)), kind="stable")[:_CLASSES_DRAWN]
+        np.argsort(-(errors.sum(axis=0) + errors.sum(axis=1)), kind="stable")[:_CLASSES_IN_MATRIX]
     )
     names, part = [labels[k] for k in drawn.tolist()], np.ix_(drawn, drawn)
-    notes = counts * (shares >= _NOTED_SHARE * (size > 10))
-    title = f"Confusion, {on}" + f": the {len(drawn)} most confused classes" * (len(drawn) < size)
-    heatmap = Heatmap(title, "predicted", "true", names, names, np.sqrt(shares[part]), notes[part])
-    table = Table(["true", "predicted", "rows", "of the true class"], rows)
+    title = f"Confusion, {on}"
+    if len(drawn) < size:
+        title += f": the {len(drawn)} most confused classes"
+    heatmap = Heatmap(title, "predicted", "true", names, names, np.sqrt(shares[part]), counts[part])
+    table = Table(["true", "predicted", "rows", "share of the true class"], rows)
     return [
         table,
         "Shading follows each cell's share of its true class.",
@@ -155,7 +159,7 @@ def _worst_errors(scored: ScoredPredictions, corpus: Corpus, on: str) -> list[Bl
             label_text(scored.truth[place], corpus.labels),
             label_text(scored.decisions.chosen[place], corpus.labels),
             Shown(scored.decisions.confidence[place], ".3f"),
-            corpus.texts[scored.rows[place]][:500],
+            corpus.texts[scored.rows[place]],
         ]
         for place in worst
     ]

@@ -87,7 +87,7 @@ def scores(result: TrialResult, board: Board | None = None) -> list[Block]:
     columns = {}
     if result.cv is not None:
         chosen = board is not None and len(board.standings) > 1
-        title = _validation_name(result.folds) + (", allowing for the choice" if chosen else "")
+        title = validation_name(result.folds) + (", allowing for the choice" if chosen else "")
         columns[title] = result.cv.estimates | (board.expected if board else {})
     if result.test is not None:
         columns["test"] = result.test.estimates
@@ -102,7 +102,8 @@ def scores(result: TrialResult, board: Board | None = None) -> list[Block]:
     return blocks
 
 
-def _validation_name(folds: Folds) -> str:
+def validation_name(folds: Folds) -> str:
+    """What the cv/ scores were measured by."""
     if folds.corpus.n_validation:
         return "validation"
     return (
@@ -157,7 +158,7 @@ def _without_copies(test: ScoredPredictions, overlap: Overlap) -> list[Block]:
     return lines
 
 
-def coverage(result: TrialResult) -> list[Block]:
+def coverage(result: TrialResult, pattern: str = ".1%") -> list[Block]:
     """How many rows could be labelled automatically at each precision."""
     if result.cv is None or result.coverage is None:
         return []
@@ -165,11 +166,11 @@ def coverage(result: TrialResult) -> list[Block]:
     for precision in PRECISIONS:
         threshold = result.coverage.threshold_for(precision)
         share = float(np.mean(result.cv.decisions.confidence >= threshold))
-        row: list[object] = [f"{precision:.0%}", Shown(share, ".1%")]
+        row: list[object] = [format(precision, pattern), Shown(share, pattern)]
         if result.test:
             right = result.test.right[result.test.decisions.confidence >= threshold]
             reached = right.mean() if len(right) else np.nan
-            row += [Shown(len(right) / len(result.test.rows), ".1%"), Shown(reached, ".1%")]
+            row += [Shown(len(right) / len(result.test.rows), pattern), Shown(reached, pattern)]
             broken |= (
                 reached + Z_95 * np.sqrt(precision * (1 - precision) / max(len(right), 1))
                 < precision

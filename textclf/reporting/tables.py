@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections.abc import Sequence
 
 from rich.cells import cell_len
 
@@ -41,7 +42,7 @@ def to_text(table: Table, indent: str = "") -> str:
 
 
 def blocks_to_text(blocks: list[Block], indent: str = "") -> str:
-    """Without the figures."""
+    """Sentences and tables as terminal text, without the figures."""
     return "\n".join(
         indent + one_line(block) if isinstance(block, str) else to_text(block, indent)
         for block in blocks
@@ -71,7 +72,28 @@ def to_markdown(table: Table) -> str:
     """A table as Markdown."""
     rule = ["---:" if numeric else "---" for numeric in numeric_columns(table)]
     header, *rows = (
-        [re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", one_line(show(cell))) for cell in row]
-        for row in [table.header, *table.rows]
+        [markdown_text(show(cell)) for cell in row]
+        for row in [table.header, *table.rows[: table.shown]]
     )
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+
+
+def markdown_text(text: str) -> str:
+    """Text on one line, with whatever Markdown would obey escaped."""
+    return re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", one_line(text))
+
+
+def blocks_to_markdown(blocks: Sequence[Block]) -> str:
+    """Sentences and tables as Markdown, without the figures."""
+    return "\n\n".join(
+        markdown_text(block) if isinstance(block, str) else to_markdown(block)
+        for block in blocks
+        if isinstance(block, str | Table)
+    )
+
+
+def without_empty_columns(table: Table) -> Table:
+    """The rows that are shown, without the columns that are blank in all of them."""
+    rows = table.rows[: table.shown]
+    kept = [k for k in range(len(table.header)) if any(show(row[k]) for row in rows)]
+    return Table([table.header[k] for k in kept], [[row[k] for k in kept] for row in rows])

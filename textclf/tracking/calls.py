@@ -39,9 +39,9 @@ def log_model(store: Store, run_id: str, saved: Path, card: ModelCard) -> None:
     store.log_model(run_id, saved, card)
 
 
-def end(store: Store, run_id: str, status: str) -> None:
-    """End a run with this status."""
-    store.end(run_id, status)
+def end(store: Store, run_id: str, status: str, seconds: float | None) -> None:
+    """End a run with this status, and perhaps a duration other than the clock's."""
+    store.end(run_id, status, seconds)
 
 
 def close(store: Store, status: str) -> None:
@@ -59,8 +59,13 @@ def link(store: Store, run_id: str) -> str | None:
     return store.link(run_id)
 
 
-def resume(store: Store, key: str, most_trials: int | None) -> tuple[str, list[Entry]] | None:
-    """Reopen the latest sweep with this key. Returns its id and its finished trials."""
+def experiment(store: Store) -> tuple[str, str]:
+    """The id and the name of the experiment that runs go to."""
+    return store.experiment, store.client.get_experiment(store.experiment).name
+
+
+def resume(store: Store, key: str, most_trials: int | None) -> tuple[Entry, list[Entry]] | None:
+    """Reopen the latest sweep with this key. Returns it and its finished trials."""
     return store.resume(key, most_trials)
 
 

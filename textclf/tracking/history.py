@@ -9,17 +9,16 @@ from typing import Any
 
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
-from pyarrow import parquet
 from sqlalchemy.exc import SQLAlchemyError
 
 from textclf.base.errors import TextclfError, suggest
 from textclf.base.files import scratch_folder
 from textclf.evaluation.comparison import Entry, Influences
-from textclf.evaluation.intervals import Clusters
 from textclf.tracking.connection import Connection
 from textclf.tracking.errors import explain, status_of
 from textclf.tracking.location import chosen_uri, default_folder
-from textclf.tracking.records import CANDIDATE, KEY, KIND, OUT_OF_FOLD, PARENT, TRIAL
+from textclf.tracking.out_of_fold import read_influences
+from textclf.tracking.records import CANDIDATE, KIND, OUT_OF_FOLD, PARENT, TRIAL
 
 _FULL_ID, _SHORTEST_ID = 32, 6
 _EXPERIMENTS_A_SEARCH = 100  # hosted servers take no more
@@ -74,12 +73,8 @@ class History:
         return str(max(latest, key=lambda run: run.info.end_time or 0).info.experiment_id)
 
     def trials_in(self, experiment: str | None) -> list[Entry]:
-        """Of runs that repeat each other, the latest."""
-        trials, same = (
-            _trials(self.search([self.experiment_id(experiment)])),
-            (KEY, "data_digest", "folds_digest", "code_digest"),
-        )
-        return list({tuple(trial.tags[tag] for tag in same): trial for trial in trials}.values())
+        """The finished trials, oldest first; by default of the latest experiment."""
+        return _trials(self.search([self.experiment_id(experiment)]))
 
     def trials_of(self, run_id: str) -> list[Entry]:
         """The run if it is a trial, and its children. A run that gives none is refused."""
@@ -114,22 +109,21 @@ class History:
         return found[0]
 
     def influences(self, run_id: str) -> Influences | None:
-        """From the run's out-of-fold predictions; None if it stored none."""
+        """What the run's out-of-fold rows add to its scores; None if it stored none."""
+        with self.out_of_fold(run_id) as path:
+            return read_influences(path) if path else None
+
+    @contextmanager
+    def out_of_fold(self, run_id: str) -> Iterator[Path | None]:
+        """The file of the run's out-of-fold predictions; None if it stored none."""
         with scratch_folder() as folder:
             try:
-                path = self.client.download_artifacts(run_id, OUT_OF_FOLD, str(folder))
+                path = Path(self.client.download_artifacts(run_id, OUT_OF_FOLD, str(folder)))
             except (MlflowException, OSError) as error:
                 if status_of(error) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                     raise
-                return None
-            with parquet.ParquetFile(Path(path)) as file:
-                names = file.schema_arrow.names
-                wanted = [name for name in names if name.startswith("influence/")]
-                wanted += [name for name in ("row", "unit", "family") if name in names]
-                table = file.read(wanted, use_threads=False)
-        columns = {name.removeprefix("influence/"): table[name].to_numpy() for name in wanted}
-        rows, units = columns.pop("row"), columns.pop("unit")
-        return Influences(rows, Clusters(units, columns.pop("family", units)), columns)
+                path = None
+            yield path
 
     def curves(self, run_id: str, names: Sequence[str]) -> dict[str, list[float]]:
         histories = {name: self.client.get_metric_history(run_id, name) for name in names}

@@ -2,15 +2,54 @@
 
 import os
 import re
+import sys
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
 DATABASE = "mlflow.db"
 
 
+@dataclass(frozen=True)
+class Destination:
+    """Where a plan's runs go. The experiment is known by its name, or else by its id."""
+
+    uri: str | None  # None for the default store, which is in `folder`
+    folder: Path
+    experiment: str | None
+    experiment_id: str | None = None
+    parent: str | None = None  # the caller's active run
+
+
+def destination_for(experiment: str | None) -> Destination:
+    """The named experiment; by default the one that MLflow itself would log to, or else ours."""
+    uri, folder, active = chosen_uri(), default_folder(), _active_run()
+    if experiment is not None:
+        return Destination(uri, folder, experiment)
+    if active is not None:
+        return Destination(uri, folder, None, active.info.experiment_id, active.info.run_id)
+    # mlflow.set_experiment sets the id.
+    if os.environ.get("MLFLOW_EXPERIMENT_ID"):
+        return Destination(uri, folder, None, os.environ["MLFLOW_EXPERIMENT_ID"])
+    return Destination(uri, folder, os.environ.get("MLFLOW_EXPERIMENT_NAME") or "textclf")
+
+
 def chosen_uri() -> str | None:
-    """The store that MLFLOW_TRACKING_URI names, if any."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+    """The store that MLFLOW_TRACKING_URI names, or that this program already logs to."""
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        return os.environ["MLFLOW_TRACKING_URI"]
+    mlflow = sys.modules.get("mlflow")
+    has_experiment = "MLFLOW_EXPERIMENT_ID" in os.environ and hasattr(mlflow, "get_tracking_uri")
+    if mlflow is not None and (has_experiment or _active_run() is not None):
+        return str(mlflow.get_tracking_uri())
+    return None
+
+
+def _active_run() -> Any:
+    """A program that has not imported MLflow has none."""
+    active_run = getattr(sys.modules.get("mlflow"), "active_run", None)
+    return active_run() if active_run else None
 
 
 def default_folder() -> Path:

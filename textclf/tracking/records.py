@@ -11,8 +11,16 @@ MODEL_NAME = "model"
 PARENT = "mlflow.parentRunId"
 # Tags that textclf reads back.
 KIND, KEY, OWNER, WINNER = "textclf.kind", "textclf.key", "textclf.owner", "textclf.winner"
-HEARTBEAT = "textclf.heartbeat"
+HEARTBEAT, DATA_NAME = "textclf.heartbeat", "textclf.data"
+DESCRIPTION, NAME = "mlflow.note.content", "mlflow.runName"
 TRIAL, SWEEP, PRUNED, CANDIDATE = "trial", "sweep", "pruned", "candidate"
+_RESULT_TAGS = {"data", "rows", "metric", "stop_reason", "converged", "error", "candidates", PRUNED}
+_RESULT_TAGS |= {"data_digest", "folds_digest", "code_digest", "seedless_key", "search_scores"}
+
+
+def is_reserved(tag: str) -> bool:
+    """Whether textclf or MLflow sets this tag."""
+    return tag in _RESULT_TAGS or tag.startswith(("textclf.", "mlflow.", "version."))
 
 
 @dataclass(frozen=True, eq=False)

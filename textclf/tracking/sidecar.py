@@ -19,6 +19,7 @@ from typing import Any
 from textclf.base.files import remove_abandoned
 from textclf.tracking.errors import explain
 from textclf.tracking.hosts import InProcess
+from textclf.tracking.location import Destination
 
 
 class Sidecar:
@@ -34,8 +35,8 @@ class Sidecar:
             start_new_session=True,
         )
 
-    def open(self, uri: str | None, folder: Path, experiment: str) -> None:
-        self._exchange(InProcess.open, uri, folder, experiment)
+    def open(self, destination: Destination) -> None:
+        self._exchange(InProcess.open, destination)
 
     def call(self, call: Callable[..., Any], *arguments: Any) -> Any:
         return self._exchange(InProcess.call, call, *arguments)

@@ -3,6 +3,7 @@
 import getpass
 import json
 import platform
+import re
 import subprocess
 import threading
 import time
@@ -31,7 +32,7 @@ from textclf.tracking.artifacts import write_artifacts
 from textclf.tracking.connection import Connection
 from textclf.tracking.errors import status_of
 from textclf.tracking.history import History, if_permitted, to_entry
-from textclf.tracking.location import is_server, shown_uri
+from textclf.tracking.location import Destination, is_server, shown_uri
 from textclf.tracking.mlflow_model import package_model
 from textclf.tracking.owner import HEARTBEAT_SECONDS, Owner
 from textclf.tracking.records import (
@@ -50,14 +51,22 @@ from textclf.tracking.view import run_link
 
 _LIBRARIES = "numpy", "scipy", "numba", "scikit-learn", "mlflow", "hydra-core"
 _LONGEST_VALUE = 5000
+_NOT_IN_A_MODELS_NAME = re.compile(r"""[/:.%"']""")
+_MAIN_SCORE = re.compile("(cv|test)/(accuracy|f1_macro|auroc)")
 
 
 class Store(History):
     """Writes runs to one experiment, and ends those that a killed process left open."""
 
-    def __init__(self, uri: str | None, folder: Path, experiment: str) -> None:
+    def __init__(self, destination: Destination) -> None:
+        uri, folder = destination.uri, destination.folder
         super().__init__(Connection.open(uri, folder, create=True))
-        self.experiment = self.connection.experiment_id(experiment)
+        if destination.experiment is None:
+            self.experiment = self.client.get_experiment(
+                destination.experiment_id or ""
+            ).experiment_id
+        else:
+            self.experiment = self.connection.experiment_id(destination.experiment)
         if is_server(uri):
             self._check_server_can_log()
         self._owner = Owner(folder / ".owners" if uri is None else cache_folder() / "owners")
@@ -89,26 +98,42 @@ class Store(History):
                 self.client.log_artifacts(run_id, str(folder))
 
     def log_model(self, run_id: str, saved: Path, card: ModelCard) -> None:
-        model = self.client.create_logged_model(self.experiment, MODEL_NAME, run_id)
+        """Log it under the run's name, with the run's settings and main scores."""
+        run = self.client.get_run(run_id)
+        name = _NOT_IN_A_MODELS_NAME.sub("_", run.info.run_name)
+        model = self.client.create_logged_model(
+            self.experiment, name, run_id, params=run.data.params
+        )
         with scratch_folder() as folder:
             package_model(saved, card, folder / MODEL_NAME, run_id, model.model_id)
             self.client.log_model_artifacts(model.model_id, str(folder / MODEL_NAME))
+            # runs:/ID/model finds only a model of that very name, or this folder.
+            self.client.log_artifacts(run_id, str(folder / MODEL_NAME), MODEL_NAME)
         self.client.finalize_logged_model(model.model_id, "READY")
         self.client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
+        # The very points that the run has, so that it does not get a second one of each.
+        keys = [key for key in run.data.metrics if _MAIN_SCORE.fullmatch(key)]
+        points = [self.client.get_metric_history(run_id, key)[-1] for key in keys]
+        scores = [Metric(p.key, p.value, p.timestamp, p.step, model.model_id) for p in points]
+        self.client.log_batch(run_id, scores, synchronous=True)
 
     def has_model(self, run_id: str) -> bool:
         outputs = self.client.get_run(run_id).outputs
         return bool(outputs and outputs.model_outputs)
 
-    def end(self, run_id: str, status: str) -> None:
-        self.client.set_terminated(run_id, status)
+    def end(self, run_id: str, status: str, seconds: float | None = None) -> None:
+        """`seconds` is the duration to show, if the run was not at work all the time."""
+        ended = None
+        if seconds is not None:
+            ended = self.client.get_run(run_id).info.start_time + int(1000 * seconds)
+        self.client.set_terminated(run_id, status, ended)
         self._running.discard(run_id)
 
     def link(self, run_id: str) -> str | None:
         return run_link(self.connection.uri, self.experiment, run_id)
 
-    def resume(self, key: str, most_trials: int | None) -> tuple[str, list[Entry]] | None:
-        """The latest sweep with this key and its finished trials."""
+    def resume(self, key: str, most_trials: int | None) -> tuple[Entry, list[Entry]] | None:
+        """Reopen the latest sweep with this key. Returns it, with its finished trials."""
         found = self.search(
             [self.experiment], f"tags.`{KIND}` = '{SWEEP}' and tags.`{KEY}` = '{key}'"
         )
@@ -123,7 +148,7 @@ class Store(History):
         self.log(parent, RunRecord(tags=self._owner.tags))
         self.client.update_run(parent, "RUNNING")
         self._running.add(parent)
-        return parent, self.finished_children(parent)
+        return to_entry(idle[-1]), self.finished_children(parent)
 
     def finished_children(self, parent: str) -> list[Entry]:
         """Those that failed or were killed are run again, and deleted if that is allowed."""

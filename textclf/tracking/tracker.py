@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError, explain
 from textclf.tracking.hosts import Host
-from textclf.tracking.location import chosen_uri, default_folder
+from textclf.tracking.location import Destination
 
 Answer = TypeVar("Answer")
 _BACKLOG = 32  # calls; each may hold a trial's predictions
@@ -20,21 +20,37 @@ _BACKLOG = 32  # calls; each may hold a trial's predictions
 class Tracker:
     """Queues the calls of `calls.py` to the store. After one failure, every later call fails."""
 
-    def __init__(self, host: Host, experiment: str) -> None:
-        self.uri, self.folder = chosen_uri(), default_folder()
+    def __init__(self, host: Host, destination: Destination) -> None:
+        self.destination = destination
         self.failure: TrackingError | None = None
         self._host, self._thread = host, ThreadPoolExecutor(1, "textclf-tracker")
         self._room = threading.Semaphore(_BACKLOG)
-        self._opened = self._queue(host.open, self.uri, self.folder, experiment)
+        self._opened: Future[None] | None = None
 
     def check_usable(self) -> None:
-        """Raise now if runs cannot be logged. Opening the default store is not waited for."""
-        nearest = self.folder if self.folder.exists() else self.folder.parent
-        if self.uri is not None or not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            self._opened.result()
+        """Raise now if runs cannot be logged. The default store is neither waited for nor made."""
+        folder = self.destination.folder
+        nearest = folder if folder.exists() else folder.parent
+        is_writable = nearest.is_dir() and os.access(nearest, os.W_OK)
+        if (
+            self.destination.uri is not None
+            or self.destination.experiment is None
+            or not is_writable
+        ):
+            self.open().result()
+        elif folder.exists():
+            self.open()
+
+    def open(self) -> Future[None]:
+        """Start opening the store, and make it if there is none. The first call does so too."""
+        if self._opened is None:
+            self._opened = self._queue(self._host.open, self.destination)
+            self._queue(self._host.call, calls.warm_up)
+        return self._opened
 
     def send(self, call: Callable[..., Answer], *arguments: Any) -> Future[Answer]:
         """Queue a call. An argument may be the future of an earlier one."""
+        self.open()
         return self._queue(self._host.call, call, *arguments)
 
     def ask(self, call: Callable[..., Answer], *arguments: Any) -> Answer:
@@ -44,7 +60,7 @@ class Tracker:
     def close(self, status: str) -> None:
         """Wait for the queue, and give `status` to every run that is still open."""
         self._thread.shutdown()
-        if self._opened.exception() is None:
+        if self._opened is not None and self._opened.exception() is None:
             try:
                 self._host.call(calls.close, "FAILED" if self.failure else status)
             except Exception as error:

@@ -28,6 +28,9 @@ _CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "s
 _CHARACTER_NAMES |= {"pipe": "|", "double": '"', "single": "'", "none": ""}
 
 
+FILE_OPTIONS = "format", "encoding", "separator", "quote", "escape", "header", "sheet"
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """What the user says of a file's format.

@@ -14,16 +14,18 @@ def chart_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     panels, x = [], spec["x"]
     for title, in_panel in grouped(runs, spec.get("panels", [])).items():
         for y in spec["y"]:
+            # The tables give accuracy in percent, as it was published.
+            scale, label = (100, f"{y}, %") if y.endswith("accuracy") else (1, y)
             series = []
             for name, line in grouped(in_panel, spec.get("series", [])).items():
                 places = [
                     r.describe(x) if isinstance(x, list) else float(r.setting(x)) for r in line
                 ]
-                series.append(Series(name, places, [r.value(y) for r in line], "marked"))
+                series.append(Series(name, places, [scale * r.value(y) for r in line], "marked"))
             if isinstance(x, list):
-                panels.append(Panel(title, y, "", series, "rows"))
+                panels.append(Panel(title, label, "", series, "rows"))
             else:
-                panels.append(Panel(title, x, y, series, x_log=spec.get("log", False)))
+                panels.append(Panel(title, x, label, series, x_log=spec.get("log", False)))
     return [Figure(spec["name"], panels)]
 
 

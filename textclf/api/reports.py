@@ -1,0 +1,153 @@
+"""`textclf compare`, `evaluate` and `audit`, for programs and notebooks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from textclf.api.display import blocks_to_html, to_frame
+from textclf.api.loading import load
+from textclf.api.settings import as_table, plan_for
+from textclf.base.errors import SettingError, suggest
+from textclf.data.predictions import PREDICTION
+from textclf.data.tables.table import FILE_OPTIONS, RawTable, ReadOptions
+from textclf.driver import audit as auditing
+from textclf.driver.evaluate import Columns, EvaluationReport, evaluate_file
+from textclf.evaluation.intervals import Z_95
+from textclf.evaluation.metrics import MAIN_METRICS
+from textclf.inference.predictor import Predictor
+from textclf.reporting.leaderboard import export_table
+from textclf.reporting.page import Page, Table
+from textclf.reporting.tables import blocks_to_text
+from textclf.tracking.boards import boards_of
+
+
+class Evaluation:
+    """What `evaluate` returns. With a baseline, `verdict` is "better", "tie" or "worse"."""
+
+    def __init__(self, report: EvaluationReport) -> None:
+        columns = {}
+        for title, estimates in report.estimates.items():
+            columns[title] = {name: e.value for name, e in estimates.items()}
+            columns[f"{title}_margin"] = {name: Z_95 * e.error for name, e in estimates.items()}
+        self.scores = pd.DataFrame(columns)
+        self.classes = to_frame(report.classes).set_index("class")
+        self.verdict = report.verdict
+        self.difference = report.difference.value if report.difference else None
+        self.p_value = report.difference.p_value if report.difference else None
+        self._blocks = report.blocks
+
+    def __repr__(self) -> str:
+        return blocks_to_text(self._blocks)
+
+    def _repr_html_(self) -> str:
+        return blocks_to_html(self._blocks)
+
+
+class AuditResult:
+    """What `audit` returns: a sentence for each check, and its tables, such as `suspects`."""
+
+    def __init__(self, page: Page) -> None:
+        summary, *sections = page.sections
+        self.findings = {section.title: section.blocks[0] for section in sections}
+        tables = [b for section in sections for b in section.blocks if isinstance(b, Table)]
+        self.tables = {table.name: to_frame(table) for table in tables}
+        self._page, self._summary = page, list(summary.blocks)
+
+    def save(self, path: str | Path) -> None:
+        """Write the page as HTML, with its tables beside it as CSV."""
+        from textclf.reporting.html import write_page  # imports matplotlib
+
+        write_page(self._page, Path(path), prefix=f"{Path(path).stem}-")
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{title}: {finding}" for title, finding in self.findings.items())
+
+    def _repr_html_(self) -> str:
+        return blocks_to_html(self._summary)
+
+
+def compare(
+    *runs: Any, metric: str | None = None, predictions: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
+    """Rank runs by cross-validation, best first.
+
+    Each of `runs` is a result, an id, an experiment's name or a file of another tool's predictions;
+    with none, the latest experiment. `predictions` has more of those, in memory, by name.
+    """
+    if metric is not None and metric not in MAIN_METRICS:
+        raise SettingError(f"There is no metric {metric}. {suggest(metric, MAIN_METRICS)}")
+    names = [str(getattr(run, "run_id", run)) for run in runs]
+    files: list[str | RawTable] = [name for name in names if Path(name).is_file()]
+    tables = [_predictions(given, name) for name, given in (predictions or {}).items()]
+    boards, _ = boards_of([name for name in names if name not in files], metric, files + tables)
+    return to_frame(export_table(boards))
+
+
+def evaluate(
+    model: Any, data: Any, *, against: Any = None, metric: str | None = None, **options: Any
+) -> Evaluation:
+    """Score a model, a result or a reference to one on a path, a DataFrame or (texts, labels).
+
+    `against` is a second model, or another tool's predictions for the same rows. The `options` are
+    the command's: `text`, `label`, `group`, `label_separator`, `encoding` and so on.
+    """
+    of_columns = [field.name for field in fields(Columns)]
+    for name in set(options) - {*of_columns, *FILE_OPTIONS}:
+        raise SettingError(
+            f"There is no option {name}. {suggest(name, [*of_columns, *FILE_OPTIONS])}"
+        )
+    options = {name: tuple(v) if isinstance(v, list) else v for name, v in options.items()}
+    if not isinstance(options.get("text", ()), tuple):
+        options["text"] = (options["text"],)
+    columns = Columns(**{name: options[name] for name in of_columns if name in options})
+    reading = ReadOptions(
+        **{name: options[name] for name in FILE_OPTIONS if name in options}, prefix=""
+    )
+    table = as_table(data, "the data")
+    return Evaluation(
+        evaluate_file(_model(model), table, columns, reading, _baseline(against), metric)
+    )
+
+
+def audit(data: Any, *, test: Any = None, **options: Any) -> AuditResult:
+    """Check a path, a DataFrame or (texts, labels) for what would mislead a model or its score.
+
+    The `options` are the data set's: `text`, `label`, `group`, `encoding` and so on.
+    """
+    plan = plan_for(
+        {"dataset": data, **{f"dataset.{name}": v for name, v in options.items()}}
+        | ({} if test is None else {"test": test})
+    )
+    return AuditResult(auditing.audit(plan, plan.trials[0].dataset.load()).page())
+
+
+def _model(given: Any) -> Predictor:
+    if isinstance(given, str | os.PathLike):
+        return load(os.fspath(given))
+    model = getattr(given, "model_", None) or getattr(given, "model", given)
+    if not isinstance(model, Predictor):
+        raise SettingError(
+            f"A {type(given).__name__} is not a textclf model, or a reference to one."
+        )
+    return model
+
+
+def _baseline(given: Any) -> Predictor | str | RawTable | None:
+    if given is None:
+        return None
+    is_file = isinstance(given, str | os.PathLike) and Path(given).is_file()
+    if is_file or isinstance(given, list | tuple | np.ndarray | pd.Series | pd.DataFrame):
+        return _predictions(given, "the predictions")
+    return _model(given)
+
+
+def _predictions(given: Any, name: str) -> str | RawTable:
+    is_table = isinstance(given, str | os.PathLike | pd.DataFrame)
+    return as_table(given if is_table else {PREDICTION: list(given)}, name)

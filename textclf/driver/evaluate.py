@@ -1,0 +1,118 @@
+"""The work behind `textclf evaluate`: score a model on a labelled file, perhaps against another."""
+
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from textclf.base.errors import SettingError
+from textclf.base.strings import Strings
+from textclf.data.corpus import Corpus, Layout
+from textclf.data.files import to_corpus
+from textclf.data.labelled import read_labelled
+from textclf.data.predictions import flags_of, read_predictions
+from textclf.data.tables.columns import joined
+from textclf.data.tables.table import Column, RawTable, ReadOptions, named_character
+from textclf.evaluation.intervals import Estimate
+from textclf.evaluation.metrics import default_metric
+from textclf.evaluation.outside import LABEL_METRICS, OutsideModel
+from textclf.evaluation.saved_models import Difference, evaluate
+from textclf.inference.predictor import Predictor
+from textclf.reporting import evaluation_page
+from textclf.reporting.page import Block, Table
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the user says of the file's columns. By default they are those of training."""
+
+    text: tuple[Column, ...] = ()
+    label: Column | tuple[Column, ...] | None = None
+    group: Column | None = None
+    label_separator: str | None = None
+    keep_label_case: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class EvaluationReport:
+    """The scores, and with a baseline the `verdict`: better, tie or worse."""
+
+    blocks: list[Block]
+    estimates: dict[str, dict[str, Estimate]]
+    classes: Table
+    difference: Difference | None = None
+    verdict: str | None = None
+
+
+def evaluate_file(
+    model: Predictor,
+    given: str | RawTable,
+    columns: Columns,
+    reading: ReadOptions,
+    baseline: Predictor | str | RawTable | None = None,
+    metric: str | None = None,
+) -> EvaluationReport:
+    """Score the model. The `baseline` is another model, or a table of some tool's predictions."""
+    saved = [model, baseline] if isinstance(baseline, Predictor) else [model]
+    corpus, texts, layout = _read(saved, given, columns, reading)
+    models: list[Predictor | OutsideModel] = [*saved]
+    has_labels_only = isinstance(baseline, str | RawTable)
+    if isinstance(baseline, str | RawTable):
+        models.append(_outside_model(baseline, corpus, layout, model.multilabel))
+        texts.append(corpus.texts)
+    result = evaluate(models, texts, corpus, layout.keep_label_case)
+    blocks = evaluation_page.score_blocks(corpus, result, has_labels_only)
+    estimates = evaluation_page.estimates_of(result, has_labels_only)
+    classes = evaluation_page.classes_table(result)
+    if baseline is None:
+        return EvaluationReport([*blocks, classes], estimates, classes)
+
+    metric = metric or default_metric(model.multilabel)
+    usable = LABEL_METRICS if has_labels_only else tuple(result.scored[0].influences)
+    if metric not in usable:
+        raise SettingError(f"These cannot be compared by {metric}. Use {' or '.join(usable)}.")
+    of_model, of_baseline = result.on_new_rows or result.scored
+    difference = Difference.of(of_model, of_baseline, metric)
+    is_unproven = difference.verdict == "better" and not result.on_new_rows
+    blocks += evaluation_page.comparison_blocks(result, metric, difference)
+    return EvaluationReport(
+        blocks, estimates, classes, difference, "tie" if is_unproven else difference.verdict
+    )
+
+
+def _read(
+    models: list[Predictor], given: str | RawTable, columns: Columns, reading: ReadOptions
+) -> tuple[Corpus, list[Strings], Layout]:
+    """Each model reads its own text columns: on another's, a baseline would be easy to beat."""
+    layouts = [model.layout or Layout(("text",), "label") for model in models]
+    by_model = [columns.text or layout.text for layout in layouts]
+    separator = columns.label_separator
+    layout = Layout(
+        tuple(dict.fromkeys(chain(*by_model))),
+        layouts[0].label if columns.label is None else columns.label,
+        named_character(separator) if separator else layouts[0].label_separator,
+        columns.keep_label_case or any(layout.keep_label_case for layout in layouts),
+    )
+    reading = replace(reading, known_labels=models[0].classes, or_text_column=not columns.text)
+    apart = {repr(name): name for name in layout.text if len(set(by_model)) > 1}
+    grouping = {} if columns.group is None else {"group": columns.group}
+    name = given if isinstance(given, str) else given.source
+    rows = read_labelled(given, name, layout, apart | grouping, reading)
+    corpus = to_corpus([rows], reading)
+    if not apart:
+        return corpus, [corpus.texts] * len(models), layout
+    texts = [joined([rows.extras[repr(name)] for name in names]) for names in by_model]
+    return corpus, texts, layout
+
+
+def _outside_model(
+    given: str | RawTable, corpus: Corpus, layout: Layout, multilabel: bool
+) -> OutsideModel:
+    rows = range(len(corpus.texts))
+    truth = [[corpus.labels[code] for code in corpus.targets.of_row(row)] for row in rows]
+    keep_case = layout.keep_label_case
+    predicted = read_predictions(
+        given, corpus.row_numbers, truth, multilabel, layout.label_separator, keep_case
+    )
+    chosen, classes = flags_of(predicted, keep_case)
+    if not classes:
+        raise SettingError("The predictions have no label at all.")
+    return OutsideModel(chosen, tuple(classes), multilabel)

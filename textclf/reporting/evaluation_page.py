@@ -1,0 +1,88 @@
+"""The report of `textclf evaluate`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from textclf.data.corpus import Corpus
+from textclf.evaluation.intervals import Z_95, Estimate
+from textclf.evaluation.outside import LABEL_METRICS
+from textclf.evaluation.saved_models import Difference, Evaluated
+from textclf.reporting.page import Block, Table
+from textclf.reporting.run_page import class_table
+from textclf.reporting.summary import score_table
+
+TITLES = "model", "baseline"
+_WORDING = {"tie": "ties with", "better": "is better than", "worse": "is worse than"}
+
+
+def estimates_of(result: Evaluated, has_labels_only: bool) -> dict[str, dict[str, Estimate]]:
+    """Each model's scores. A baseline that has labels only has none that need probabilities."""
+    columns = {
+        title: scored.estimates for title, scored in zip(TITLES, result.scored, strict=False)
+    }
+    if has_labels_only:
+        columns["baseline"] = {
+            name: estimate if name in LABEL_METRICS else Estimate(np.nan, np.nan)
+            for name, estimate in columns["baseline"].items()
+        }
+    return columns
+
+
+def score_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> list[Block]:
+    """What was read, and how the models score on it."""
+    blocks: list[Block] = [*map(str, corpus.accounts), *corpus.notes]
+    for title, unknown in zip(TITLES, result.unknown, strict=False):
+        if unknown:
+            blocks.append(
+                f"The {title} lacks these labels, so their rows count as errors: "
+                f"{', '.join(unknown)}."
+            )
+    table = score_table(estimates_of(result, has_labels_only))
+    return [*blocks, "", table, *_on_training_rows(result), ""]
+
+
+def classes_table(result: Evaluated) -> Table:
+    """The model's scores for each class."""
+    return replace(class_table(result.labels, {"": result.scored[0]}), shown=None)
+
+
+def comparison_blocks(result: Evaluated, metric: str, difference: Difference) -> list[Block]:
+    """The paired test's verdict, and the classes that got worse."""
+    if difference.verdict == "better" and not result.on_new_rows:
+        return ["The model scores higher, but rows that were trained on cannot show it better."]
+    change = (
+        f"{difference.value:+.4f} ± {Z_95 * difference.error:.4f}, p = {difference.p_value:.2g}"
+    )
+    verdict = f"The model {_WORDING[difference.verdict]} the baseline: {metric} {change}."
+    return [verdict, *_worse_classes(result)]
+
+
+def _on_training_rows(result: Evaluated) -> list[Block]:
+    count = np.count_nonzero(result.trained_on)
+    if not count:
+        return []
+    if not result.on_new_rows:
+        return ["WARNING: every row was trained on, so these scores will not hold on new texts."]
+    accuracies = " and ".join(
+        f"{scored.values['accuracy']:.4f} for the {title}"
+        for title, scored in zip(TITLES, result.on_new_rows, strict=False)
+    )
+    used = " Only those are compared." if len(result.scored) > 1 else ""
+    return [
+        f"{count:,} rows ({result.trained_on.mean():.1%}) have a text that was trained on. On the "
+        f"others, accuracy is {accuracies}.{used}"
+    ]
+
+
+def _worse_classes(result: Evaluated) -> list[Block]:
+    new, old = (scored.by_class for scored in result.on_new_rows or result.scored)
+    change = new["f1"] - old["f1"]
+    rows = [
+        [result.labels[k], int(new["support"][k]), old["f1"][k], new["f1"][k], change[k]]
+        for k in np.argsort(change, kind="stable")
+        if change[k] < 0
+    ]
+    if not rows:
+        return ["No class has a lower F1."]
+    return ["", Table(["class that got worse", "rows", "baseline F1", "model F1", "change"], rows)]
