@@ -1,6 +1,7 @@
 import re
 import shutil
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import textclf
 from tests.helpers import artifacts, finish, runs, start, tickets, wait_until
+from tests.servers import ADMIN, server_with_sign_in
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -23,16 +25,43 @@ FLAGS = [
 ]
 
 
-@pytest.fixture
-def page():
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
+# A stock Firefox is driven by WebDriver BiDi, which cannot emulate these.
+NO_EMULATION = dict.fromkeys(
+    ["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null"
+)
+
+
+@contextmanager
+def opened(browser_name, **options):
+    if browser_name == "firefox" and not FIREFOX:
+        pytest.skip("needs firefox-esr on the PATH")
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        page = browser.new_page(viewport={"width": 2200, "height": 1200})
+        if browser_name == "firefox":
+            offline = {
+                "network.dns.disabled": True,
+                "datareporting.policy.dataSubmissionEnabled": False,
+            }
+            browser = driver.firefox.launch(
+                channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs=offline
+            )
+        else:
+            browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        page = browser.new_page(viewport={"width": 2200, "height": 1200}, **NO_EMULATION, **options)
         page.route(re.compile(r"https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
         page.set_default_timeout(60_000)
         playwright.expect.set_options(timeout=60_000)
         yield page
         browser.close()
+
+
+@pytest.fixture
+def page(request):
+    with opened(getattr(request, "param", "chromium")) as page:
+        yield page
+
+
+in_both_browsers = pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
 
 
 def column(page, name):
@@ -42,9 +71,10 @@ def column(page, name):
     return [float(text) for _, text in sorted(cells) if text]
 
 
+@in_both_browsers
 def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(trained, page):
     finish("sweep", "model.C=0.01,100,3")
-    process = start("ui")
+    process = start("ui", "--port", 0)
     try:
         link = next(line.split()[1] for line in process.stdout if line.startswith("Open"))
         assert link.startswith("http://127.0.0.1:")
@@ -53,7 +83,12 @@ def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(tr
             playwright.expect(page.get_by_role("link", name=name, exact=True)).to_be_visible()
         accuracies = sorted(run.data.metrics["cv/accuracy"] for run in runs())
         wait_until(lambda: column(page, "cv/accuracy") == pytest.approx(accuracies[::-1], abs=1e-3))
-        playwright.expect(page.locator('.ag-header-cell[col-id$="model.C`"]')).to_have_count(1)
+        page.reload()
+        page.get_by_role("link", name="sweep: grid on sample").click()
+        playwright.expect(page.get_by_text("Winner:").get_by_role("link")).to_have_text("C=100")
+        page.go_back()
+        for name in "model.C", "cv/auroc":
+            playwright.expect(page.locator(f'.ag-header-cell[col-id$="{name}`"]')).to_have_count(1)
         page.locator(".ag-header-cell").get_by_text("cv/accuracy").click()
         wait_until(lambda: column(page, "cv/accuracy") == pytest.approx(accuracies, abs=1e-3))
 
@@ -63,8 +98,12 @@ def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(tr
         page.get_by_role("button", name="Compare").click()
         playwright.expect(page.get_by_text("Comparing 2 Runs").first).to_be_visible()
 
+        page.goto(f"{link}?charts")
+        for title in "Scores and curves", "model.C vs. cv/accuracy", "val/loss":
+            playwright.expect(page.get_by_text(title).first).to_be_attached()
+
         run = runs()[0].info
-        base = f"{link.partition('/#')[0]}/#/experiments/{run.experiment_id}/runs/{run.run_id}"
+        base = f"{link.rpartition('/')[0]}/#/experiments/{run.experiment_id}/runs/{run.run_id}"
         page.goto(f"{base}/model-metrics")
         page.get_by_placeholder("Search metric charts").fill("train/loss")
         line = page.locator('[data-testid="experiment-view-compare-runs-card"] path.js-line').first
@@ -90,6 +129,39 @@ def test_the_report_is_self_contained_and_escapes_users_text(trained, page, clas
     )
     assert page.locator("script, b").count() == 0 and markup in page.inner_text("body")
     assert (
-        page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 4
+        page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 6
     )
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    for width in 865, 390:
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("[...document.images].every(i => i.width > 0.79 * i.naturalWidth)")
+        assert page.get_by_text("accuracy: 0.").bounding_box()["y"] < 250
+    hidden = "[...document.querySelectorAll('table')].filter(t => t.offsetWidth > 390).length"
+    assert page.evaluate(hidden) == 0
+
+
+def test_runs_on_different_data_are_not_ranked_together(trained, page):
+    textclf.train(dataset=tickets(), model="majority")
+    process = start("ui", "--port", 0)
+    try:
+        page.goto(next(line.split()[1] for line in process.stdout if line.startswith("Open")))
+        playwright.expect(page.get_by_text("Group: ")).to_have_count(2)
+        playwright.expect(page.get_by_role("link", name="majority on")).to_be_visible()
+    finally:
+        process.send_signal(signal.SIGTERM)
+        process.wait(30)
+
+
+def test_the_view_of_a_server_with_sign_in_can_be_kept(tmp_path, monkeypatch):
+    credentials = dict(zip(["username", "password"], ADMIN, strict=True))
+    with (
+        server_with_sign_in(tmp_path) as port,
+        opened("chromium", http_credentials=credentials) as page,
+    ):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{':'.join(ADMIN)}@127.0.0.1:{port}")
+        finish("train", "model=mnb")
+        page.goto(next(line.split()[1] for line in finish("ui").splitlines() if "Open" in line))
+        page.get_by_role("button", name="Override saved view").first.click()
+        page.reload()
+        playwright.expect(page.locator('.ag-header-cell[col-id$="cv/auroc`"]')).to_have_count(1)

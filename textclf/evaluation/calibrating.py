@@ -24,6 +24,8 @@ _CURVE_ROWS = 20_000
 _NEARLY_ALL = 0.95
 _OFFSET_CELLS, _OFFSET_STEPS = 1_000_000, 12
 _CHANCE = 2.0  # variances; a class that misses its size by less has no offset of its own
+_SIGNIFICANT = 2.0  # standard errors
+_BONUSES = np.linspace(0, 4, 17)
 _DOUBTS = np.r_[0, np.geomspace(1e-5, 0.1, 16, endpoint=False), np.linspace(0.1, 1, 10)]
 
 
@@ -97,10 +99,14 @@ class Calibrator:
         return Calibration(full, offsets)
 
     def completed(self, flags: Array, calibration: Calibration) -> Calibration:
-        """With what is fitted once the weights are known: offsets, the doubt and the curve."""
+        """With what is fitted once the weights are known: offsets, bonus, doubt and curve."""
         if not flags.any():
             return calibration
         if self._sizes_hold and not self.multilabel:
+            calibration = self._with_class_offsets(flags, calibration)
+        if calibration.keeps_label and not self.multilabel:
+            calibration = self._with_bonus(flags, calibration)
+        if calibration.bonus and self._sizes_hold:
             calibration = self._with_class_offsets(flags, calibration)
         calibration = self._with_doubt(flags, calibration)
         return calibration if self.multilabel else self._with_curve(flags, calibration)
@@ -129,6 +135,8 @@ class Calibrator:
             flags, calibration, max(_OFFSET_CELLS // classes, _FEWEST_ROWS)
         )
         scores = calibration.of_members(np.flatnonzero(calibration.weights)).combine(logits)
+        if calibration.bonus:
+            scores[np.arange(len(scores)), logits[0].argmax(axis=1)] += calibration.bonus
         scores = (scores - row_max(scores)[:, None]).astype(np.float32)
         was_learnt = (np.array(logits)[:, truth] > IMPOSSIBLE / 2).all(axis=0)
         odds, sizes = np.exp(np.maximum(scores[was_learnt], -40)), truth[was_learnt].sum(axis=0)
@@ -150,6 +158,21 @@ class Calibrator:
             shifts += np.clip((misses - shifts / spreads) / (variances + 1 / spreads) / 2, -1, 1)
             misses, variances = misses_and_variances(shifts)
         return replace(calibration, offsets=calibration.offsets + shifts)
+
+    def _with_bonus(self, flags: Array, calibration: Calibration) -> Calibration:
+        """Where the offsets overrule the model's own label, it is often right more than they allow.
+
+        The bonus is the shift of that label's log odds which makes those rows' confidence hold.
+        """
+        decided, truth = self.decide(flags, calibration)
+        is_overruled = decided.confidence < row_max(decided.probabilities)
+        claimed = np.clip(decided.confidence[is_overruled], 1e-6, 0.5)
+        right = truth[decided.chosen][is_overruled].sum()
+        if right - claimed.sum() < _SIGNIFICANT * np.sqrt(claimed @ (1 - claimed) + 1):
+            return calibration
+        log_odds = np.log(claimed / (1 - claimed))
+        expected = [sigmoid(log_odds + bonus).sum() for bonus in _BONUSES]
+        return replace(calibration, bonus=float(np.interp(right, expected, _BONUSES)))
 
     def _with_doubt(self, flags: Array, calibration: Calibration) -> Calibration:
         """The posterior mean of the doubt, so a few rows cannot make a model sure."""
@@ -179,9 +202,13 @@ class Calibrator:
 
     def _with_curve(self, flags: Array, calibration: Calibration) -> Calibration:
         decided, truth = self.decide(flags, calibration)
-        others = np.einsum("ij,ij->i", decided.probabilities, ~decided.chosen) / decided.confidence
+        probabilities = decided.probabilities
+        winners = np.arange(len(truth)), probabilities.argmax(axis=1)
+        of_winners = probabilities[winners]
+        probabilities[winners] = 0
+        others = probabilities.sum(axis=1) / of_winners
         features = np.c_[winner_log_odds(others), np.ones(len(others))]
-        right, identity = truth[decided.chosen], np.array([1.0, 0.0])
+        right, identity = truth[winners], np.array([1.0, 0.0])
         # From a flat start, Newton's steps on a logistic loss do not overshoot.
         curve = np.zeros(2)
         for _ in range(20):

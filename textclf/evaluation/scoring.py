@@ -73,7 +73,8 @@ def by_probability(calibrator: Calibrator, flags: Array, start: Calibration | No
 
 def by_model(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
     """Fit a calibration that leaves each row the model's own label."""
-    return replace(by_probability(calibrator, flags, start), keeps_label=not calibrator.multilabel)
+    fitted = replace(calibrator.fit(flags, start=start), keeps_label=not calibrator.multilabel)
+    return calibrator.completed(flags, fitted)
 
 
 def raw(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:

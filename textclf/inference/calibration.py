@@ -40,6 +40,7 @@ class Calibration:
     priors: Array | None = None
     preference: Array | None = None  # added to the logits that choose the label, and to no other
     keeps_label: bool = False  # the label is the member's own, whichever class is most probable
+    bonus: float = 0.0  # added to the logit of the member's own label
     doubt: float = 0.0  # the share of each probability that is taken from `priors`
     curve: Array | None = None  # slope and intercept, on the most probable class's log odds
 
@@ -65,6 +66,8 @@ class Calibration:
         labels = scores.argmax(axis=1) if self.keeps_label else None
         if self.offsets is not None:
             scores += self.offsets
+        if self.bonus:
+            scores[rows, labels] += self.bonus
         if self.preference is not None:
             labels = (scores + self.preference).argmax(axis=1)
         probabilities = self._doubted(_softmax(scores))

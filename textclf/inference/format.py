@@ -60,6 +60,7 @@ _KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "priors": "priors",
             "preference": "preference",
             "keeps_label": "keeps_label",
+            "bonus": "bonus",
             "doubt": "doubt",
             "curve": "curve",
         },

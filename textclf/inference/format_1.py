@@ -8,7 +8,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
 
     Its most probable class is its label, as it always was.
     """
-    added = {"priors": None, "preference": None, "keeps_label": False, "doubt": 0.0}
+    added = {"priors": None, "preference": None, "keeps_label": False, "bonus": 0.0, "doubt": 0.0}
     coverage = model["coverage"] and model["coverage"] | {"design_effect": 1.0}
     return model | {
         "members": [_member(member) for member in model["members"]],

@@ -37,6 +37,8 @@ def validate(model: TrainedModel) -> None:
     ):
         if array is not None:
             _array(array, "f8", size)
+    has_bonus = calibration.bonus != 0
+    _require(0 <= calibration.bonus < 100 and calibration.keeps_label >= has_bonus, "the bonus")
     _require(type(calibration.doubt) is float and 0 <= calibration.doubt < 1, "the doubt")
     _require(type(calibration.keeps_label) is bool, "the calibration")
     if model.training_texts is not None:

@@ -21,6 +21,7 @@ CONVERGED, MAX_ITER, STALLED = "converged", "max_iter", "stalled"
 GRAD_CHANGE, LOSS_CHANGE, VALIDATION_ROSE = "grad_change", "loss_change", "validation_loss"
 _SINGLE_PRECISION_LIMIT = 1e-6  # a tighter tolerance is below the rounding of float32
 _EXPLOSION, _MOST = 1e6, 0.5
+_SETTLING = 10  # times the threshold
 
 
 class DivergedError(TextclfError):
@@ -221,5 +222,7 @@ class _Monitor:
     def _changed_less(self, curve: str, percent: float) -> bool:
         if not percent or not self.iteration:
             return False
-        old, new = self.curves[curve][-2:]
-        return abs(new - old) * 100 < percent * old
+        values = np.array(self.curves[curve][-3:])
+        changes, allowed = np.abs(np.diff(values)), percent / 100 * values[:-1]
+        # A curve that swings can meet its last value by chance, right after a large change.
+        return bool(changes[-1] < allowed[-1] and changes[0] < _SETTLING * allowed[0])

@@ -7,6 +7,7 @@ import numpy as np
 
 from textclf.evaluation.comparison import Board, Entry, Standing, varying
 from textclf.evaluation.intervals import Z_95
+from textclf.evaluation.selection import CONTENDERS
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
 from textclf.reporting.tables import blocks_to_markdown, markdown_text
 
@@ -45,11 +46,12 @@ def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
 
 def description(boards: Sequence[Board], experiment_id: str) -> str:
     """What MLflow shows at the top of a sweep's page, as Markdown."""
-    parts = ["A sweep, and not a trial: its scores are its winner's, allowing for the choice."]
+    parts = []
     for board in boards:
         path = f"#/experiments/{experiment_id}/runs/{board.best.run_id}"
         parts.append(f"**Winner: [{markdown_text(board.best.name)}]({path})**")
         parts.append(blocks_to_markdown([*_findings(board), _table(board, _ROWS_DESCRIBED)]))
+    parts.append("This run is the sweep. Its scores are its winner's, allowing for the choice.")
     return "\n\n".join(parts)
 
 
@@ -99,8 +101,9 @@ def _findings(board: Board) -> list[Block]:
         settings = (
             f"{key}={_brief(cheapest.params[key])}" for key in keys if key in cheapest.params
         )
+        at_least = "At least " if len(board.standings) > ties + 1 == CONTENDERS else ""
         blocks.append(
-            f"{ties} run{'s tie' if ties > 1 else ' ties'} with the best. Of these and the best, "
+            f"{at_least}{ties} run{'s tie' if ties > 1 else ' ties'} with the best. Of these and the best, "
             f"the cheapest is {cheapest.run_id[:_SHORT_ID]}: {' '.join(settings)}."
         )
     expected = board.expected.get(board.metric)

@@ -20,6 +20,7 @@ class Table:
     rows: Sequence[Sequence[Any]]
     name: str = ""
     shown: int | None = None
+    in_file_only: Sequence[str] = ()  # columns for which a page has no room
 
 
 @dataclass(frozen=True, eq=False)

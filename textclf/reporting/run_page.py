@@ -76,7 +76,8 @@ def class_table(labels: Sequence[str], parts: dict[str, ScoredPredictions | None
         [label, *(values[k] if k < len(values) else None for values in columns.values())]
         for k, label in enumerate(labels)
     ]
-    return Table(["class", *columns], rows, "per_class", _CLASSES_LISTED)
+    minor = [name for name in columns if name.endswith((" expected", " auroc"))]
+    return Table(["class", *columns], rows, "per_class", _CLASSES_LISTED, minor)
 
 
 def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:

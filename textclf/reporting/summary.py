@@ -96,7 +96,7 @@ def scores(result: TrialResult, board: Board | None = None) -> list[Block]:
     blocks: list[Block] = [score_table(columns)]
     if result.cv is not None and not result.is_baseline:
         blocks += _never_predicted(result.cv, result.corpus)
-        blocks += _better_by_probability(result.cv, result)
+        blocks += better_by_probability(result.cv, result)
     if result.test is not None:
         blocks += _without_copies(result.test, result.folds.overlap)
     return blocks
@@ -125,7 +125,7 @@ def _never_predicted(cv: ScoredPredictions, corpus: Corpus) -> list[Block]:
     ]
 
 
-def _better_by_probability(cv: ScoredPredictions, result: TrialResult) -> list[Block]:
+def better_by_probability(cv: ScoredPredictions, result: TrialResult) -> list[Block]:
     """Says so if the most probable class is significantly more often right than the model's own."""
     if not result.fold_calibration.keeps_label:
         return []

@@ -96,4 +96,5 @@ def without_empty_columns(table: Table) -> Table:
     """The rows that are shown, without the columns that are blank in all of them."""
     rows = table.rows[: table.shown]
     kept = [k for k in range(len(table.header)) if any(show(row[k]) for row in rows)]
+    kept = [k for k in kept if table.header[k] not in table.in_file_only]
     return Table([table.header[k] for k in kept], [[row[k] for k in kept] for row in rows])

@@ -65,6 +65,9 @@ def _doubts(result: TrialResult, cv: Estimate | None, test: Estimate | None) -> 
 
 def _next_step(result: TrialResult) -> str:
     trial = result.trial
+    better_rule = summary.better_by_probability(result.cv, result) if result.cv else []
+    if better_rule:
+        return f"Next: {better_rule[0]}"
     if not isinstance(trial, AutoTrial):
         return "Next: try model=auto, which tunes and blends models, and read the worst errors."
     if not any(fits.trial.learner.is_pretrained for fits in result.members):

@@ -22,6 +22,8 @@ const isTheirs = one => !one.uuid.startsWith("textclf");
 for (const list of ["compareRunCharts", "compareRunSections"])
   state[list] = [...ours[list], ...(theirs[list] || []).filter(isTheirs)];
 localStorage.setItem(key, JSON.stringify(state));
+// The assistant's panel would open by itself, and cover the scores.
+localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true");
 const order = new URLSearchParams({orderByKey: ours.orderByKey, orderByAsc: ours.orderByAsc});
 const mode = location.search === "?charts" ? "CHART" : "TABLE";
 location.replace(`${view.path}&${order}&compareRunsMode=${mode}`);

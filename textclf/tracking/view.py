@@ -16,7 +16,8 @@ _VIEW = "textclf"
 _VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 _MODE = "workflowType=machine_learning"  # without it, the UI opens on its page for traces
 _RUNS_READ, _SETTINGS_SHOWN, _SETTINGS_CHARTED = 300, 6, 3
-_NAME_COLUMN, _NAME_WIDTH = "attributes.`Run Name`", 380
+_NAME_COLUMN, _DATA_COLUMN = "attributes.`Run Name`", "attributes.`Dataset`"
+_NAME_WIDTH = 380
 
 
 def run_link(uri: str, experiment: str, run_id: str) -> str | None:
@@ -55,12 +56,11 @@ def view_of(history: History, experiment: str) -> View:
     scores = [name for name in dict.fromkeys(wanted) if counts[name]]
     varied = varying([trial.params for trial in trials])
     varied = [key for key in varied if not key.startswith("dataset")][:_SETTINGS_SHOWN]
+    settings = list(dict.fromkeys(["model", "vectorizer", *varied]))
+    columns = [*_columns("metrics", scores), *_columns("params", settings), _DATA_COLUMN]
     state: dict[str, Any] = {
-        "selectedColumns": [
-            *_columns("attributes", ["Dataset"]),
-            *_columns("metrics", scores),
-            *_columns("params", list(dict.fromkeys(["model", "vectorizer", *varied]))),
-        ],
+        "selectedColumns": columns,
+        "columnOrder": [_NAME_COLUMN, *columns],
         "orderByKey": _columns("metrics", [score])[0],
         "orderByAsc": metric in LOWER_IS_BETTER,
         "columnWidths": {_NAME_COLUMN: _NAME_WIDTH},
