@@ -10,6 +10,7 @@ import pytest
 import textclf
 from tests.helpers import artifacts, finish, runs, start, tickets, wait_until
 from tests.servers import ADMIN, server_with_sign_in
+from textclf.tracking.server import free_port
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -26,28 +27,13 @@ FLAGS = [
 
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
-# A stock Firefox is driven by WebDriver BiDi, which cannot emulate these.
-NO_EMULATION = dict.fromkeys(
-    ["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null"
-)
 
 
 @contextmanager
-def opened(browser_name, **options):
-    if browser_name == "firefox" and not FIREFOX:
-        pytest.skip("needs firefox-esr on the PATH")
+def opened(**options):
     with playwright.sync_playwright() as driver:
-        if browser_name == "firefox":
-            offline = {
-                "network.dns.disabled": True,
-                "datareporting.policy.dataSubmissionEnabled": False,
-            }
-            browser = driver.firefox.launch(
-                channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs=offline
-            )
-        else:
-            browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        page = browser.new_page(viewport={"width": 2200, "height": 1200}, **NO_EMULATION, **options)
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        page = browser.new_page(viewport={"width": 2200, "height": 1200}, **options)
         page.route(re.compile(r"https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
         page.set_default_timeout(60_000)
         playwright.expect.set_options(timeout=60_000)
@@ -56,12 +42,9 @@ def opened(browser_name, **options):
 
 
 @pytest.fixture
-def page(request):
-    with opened(getattr(request, "param", "chromium")) as page:
+def page():
+    with opened() as page:
         yield page
-
-
-in_both_browsers = pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
 
 
 def column(page, name):
@@ -71,7 +54,6 @@ def column(page, name):
     return [float(text) for _, text in sorted(cells) if text]
 
 
-@in_both_browsers
 def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(trained, page):
     finish("sweep", "model.C=0.01,100,3")
     process = start("ui", "--port", 0)
@@ -157,7 +139,7 @@ def test_the_view_of_a_server_with_sign_in_can_be_kept(tmp_path, monkeypatch):
     credentials = dict(zip(["username", "password"], ADMIN, strict=True))
     with (
         server_with_sign_in(tmp_path) as port,
-        opened("chromium", http_credentials=credentials) as page,
+        opened(http_credentials=credentials) as page,
     ):
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{':'.join(ADMIN)}@127.0.0.1:{port}")
         finish("train", "model=mnb")
@@ -165,3 +147,28 @@ def test_the_view_of_a_server_with_sign_in_can_be_kept(tmp_path, monkeypatch):
         page.get_by_role("button", name="Override saved view").first.click()
         page.reload()
         playwright.expect(page.locator('.ag-header-cell[col-id$="cv/auroc`"]')).to_have_count(1)
+
+
+@pytest.mark.skipif(not FIREFOX, reason="needs firefox-esr on the PATH")
+@pytest.mark.filterwarnings("ignore")
+def test_firefox_keeps_the_view_and_draws_the_report(trained):
+    """By Marionette, since Playwright drives only its own build of Firefox."""
+    marionette = pytest.importorskip("marionette_driver.marionette")
+    offline = {"network.dns.disabled": True, "toolkit.telemetry.enabled": False}
+    process = start("ui", "--port", 0)
+    firefox = marionette.Marionette(bin=FIREFOX, port=free_port(0), headless=True, prefs=offline)
+    try:
+        firefox.start_session()
+        firefox.navigate(next(line.split()[1] for line in process.stdout if "Open" in line))
+        has_column = "return !!document.querySelector('.ag-header-cell[col-id*=accuracy]')"
+        wait_until(lambda: "orderByKey" in firefox.get_url())
+        wait_until(lambda: firefox.execute_script(has_column))
+        firefox.refresh()
+        wait_until(lambda: firefox.execute_script(has_column))
+        firefox.navigate((artifacts(runs()[-1]) / "report.html").resolve().as_uri())
+        widths = firefox.execute_script("return [...document.images].map(i => i.naturalWidth)")
+        assert len(widths) == 6 and min(widths) > 100
+    finally:
+        firefox.cleanup()
+        process.send_signal(signal.SIGTERM)
+        process.wait(30)

@@ -71,9 +71,12 @@ def test_a_sweep_logs_each_trial_and_goes_on_past_a_failure(trained, command):
     board = read_csv(artifacts(parent) / "leaderboard.csv")
     with_model = [run.info.run_id for run in trials if (artifacts(run) / "report.html").exists()]
     assert with_model == [board[0]["run_id"]] and len(board) == 2
-    assert {"convergence.svg", "score_by_setting.svg", "score_against_time.svg"} == {
-        p.name for p in (artifacts(parent) / "figures").iterdir()
-    }
+    assert {
+        "convergence.svg",
+        "convergence-2.svg",
+        "score_by_setting.svg",
+        "score_against_time.svg",
+    } == {p.name for p in (artifacts(parent) / "figures").iterdir()}
     assert (
         textclf.load(parent.info.run_id).predict_proba(["refund"])
         == textclf.load("best").predict_proba(["refund"])

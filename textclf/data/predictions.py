@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
 from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells
+from textclf.data.tables.columns import as_strings, blank
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.table import RawTable, ReadOptions, Wanted, texts_of
 
@@ -30,7 +32,8 @@ def read_predictions(
     The table has a column `prediction`, and is in the rows' order unless a column `row` numbers
     them. A column `label` must agree with the truth, which catches a file in another order.
     """
-    tables = list(read_tables(given, Wanted(((LABEL, PREDICTION),)), _OPTIONS))
+    wanted = Wanted(((LABEL, PREDICTION),))
+    tables = [_without_empty_rows(table) for table in read_tables(given, wanted, _OPTIONS)]
     source = given if isinstance(given, str) else given.source
     if not (tables and tables[0].has(PREDICTION)):
         raise DataError(f"{source} needs a column named {PREDICTION}.")
@@ -61,6 +64,14 @@ def flags_of(rows: Sequence[Sequence[str]], keep_case: bool = False) -> tuple[Ar
     for row, labels in enumerate(rows):
         flags[row, [column_of[label] for label in labels]] = True
     return flags, list(names.values())
+
+
+def _without_empty_rows(table: RawTable) -> RawTable:
+    """In a table of one column, an empty row is an empty prediction, and stays."""
+    if len(table.names) < 2 or any(pa.types.is_nested(column.type) for column in table.columns):
+        return table
+    is_empty = np.logical_and.reduce([blank(as_strings(column)) for column in table.columns])
+    return table.take(np.flatnonzero(~is_empty))
 
 
 def _places(tables: list[RawTable], row_numbers: Array, source: str) -> Array:

@@ -8,6 +8,7 @@ from textclf.data.corpus import Corpus
 from textclf.evaluation.intervals import Z_95, Estimate
 from textclf.evaluation.outside import LABEL_METRICS
 from textclf.evaluation.saved_models import Difference, Evaluated
+from textclf.reporting.data_summary import some_names
 from textclf.reporting.page import Block, Table
 from textclf.reporting.run_page import class_table
 from textclf.reporting.summary import score_table
@@ -38,6 +39,12 @@ def score_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> li
                 f"The {title} lacks these labels, so their rows count as errors: "
                 f"{', '.join(unknown)}."
             )
+    if has_labels_only:
+        by_class = result.scored[1].by_class
+        strays = np.flatnonzero((by_class["predicted"] > 0) & (by_class["support"] == 0))
+        if len(strays):
+            names = some_names([result.labels[k] for k in strays])
+            blocks.append(f"The baseline predicts labels that no row has: {names}.")
     table = score_table(estimates_of(result, has_labels_only))
     return [*blocks, "", table, *_on_training_rows(result), ""]
 

@@ -103,7 +103,8 @@ def _findings(board: Board) -> list[Block]:
         )
         at_least = "At least " if len(board.standings) > ties + 1 == CONTENDERS else ""
         blocks.append(
-            f"{at_least}{ties} run{'s tie' if ties > 1 else ' ties'} with the best. Of these and the best, "
+            f"{at_least}{ties} run{'s tie' if ties > 1 else ' ties'} with the best. "
+            "Of these and the best, "
             f"the cheapest is {cheapest.run_id[:_SHORT_ID]}: {' '.join(settings)}."
         )
     expected = board.expected.get(board.metric)
