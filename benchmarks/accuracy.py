@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 from benchmarks import corpora
 from benchmarks.harness import ROOT, Workspace, workspace
 from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
-from textclf.reporting.figures import to_svg
+from textclf.reporting.figures import to_svgs, width_of
 from textclf.reporting.page import Figure, Panel, Series
 
 HEADER = (
@@ -40,7 +40,20 @@ def accuracy() -> Iterator[str]:
             shown = [f"{100 * score:.1f} in {seconds:.0f} s" for score, seconds in cells]
             yield f"| {name} | {' | '.join([*shown, ''][:5])} |"
             panels.append(_panel(name, cells))
-    (ROOT / "docs" / "accuracy.svg").write_text(to_svg(Figure("accuracy", panels)), "utf-8")
+    (ROOT / "docs" / "accuracy.svg").write_text(
+        _in_a_grid(to_svgs(Figure("accuracy", panels))), "utf-8"
+    )
+
+
+def _in_a_grid(plots: list[str], across: int = 3) -> str:
+    """One SVG that holds these, in square cells."""
+    side, down = max(map(width_of, plots)), -(-len(plots) // across)
+    cells = [
+        f'<svg x="{side * (n % across)}" y="{side * (n // across)}"{plot.partition("<svg")[2]}'
+        for n, plot in enumerate(plots)
+    ]
+    size = f'width="{side * across}" height="{side * down}"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {size}>{"".join(cells)}</svg>'
 
 
 def _panel(name: str, cells: list[tuple[float, float]]) -> Panel:

@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 import textclf
 from benchmarks import corpora
 from benchmarks.harness import Row, best_time, workspace
-from benchmarks.stages import learner
+from textclf.api.settings import plan_for
 
 
 def for_fasttext(text: str) -> str:
@@ -49,7 +49,7 @@ def reading() -> Iterator[Row]:
             engine_kwargs={"options": {"strings_to_urls": False, "strings_to_formulas": False}},
         )
         for path, peer, goal in (table, pd.read_csv, 0.5), (sheet, pd.read_excel, 3):
-            dataset = learner(dataset=path).dataset
+            dataset = plan_for({"dataset": path}).trials[0].dataset
             yield Row(
                 f"200,000 rows of {path.suffix}, against pandas",
                 best_time(dataset.load, 5)[0],

@@ -5,8 +5,8 @@ from itertools import chain
 
 from textclf.base.errors import SettingError
 from textclf.base.strings import Strings
+from textclf.data.assembly import to_corpus
 from textclf.data.corpus import Corpus, Layout
-from textclf.data.files import to_corpus
 from textclf.data.labelled import read_labelled
 from textclf.data.predictions import flags_of, read_predictions
 from textclf.data.tables.columns import joined
