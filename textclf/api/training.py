@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,15 +12,33 @@ import pandas as pd
 from textclf.api.display import blocks_to_html, to_frame
 from textclf.api.loading import load
 from textclf.api.settings import plan_for
+from textclf.base.arrays import Array
 from textclf.base.errors import TextclfError
 from textclf.config.plan import Plan
+from textclf.data.corpus import Corpus
 from textclf.driver.main import PlanResult, execute, fit_unlogged
+from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.result import TrialResult
 from textclf.inference.predictor import Predictor
 from textclf.reporting.leaderboard import export_table
 from textclf.reporting.page import Block
 from textclf.reporting.tables import blocks_to_text
 from textclf.tracking.hosts import InProcess
+
+
+@dataclass(frozen=True, eq=False)
+class _ScoredRows:
+    """What `out_of_fold` needs of a result, without its tokens and features."""
+
+    corpus: Corpus
+    predictions: ScoredPredictions
+    folds: Array
+
+    @classmethod
+    def of(cls, result: TrialResult) -> "_ScoredRows | None":
+        if result.cv is None:
+            return None
+        return cls(result.corpus, result.cv, result.folds.fold_of(result.cv.rows))
 
 
 class Result:
@@ -33,31 +51,28 @@ class Result:
         self.summary: str = blocks_to_text(said)
         self._html = blocks_to_html([f"textclf run {self.run_id}", *said])
         self._leaderboard = export_table(done.boards)
+        self.model: Predictor = done.result.predictor if done.result else load(self.run_id)
+        self._index = index
+        self._scored = _ScoredRows.of(done.result) if done.result else None
         # A resumed sweep has not fitted its winner. It is fitted again only if it is asked about.
         self._refit = None
-        self._predictions: pd.DataFrame | None = None
-        if done.result is None:
-            self.model: Predictor = load(self.run_id)
-            self._refit = replace(plan, trials=[done.winning_trial]) if done.winning_trial else None
-        else:
-            self.model = done.result.predictor
-            self._predictions = _out_of_fold(done.result, index)
-        self._index = index
+        if done.result is None and done.winning_trial is not None:
+            self._refit = replace(plan, trials=[done.winning_trial])
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
         """A sweep's trials, best first. It is empty for a single run."""
         return to_frame(self._leaderboard)
 
-    @property
+    @cached_property
     def out_of_fold(self) -> pd.DataFrame:
         """Each row's prediction by a model that never saw it, under the data's own index."""
-        if self._predictions is None and self._refit is not None:
-            result = fit_unlogged(self._refit, self._refit.trials[0].dataset.load())
-            self._predictions = _out_of_fold(result, self._index)
-        if self._predictions is None:
+        scored = self._scored
+        if self._refit is not None:
+            scored = _ScoredRows.of(fit_unlogged(self._refit, self._refit.trials[0].dataset.load()))
+        if scored is None:
             raise TextclfError("With cv.folds=0 there are no out-of-fold predictions.")
-        return self._predictions
+        return _out_of_fold(scored, self.model, self._index)
 
     def __repr__(self) -> str:
         return f"textclf run {self.run_id}\n{self.summary}"
@@ -105,17 +120,15 @@ def _index_of_scored_rows(settings: dict[str, Any]) -> pd.Index | None:
     return None if is_path else pd.RangeIndex(sys.maxsize)
 
 
-def _out_of_fold(result: TrialResult, index: pd.Index | None) -> pd.DataFrame | None:
-    if result.cv is None:
-        return None
-    corpus, scored = result.corpus, result.cv
-    decisions, labels_of = scored.decisions, result.predictor.labels_of
+def _out_of_fold(rows: _ScoredRows, model: Predictor, index: pd.Index | None) -> pd.DataFrame:
+    corpus, scored = rows.corpus, rows.predictions
+    decisions, labels_of = scored.decisions, model.labels_of
     columns = {
         "text": corpus.texts.tolist(scored.rows),
         "label": labels_of(replace(decisions, chosen=scored.truth[:, : corpus.n_classes])),
         "prediction": labels_of(decisions),
         "confidence": decisions.confidence,
-        "fold": result.folds.fold_of(scored.rows) + 1,
+        "fold": rows.folds + 1,
     }
     for name, probabilities in zip(corpus.classes, decisions.probabilities.T, strict=False):
         columns[f"probability/{name}"] = probabilities

@@ -18,7 +18,7 @@ from textclf.base.errors import TextclfError
 from textclf.base.provenance import PACKAGE, code_digest
 from textclf.tracking.errors import status_of
 from textclf.tracking.history import History
-from textclf.tracking.location import chosen_uri, without_secrets
+from textclf.tracking.location import without_secrets
 from textclf.tracking.records import MODEL_NAME, WINNER, ModelCard
 
 REQUIREMENTS = (
@@ -113,7 +113,7 @@ def download_model(history: History, reference: str, folder: str) -> Path:
 def _as_default_store(uri: str) -> Iterator[None]:
     """MLflow resolves a logged model in its global store, whichever store it is told to use."""
     before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
-    variable = chosen_uri()
+    variable = os.environ.get("MLFLOW_TRACKING_URI")
     mlflow.set_tracking_uri(uri)  # which also sets the variable
     try:
         yield
