@@ -51,7 +51,7 @@ def test_embeddings_learn_are_cached_and_pinned(monkeypatch):
         )
     assert embedded == ["a new text"]
     blend = outcome(dataset=settings["dataset"], model="auto", model__embeddings=True)
-    assert any(isinstance(member.reader, Encoder) for member in blend.predictor.members)
+    assert any("onnxruntime" in member.packages for member in blend.predictor.members)
 
 
 def test_a_vector_depends_on_its_text_alone():
