@@ -14,6 +14,7 @@ from sklearn.metrics import accuracy_score, f1_score
 import textclf
 from tests.helpers import SAMPLE, history, runs, tagged_tickets
 
+pytestmark = pytest.mark.slow
 COLUMNS = {"text": "body", "label": "queue"}
 
 
@@ -162,12 +163,10 @@ assert textclf.load("models:/router@live").predict(["where is my parcel"]) == ["
 """
 
 
-@pytest.mark.slow
 def test_runs_follow_mlflows_experiment_and_active_run():
     subprocess.run([sys.executable, "-c", AMONG_OTHERS], check=True)
 
 
-@pytest.mark.slow
 def test_a_notebook_shows_progress_and_html(trained):
     manager = pytest.importorskip("jupyter_client.manager")
     kernel, client = manager.start_new_kernel()

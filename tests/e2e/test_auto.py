@@ -33,6 +33,7 @@ def test_auto_logs_its_candidates_and_its_config_rebuilds_it(trained):
     )
 
 
+@pytest.mark.slow
 def test_shuffled_labels_report_chance():
     texts, _ = tickets()
     labels = [np.random.default_rng(seed).permutation(600) % 2 for seed in range(4)]
@@ -115,6 +116,7 @@ def test_any_budget_gives_a_model(trained):
     assert "Tried 1 candidates" in finish("train", "model=auto", "model.budget=0.01")
 
 
+@pytest.mark.slow
 def test_a_sweep_over_seeds_has_one_board(trained, command, monkeypatch):
     original = auto.AutoSearch._schedule
 

@@ -10,6 +10,7 @@ import textclf
 from tests.e2e.test_docs import blocks
 from tests.helpers import ROOT, artifacts, finish, runs, tickets
 
+pytestmark = pytest.mark.slow
 PAGE = ROOT / "docs" / "architecture.md"
 SAVEABLE = """
 
