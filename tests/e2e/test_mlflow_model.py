@@ -56,10 +56,8 @@ def test_the_model_hides_no_installed_textclf_and_takes_no_lock_file():
         f"import mlflow; mlflow.pyfunc.load_model({str(logged_model())!r}); "
         "import textclf; print(textclf.train.__module__, textclf.__file__)"
     )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == [
-        "textclf.api.training",
-        textclf.__file__,
-    ]
+    module, file = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert module == "textclf.api.training" and not Path(file).is_relative_to(Path.cwd())
 
 
 def test_the_requirements_cover_all_that_predicting_can_import(trained):
