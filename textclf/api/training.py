@@ -49,7 +49,7 @@ class Result:
         self.params: dict[str, str] = done.run.params
         self.metrics: dict[str, float] = done.run.metrics
         self.summary: str = blocks_to_text(said)
-        self._html = blocks_to_html([f"textclf run {self.run_id}", *said])
+        self._said = said
         self._leaderboard = export_table(done.boards)
         self.model: Predictor = done.result.predictor if done.result else load(self.run_id)
         self._index = index
@@ -78,7 +78,7 @@ class Result:
         return f"textclf run {self.run_id}\n{self.summary}"
 
     def _repr_html_(self) -> str:
-        return self._html
+        return blocks_to_html([f"textclf run {self.run_id}", *self._said])
 
 
 def train(settings: dict[str, Any] | None = None, /, **keywords: Any) -> Result:
@@ -110,7 +110,7 @@ def _run(settings: dict[str, Any], sweeping: bool) -> Result:
 def _index_of_scored_rows(settings: dict[str, Any]) -> pd.Index | None:
     """The caller's index, or positions for other data in memory. None for a file."""
     keys = ["validation", "dataset.validation_path", "dataset__validation_path"]
-    keys += "dataset.path", "dataset__path", "dataset"
+    keys += ["dataset.path", "dataset__path", "dataset"]
     data = next((settings[key] for key in keys if settings.get(key) is not None), None)
     if isinstance(data, tuple):
         data = data[0]

@@ -10,9 +10,9 @@ from textclf.base.errors import DataError
 from textclf.base.strings import Strings
 from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells
-from textclf.data.tables.columns import as_strings, blank
+from textclf.data.tables.columns import as_strings
 from textclf.data.tables.reader import read_tables
-from textclf.data.tables.table import RawTable, ReadOptions, Wanted, texts_of
+from textclf.data.tables.table import RawTable, ReadOptions, Wanted, empty_rows, texts_of
 
 PREDICTION, ROW, LABEL = "prediction", "row", "label"
 _NO_LABEL = "(no prediction)"
@@ -70,7 +70,7 @@ def _without_empty_rows(table: RawTable) -> RawTable:
     """In a table of one column, an empty row is an empty prediction, and stays."""
     if len(table.names) < 2 or any(pa.types.is_nested(column.type) for column in table.columns):
         return table
-    is_empty = np.logical_and.reduce([blank(as_strings(column)) for column in table.columns])
+    is_empty = empty_rows(table, as_strings(table.columns[0]))
     return table.take(np.flatnonzero(~is_empty))
 
 

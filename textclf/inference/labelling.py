@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from textclf.base.arrays import Array, offsets_of
+from textclf.base.arrays import offsets_of
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
-from textclf.data.tables.columns import as_strings, blank, number_array, text_array
-from textclf.data.tables.table import Column, RawTable, ReadOptions, texts_of
+from textclf.data.tables.columns import number_array, text_array
+from textclf.data.tables.table import Column, RawTable, ReadOptions, empty_rows, texts_of
 from textclf.inference.predictor import ABSTAINED, NO_KNOWN_TERMS, Predictor
 
 _PIECE_ROWS = 50_000
@@ -50,7 +50,7 @@ class Labeller:
         # A lone column with no header can only be the text.
         columns = [0] if len(table.names) == 1 and not table.has_header else self.columns
         texts = texts_of(table, columns, self.options)
-        if len(table.names) > 1 and (empty := _empty_rows(table, texts)).any():
+        if len(table.names) > 1 and (empty := empty_rows(table, texts)).any():
             self.tally["empty, skipped"] += int(empty.sum())
             kept = np.flatnonzero(~empty)
             table, texts = table.take(kept), texts.take(kept)
@@ -103,14 +103,6 @@ class Labeller:
         return columns | {
             "flag": text_array(Strings.pack(["", NO_KNOWN_TERMS, ABSTAINED]).take(flags))
         }
-
-
-def _empty_rows(table: RawTable, texts: Strings) -> Array:
-    empty = blank(texts)
-    for column in table.columns:
-        if empty.any():
-            empty &= blank(as_strings(column))
-    return empty
 
 
 def _distinct(names: list[str], taken: set[str]) -> list[str]:

@@ -3,7 +3,6 @@
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import jinja2
 
@@ -13,7 +12,6 @@ from textclf.reporting.page import Figure, Page, Table, show
 from textclf.reporting.tables import numeric_columns, to_csv, without_empty_columns
 
 _PHONE_CHARACTERS = 44
-_DRAWN: WeakKeyDictionary[Figure, list[str]] = WeakKeyDictionary()
 
 
 def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str = "") -> None:
@@ -21,12 +19,15 @@ def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str 
 
     Named tables go beside `path` as CSV, and figures into `figures` if that is given.
     """
-    files = {path: to_html(page, prefix)}
-    for block in [block for section in page.sections for block in section.blocks]:
+    blocks = [block for section in page.sections for block in section.blocks]
+    drawn = {block: to_svgs(block) for block in blocks if isinstance(block, Figure)}
+    images = {figure: list(map(_image, svgs)) for figure, svgs in drawn.items()}
+    files = {path: template().render(page=page, images=images, prefix=prefix)}
+    for block in blocks:
         if isinstance(block, Table) and block.name:
             files[path.with_name(f"{prefix}{block.name}.csv")] = to_csv(block)
         elif isinstance(block, Figure) and figures is not None:
-            for number, svg in enumerate(_drawn(block), 1):
+            for number, svg in enumerate(drawn[block], 1):
                 name = block.name if number == 1 else f"{block.name}-{number}"
                 files[figures / f"{name}.svg"] = svg
     for target, text in files.items():
@@ -34,20 +35,9 @@ def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str 
             out.write(text.encode("utf-8", "replace"))
 
 
-def to_html(page: Page, prefix: str = "") -> str:
-    """A page as HTML. `prefix` is that of the CSV files which it names."""
-    return template().render(page=page, prefix=prefix)
-
-
-def _drawn(figure: Figure) -> list[str]:
-    if figure not in _DRAWN:
-        _DRAWN[figure] = to_svgs(figure)
-    return _DRAWN[figure]
-
-
-def _images(figure: Figure) -> list[tuple[str, float]]:
-    """Each plot in base64, with its width in pixels."""
-    return [(b64encode(svg.encode()).decode(), width_of(svg)) for svg in _drawn(figure)]
+def _image(svg: str) -> tuple[str, float]:
+    """A plot in base64, with its width in pixels."""
+    return b64encode(svg.encode()).decode(), width_of(svg)
 
 
 def _is_wide(table: Table) -> bool:
@@ -65,7 +55,6 @@ def template() -> jinja2.Template:
     helpers = {
         "show": show,
         "numeric_columns": numeric_columns,
-        "images": _images,
         "is_wide": _is_wide,
         "without_empty_columns": without_empty_columns,
     }

@@ -38,14 +38,12 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
     """A run's report, which leads with the answer. The run may have won a `board`."""
     corpus = result.corpus
     scored, on = (result.test, "test set") if result.test else (result.cv, "out of fold")
+    scores = [*summary.describe_fit(result), *summary.scores(result, board)]
+    data = describe_data(result.folds.overlap)
     sections = {
-        "Result": verdict(result, board),
-        "Scores": [
-            *summary.describe_fit(result),
-            *summary.scores(result, board),
-            f"To run it again: {command}",
-        ],
-        "Data": describe_data(result.folds.overlap),
+        "Result": verdict(result, board, [*data, *scores]),
+        "Scores": [*scores, f"To run it again: {command}"],
+        "Data": data,
         "Convergence": _convergence(result),
     }
     if scored is not None:

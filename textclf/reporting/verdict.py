@@ -7,14 +7,13 @@ from textclf.evaluation.intervals import Z_95, Estimate
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import AutoTrial
 from textclf.reporting import summary
-from textclf.reporting.data_summary import describe_data
 from textclf.reporting.page import Block, Shown, Table
 
 _WIDE_MARGIN = 0.03
 
 
-def verdict(result: TrialResult, board: Board | None) -> list[Block]:
-    """A few sentences and, for a blend, its members."""
+def verdict(result: TrialResult, board: Board | None, details: list[Block]) -> list[Block]:
+    """A few sentences and, for a blend, its members. Warnings are taken from the `details`."""
     metric = result.metric
     cv = result.cv.estimates[metric] if result.cv else None
     if board is not None:
@@ -28,7 +27,7 @@ def verdict(result: TrialResult, board: Board | None) -> list[Block]:
     if test is not None:
         scores.append(f"{_with_margin(test)} on the test set")
     blocks: list[Block] = [f"{metric}: {', and '.join(scores)}.{_baseline(result)}"]
-    doubts = _doubts(result, cv, test)
+    doubts = _doubts(details, cv, test)
     blocks += doubts or ["No check speaks against it, so expect that score on texts like these."]
     return [*blocks, _next_step(result), *_members(result)]
 
@@ -45,13 +44,8 @@ def _baseline(result: TrialResult) -> str:
     return f" Always giving the commonest class scores {share:.4f}."
 
 
-def _doubts(result: TrialResult, cv: Estimate | None, test: Estimate | None) -> list[str]:
-    said = [
-        *describe_data(result.folds.overlap),
-        *summary.describe_fit(result),
-        *summary.scores(result),
-    ]
-    doubts = [block for block in said if isinstance(block, str) and block.startswith("WARNING")]
+def _doubts(details: list[Block], cv: Estimate | None, test: Estimate | None) -> list[str]:
+    doubts = [block for block in details if isinstance(block, str) and block.startswith("WARNING")]
     if cv and test and abs(cv.value - test.value) > Z_95 * np.hypot(cv.error, test.error):
         doubts.append(
             "The two differ by more than chance: the refit has more rows, or the test rows are "

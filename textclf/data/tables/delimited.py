@@ -188,7 +188,7 @@ class _Parser:
         except pa.ArrowInvalid as error:
             raise (failures[0] if failures else _MalformedError(0, str(error))) from None
         columns = tuple(_single(column) for column in table.columns)
-        count = (len(table) + len(mended)) * bool(data)
+        count = len(table) + len(mended) if data else 0
         if mended:
             columns = _with_rows(columns, mended)
         return tuple(column[:count] for column in columns), np.arange(count) + self.rows_done + 1

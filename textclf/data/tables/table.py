@@ -17,7 +17,7 @@ from textclf.base.errors import DataError, SettingError, suggest
 from textclf.base.settings import Range
 from textclf.base.strings import Strings
 from textclf.data.corpus import Dropped
-from textclf.data.tables.columns import as_strings, joined, number_array, to_column
+from textclf.data.tables.columns import as_strings, blank, joined, number_array, to_column
 
 Column = str | int
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "fasttext", "lines"]
@@ -220,6 +220,15 @@ def texts_of(table: RawTable, columns: Sequence[Column], options: ReadOptions) -
             f"limit of {MAX_CELL_BYTES // 10**6} MB. Split or shorten it."
         )
     return texts
+
+
+def empty_rows(table: RawTable, texts: Strings) -> Array:
+    """Flags for the rows whose `texts` and every other cell are blank."""
+    is_empty = blank(texts)
+    for column in table.columns:
+        if is_empty.any():
+            is_empty &= blank(as_strings(column))
+    return is_empty
 
 
 def no_such(kind: str, wrong: object, choices: Sequence[str], source: str) -> DataError:
