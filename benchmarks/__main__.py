@@ -6,7 +6,18 @@ from contextlib import nullcontext
 from threadpoolctl import threadpool_limits
 
 import textclf
-from benchmarks import accuracy, harness, jobs, options, scale, shipping, solvers, stages, validity
+from benchmarks import (
+    accuracy,
+    encoders,
+    harness,
+    jobs,
+    options,
+    scale,
+    shipping,
+    solvers,
+    stages,
+    validity,
+)
 
 SUITES = {
     "jobs": jobs.single_runs,
@@ -25,9 +36,17 @@ SUITES = {
     "scale": scale.scale,
     "breadth": scale.breadth,
     "accuracy": accuracy.accuracy,
+    "encoders": encoders.accuracy,
+    "finetuning": encoders.against_training,
+    "embedding": encoders.embedding,
     "validity": validity.validity,
 }
-_HEADERS = {"accuracy": accuracy.HEADER, "options": options.HEADER, "validity": validity.HEADER}
+_HEADERS = {
+    "encoders": encoders.HEADER,
+    "accuracy": accuracy.HEADER,
+    "options": options.HEADER,
+    "validity": validity.HEADER,
+}
 _ON_ONE_CORE = "vectorizers", "selectors", "models", "solvers", "stochastic"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DATA = Path(os.environ.get("TEXTCLF_DATA", ".")).resolve()
-FILES = {"banking77": "category", "trec": "label", "waimai": "label"}
+FILES = {"banking77": "category", "trec": "label", "hwu64": "label", "waimai": "label"}
 
 
 class Data(NamedTuple):

@@ -19,6 +19,7 @@ from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.features.selectors.base import TrainingRows
 from textclf.features.terms import TermCounter
+from textclf.features.vectorizers import Encoded
 from textclf.kernels.sparse import Sparse
 from textclf.models.base import Context, Examples, fit_classifier
 from textclf.models.feature_learner import FeatureLearner
@@ -68,7 +69,9 @@ def vectorizers() -> Iterator[Row]:
         ]
         for case, goal, settings, peer in cases:
             ours = learner(**settings).vectorizer
-            seconds, encoded = best_time(lambda: ours.encode(TermCounter(packed)), 5)
+            seconds, encoded = best_time(
+                lambda: Encoded(*TermCounter(packed).count(ours.encoding)), 5
+            )
             theirs, matrix = best_time(lambda: peer.fit_transform(texts), 2)
             quality = f"{len(encoded.matrix.values):,} entries, {matrix.nnz:,}"
             yield Row(

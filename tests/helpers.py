@@ -58,6 +58,18 @@ def folds_of(**settings):
     return CorpusCache().folds(trial(**settings))
 
 
+def encode(part, texts, classes=(), unlabelled=None):
+    """A learner's or a vectorizer's encoding of these texts."""
+    from textclf.base.strings import Strings
+    from textclf.experiment.executors import Local
+    from textclf.features.terms import TermCounter
+    from textclf.features.vectorizers import EncodingContext
+
+    counter, others = TermCounter(Strings.pack(texts)), unlabelled and Strings.pack(unlabelled)
+    with Local(None).open() as pool:
+        return part.encode(EncodingContext(counter, len(texts), classes, others, pool))
+
+
 def one_hot(labels):
     return np.asarray(labels)[:, None] == np.unique(labels)
 

@@ -3,6 +3,8 @@ path: null
 test_path: null
 validation_path: null   # a fixed set in place of cross-validation
 extra_path: null        # rows that only train, and are never scored
+unlabelled_path: null   # texts with no label, for self-training
+descriptions: null      # a table of label and description
 text: text             # a name, a position from 0, or a list of them
 label: label           # or a list of yes/no columns, one for each label
 label_separator: null

@@ -2,12 +2,18 @@
 model:
   budget: 60          # seconds, for the whole run
   embeddings: false   # true downloads a sentence encoder, and needs the embed extra
-  encoder: null       # another encoder than that of vectorizer=embedding
+  encoder: null       # one encoder in place of the defaults: a hub model, a folder, or an ONNX file in either
   candidates: null    # a run's logged list rebuilds its blend, whatever the budget
 
 # A blend gains nothing from the last digits of each member's optimum.
 portfolio_tol: 3.0e-3
+# For an encoder that would take too long, the mildest first.
+portfolio_savings:
+  256_tokens: {vectorizer.max_tokens: 256}
+  128_tokens: {vectorizer.max_tokens: 128}
+  6_layers: {vectorizer.max_tokens: 128, vectorizer.depth: 6}
 # In order of expected gain a second. Neighbours that share a vectorizer share its features.
+# `when` keeps an entry for data with few_rows (at most 30 a class) or many_rows.
 portfolio:
   cnb_words:
     <<: &words {vectorizer: tfidf, vectorizer.sublinear_tf: true}
@@ -27,8 +33,10 @@ portfolio:
     tune: model.alpha
   svm_bigrams: {<<: *bigrams, model: svm, model.C: 1.0, tune: model.C}
   mnb_bigrams: {<<: *bigrams, model: mnb, model.alpha: 0.01, tune: model.alpha}
-  logreg_embedding: {vectorizer: embedding, model: logreg, model.C: 30.0, tune: model.C}
-  knn_embedding: {vectorizer: embedding, model: knn, model.k: 10}
+  kernel_embedding: &kernel {vectorizer: embedding, model: kernel}
+  kernel_last_layer: {<<: *kernel, vectorizer.inner_weight: 0, when: few_rows}
+  kernel_second: {<<: *kernel, vectorizer.model: second}
+  kernel_second_last_layer: {<<: *kernel, vectorizer.model: second, vectorizer.inner_weight: 0, when: few_rows}
   logreg_chars:
     <<: &chars {vectorizer: word_char, vectorizer.min_df: 1}
     model: logreg
@@ -37,6 +45,8 @@ portfolio:
   cnb_chars: {<<: *chars, model: cnb, model.alpha: 0.1, tune: model.alpha}
   mnb_chars: {<<: *chars, model: mnb, model.alpha: 0.01, tune: model.alpha}
   svm_chars: {<<: *chars, model: svm, model.C: 0.5, tune: model.C}
+  logreg_embedding: {vectorizer: embedding, model: logreg, model.C: 30.0, tune: model.C}
+  knn_embedding: {vectorizer: embedding, model: knn, model.k: 10, vectorizer.inner_weight: 0}
   nbsvm_words: {<<: *nbsvm, vectorizer: binary, model.C: 0.3}
   nbsvm_trigrams: {<<: *nbsvm, vectorizer: binary, vectorizer.ngram_max: 3}
   nbsvm_plain: {<<: *nbsvm, vectorizer: binary_bigrams, model.normalize: false, model.beta: 0.25}

@@ -1,6 +1,11 @@
 _target_: textclf.features.embedding.Embedding
-model: Xenova/all-MiniLM-L6-v2   # on the Hugging Face hub, or a folder
+model: null         # on the Hugging Face hub, or a folder; by default chosen for the texts' language
 revision: null
-file: onnx/model_quantized.onnx
-max_tokens: 128
+file: null          # by default model.safetensors, or else an ONNX file in a usual place
+max_tokens: 512     # or the model's own limit, if that is lower
+prefix: null        # by default the model's own
+depth: null         # run only this many layers
+inner_weight: 0.7   # of two inner layers beside the last; 0 gives the model's own vector
+quantize: true
+class_names: true
 standardize: false

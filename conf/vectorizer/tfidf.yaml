@@ -8,4 +8,5 @@ min_df: 1          # a whole number counts texts; a fraction is a share of them
 max_df: 1.0
 max_features: null
 sublinear_tf: false
+class_names: false # a class with few rows also learns from its name
 standardize: false

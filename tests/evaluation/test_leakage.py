@@ -6,14 +6,12 @@ from functools import partial
 import numpy as np
 import pytest
 
-from tests.helpers import folds_of, one_hot, outcome, tagged_tickets, tickets, trial
-from textclf.base.strings import Strings
+from tests.helpers import encode, folds_of, one_hot, outcome, tagged_tickets, tickets, trial
 from textclf.base.targets import Targets
 from textclf.evaluation import scoring
 from textclf.evaluation.folds import Split
 from textclf.experiment import blending
 from textclf.experiment.jobs import fit_split, prepare_split
-from textclf.features.terms import TermCounter
 from textclf.models.learner import EncodedCorpus
 from textclf.reporting.data_summary import describe_data
 
@@ -21,7 +19,7 @@ from textclf.reporting.data_summary import describe_data
 def learnt(texts, labels, chosen):
     """The first 150 rows are held out, so that their terms are numbered first."""
     learner = chosen.learner
-    encoded = learner.encode(TermCounter(Strings.pack(texts)))
+    encoded = encode(learner, texts)
     corpus = EncodedCorpus(encoded, Targets.from_dense(one_hot(labels)), (), False)
     validation = np.arange(150, 250 if learner.validation_fraction else 150)
     split = Split(np.arange(150 + len(validation), 600), validation, np.arange(150), np.arange(0))

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
-from tests.helpers import tickets, trial
+from tests.helpers import encode, tickets, trial
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
 from textclf.features.feature_map import FeatureMap, compact
@@ -102,7 +102,7 @@ def test_fold_features_equal_a_vectorizer_fitted_on_the_fold(name, ours, theirs)
     texts, _ = tickets()
     chosen = {f"vectorizer.{key}": value for key, value in {**ours, "tokenizer": "sklearn"}.items()}
     vectorizer = trial(vectorizer=name, **chosen).learner.vectorizer
-    encoded = vectorizer.encode(TermCounter(Strings.pack(texts)))
+    encoded = encode(vectorizer, texts)
     feature_map = FeatureMap(vectorizer.fit(encoded, np.arange(100, 600)))
     expected = theirs.fit(texts[100:]).transform(texts[:100]).toarray()
     names = feature_map.names(encoded.reader, np.arange(expected.shape[1]))
@@ -119,7 +119,7 @@ def test_fold_features_equal_a_vectorizer_fitted_on_the_fold(name, ours, theirs)
 
 def kept_terms(texts, **settings):
     vectorizer = trial(**settings).learner.vectorizer
-    encoded = vectorizer.encode(TermCounter(Strings.pack(texts)))
+    encoded = encode(vectorizer, texts)
     return set(encoded.reader.names(vectorizer.fit(encoded, np.arange(len(texts))).kept))
 
 
@@ -134,7 +134,7 @@ def test_a_filter_that_leaves_nothing_names_the_setting():
 
 def test_word_char_rows_have_two_halves_of_equal_length():
     vectorizer = trial(vectorizer="word_char").learner.vectorizer
-    encoded = vectorizer.encode(TermCounter(Strings.pack(tickets()[0])))
+    encoded = encode(vectorizer, tickets()[0])
     cut = vectorizer.fit(encoded, np.arange(600))
     squares, words = cut(encoded.matrix).to_scipy().toarray() ** 2, cut.kept < cut.boundary
     np.testing.assert_allclose(

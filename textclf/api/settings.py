@@ -22,10 +22,15 @@ _TABLES = {
     "dataset.extra_path": "the extra data",
     "dataset.validation_path": "the validation data",
     "dataset.test_path": "the test data",
+    "dataset.unlabelled_path": "the unlabelled texts",
+    "dataset.descriptions": "the descriptions",
 }
 _LISTS_OF_COLUMNS = "dataset.text", "dataset.label"
 _SHORT_NAMES = {key: f"dataset.{key}" for key in _DATASET_KEYS}
-_SHORT_NAMES |= {key: f"dataset.{key}_path" for key in ("extra", "validation", "test")}
+_SHORT_NAMES |= {
+    key: f"dataset.{key}_path" for key in ("extra", "validation", "test", "unlabelled")
+}
+_SHORT_NAMES["descriptions"] = "dataset.descriptions"
 
 
 @cache
@@ -75,6 +80,19 @@ def _take_tables(overrides: dict[str, Any], composer: Composer, sweeping: bool) 
         for key in {f"dataset.{key}" for key in _DATASET_KEYS} & set(overrides):
             overrides[key] = _by_name(overrides[key], list(dataset.columns))
     objects = {}
+    if (
+        isinstance(described := overrides.get("dataset.descriptions"), dict)
+        and "label" not in described
+    ):
+        overrides["dataset.descriptions"] = {
+            "label": [*described],
+            "description": [*described.values()],
+        }
+    unlabelled = overrides.get("dataset.unlabelled_path")
+    if not (
+        isinstance(unlabelled, str | os.PathLike | dict | None) or hasattr(unlabelled, "columns")
+    ):
+        overrides["dataset.unlabelled_path"] = {"text": list(unlabelled)}
     for key, name in _TABLES.items():
         value = overrides.get(key)
         paths = value if sweeping and isinstance(value, list) else [value]

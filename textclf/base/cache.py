@@ -43,13 +43,23 @@ def size_limit() -> int:
         raise SettingError(f"TEXTCLF_CACHE_GB must be a number, not {setting!r}.") from None
 
 
-def read_entry(key: str) -> dict[str, Array] | None:
-    """The arrays stored under a key; None if they are missing or damaged."""
+def entries_named(prefix: str) -> list[str]:
+    """The keys that start with this."""
+    return sorted(path.stem for path in derived_folder().glob(f"{prefix}*.npz"))
+
+
+def read_entry(key: str, only: list[str] | None = None) -> dict[str, Array] | None:
+    """The arrays stored under a key; None if they are missing or damaged.
+
+    A look at `only` some of them does not count as a use.
+    """
     path = derived_folder() / f"{key}.npz"
     try:
         with path.open("rb") as file, np.load(file) as stored:
+            if only:
+                return {name: stored[name] for name in only}
             arrays = dict(stored)
-    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+    except (OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
         return None
     with suppress(OSError):
         path.touch()

@@ -23,6 +23,10 @@ class DataError(TextclfError, ValueError):
     """The data cannot be read or cannot be learnt from."""
 
 
+class EncoderError(DataError):
+    """A pretrained encoder cannot be fetched or run."""
+
+
 class ModelError(TextclfError):
     """A folder is not a usable model, or a model cannot be saved."""
 

@@ -98,3 +98,14 @@ class Targets:
         ranks = np.full(len(self), self.n_labels)
         np.minimum.at(ranks, self.rows, np.argsort(by_count)[self.codes])
         return np.asarray(by_count[ranks])
+
+    def followed_by(self, other: Targets) -> Targets:
+        weights = None
+        if self.weights is not None or other.weights is not None:
+            weights = np.concatenate([self.row_weights, other.row_weights])
+        offsets = np.append(self.offsets, other.offsets[1:] + len(self.codes))
+        return Targets(offsets, np.append(self.codes, other.codes), self.n_labels, weights)
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights

@@ -43,4 +43,9 @@ def main(arguments: list[str]) -> int:
             table,
         ]
     )
+    if explanation.nearest:
+        nearest = [
+            [row, Shown(cosine, ".2f")] for row, cosine in explanation.nearest[: options.top]
+        ]
+        say(["", Table(["nearest training rows", "similarity"], nearest)])
     return 0

@@ -1,6 +1,6 @@
 """Turns one set of overrides into one checked trial."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -140,8 +140,9 @@ def build(kind: type[Kind], section: Config) -> Kind:
         names = [name.removeprefix(prefix) for name in known]
         hint = suggest(key.removeprefix(prefix), names, prefix) if known else ""
         raise SettingError(f"There is no setting {key}. {hint}")
-    if known - given:
-        raise SettingError(f"The config lacks {min(known - given)}.")
+    needed = {f"{kind.section}.{s.name}" for s in fields(chosen) if s.default is MISSING}
+    if needed - given:
+        raise SettingError(f"The config lacks {min(needed - given)}.")
     return chosen(**values)
 
 

@@ -28,6 +28,7 @@ _COLUMNS |= {"dataset.sheet", "dataset.test_sheet"}
 _MARKS = {f"dataset.{key}" for key in ("separator", "quote", "label_separator", "time_format")}
 _NAMES = {"dataset.path", "dataset.test_path", "dataset.encoding", "output", "tracking.experiment"}
 _NAMES |= {"dataset.validation_path", "dataset.extra_path"}
+_NAMES |= {"dataset.unlabelled_path", "dataset.descriptions", "vectorizer.prefix"}
 _NAMES |= {"vectorizer.model", "vectorizer.revision", "vectorizer.file", "model.encoder"}
 _WORDS = {"vectorizer.stop_words", "model.candidates"}
 _MOST_VALUES = 10**6  # more than any sweep may have

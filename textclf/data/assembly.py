@@ -53,7 +53,7 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
         multilabel=bool(train.not_one_label.any()),
         notes=tuple(dict.fromkeys(notes)),
         layout=layout,
-        n_extra=sizes["extra"],
+        n_extra=sizes["extra"] + sizes["descriptions"],
         n_validation=sizes["validation"],
     )
     return _with_groups(corpus, parts) if "group" in train.extras else corpus

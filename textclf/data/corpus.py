@@ -17,6 +17,7 @@ from textclf.base.targets import Targets
 MAX_CLASSES = 5_000
 MAX_CELLS = 500_000_000  # rows times classes: the out-of-fold scores alone are 2 GB
 _ROWS_SHOWN = 5
+_EXCERPT = 60  # characters
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,7 @@ class Corpus:
     n_unseen: int = 0
     n_extra: int = 0
     n_validation: int = 0
+    unlabelled: Strings | None = None
 
     @property
     def n_classes(self) -> int:
@@ -140,6 +142,8 @@ class Corpus:
         digest = hashlib.sha256(json.dumps([self.scored_digest, others, sizes]).encode())
         for array in self.ratings, self.groups, self.times, self.targets.weights:
             digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
+        if self.unlabelled is not None:
+            digest.update(self.unlabelled.data.tobytes() + self.unlabelled.offsets.tobytes())
         return digest.hexdigest()[:16]
 
     def _digest_of_rows(self, start: int, stop: int) -> str:
@@ -150,6 +154,19 @@ class Corpus:
         for array in texts.data, texts.offsets, targets.offsets, targets.codes:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
+
+    def row_names(self, rows: Array) -> Strings:
+        """Such as `row 12 (billing): I was charged twice`. Empty for a row that is not fitted."""
+        names = []
+        for row in rows.tolist():
+            if not 0 <= row < self.n_fitted:
+                names.append("")
+                continue
+            labels = ", ".join(self.labels[k] for k in self.targets.of_row(row))
+            start = " ".join(self.texts[row][: 2 * _EXCERPT].split())[:_EXCERPT]
+            kind = "row" if row < self.n_train else "extra row"
+            names.append(f"{kind} {self.row_numbers[row]} ({labels}): {start}")
+        return Strings.pack(names)
 
     def dropped_rows(self) -> list[tuple[str, str, str]]:
         """The part, number and reason of each, except those that a setting left out."""

@@ -25,6 +25,7 @@ from textclf.data.tables.table import (
     named_character,
 )
 from textclf.data.times import parse_times
+from textclf.data.unlabelled import with_unlabelled, without_labelled_texts
 
 _FEWEST_ROWS_FOR_AN_ID = 20
 _USUAL_SEPARATORS = ",", ";", "|", "#"
@@ -56,6 +57,8 @@ class FileDataset(Dataset):
     escape: Escape | None
     sheet: Column | None
     test_sheet: Column | None
+    unlabelled_path: str | RawTable | None = None
+    descriptions: str | RawTable | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -76,6 +79,9 @@ class FileDataset(Dataset):
         if self.has_validation_set:
             return dict.fromkeys(["cv.folds", "cv.repeats"], "dataset.validation_path")
         return {} if self.time is None else {"cv.repeats": "dataset.time"}
+
+    def load(self) -> Corpus:
+        return without_labelled_texts(super().load())
 
     def read(self) -> Corpus:
         options = ReadOptions(
@@ -101,7 +107,11 @@ class FileDataset(Dataset):
                 cells, corpus.row_numbers[: len(cells)], source, self.time_format, options
             )
             span = f"Times run from {cells[times.argmin()]} to {cells[times.argmax()]}."
+            # Descriptions were there from the start.
+            times = np.append(times, np.full(corpus.n_fitted - len(times), times.min()))
             corpus = replace(corpus, times=times, notes=(*corpus.notes, span))
+        if self.unlabelled_path is not None:
+            corpus = with_unlabelled(corpus, self.unlabelled_path, options)
         return corpus
 
     def _read_parts(self, options: ReadOptions) -> list[Labelled]:
@@ -122,6 +132,8 @@ class FileDataset(Dataset):
             others.append(
                 read_labelled(self.extra_path, "extra", layout, needed, options, optional)
             )
+        if self.descriptions is not None:
+            others.append(_read_descriptions(self.descriptions, layout, options))
         if self.validation_path is not None:
             needed = self._columns("group")
             others.append(
@@ -158,6 +170,12 @@ class Sample(Dataset):
         return replace(
             corpus, name="the bundled sample: model-written, model-labelled support tickets"
         )
+
+
+def _read_descriptions(given: str | RawTable, layout: Layout, options: ReadOptions) -> Labelled:
+    """Each description is one more row of its label. The file is read by its own form."""
+    columns = Layout(("description",), "label", keep_label_case=layout.keep_label_case)
+    return read_labelled(given, "descriptions", columns, {}, ReadOptions(prefix=options.prefix))
 
 
 def _lone_or_several(label: Column | tuple[Column, ...]) -> Column | tuple[Column, ...]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textclf.base.errors import IncompatibleError, SettingError, suggest
+from textclf.base import pace
+from textclf.base.errors import EncoderError, IncompatibleError, SettingError, suggest
 from textclf.base.progress import progress
 from textclf.config.building import Builder
+from textclf.driver.candidates import candidate_trial, entry_of
 from textclf.evaluation import scoring
 from textclf.evaluation.folds import BLIND_REFIT
 from textclf.evaluation.metrics import oriented
@@ -21,11 +21,15 @@ from textclf.experiment import blending
 from textclf.experiment.forecast import Forecaster
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialFits, TrialRunner
-from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
+from textclf.experiment.trial import AutoTrial, PipelineTrial
+from textclf.features.encoders.encoder import check_installed
 
 _TUNING_FACTOR, _TUNING_STEPS, _TUNED_MEMBERS = 3.0, 3, 4
 # What finishing takes besides scoring: the report, and writing the model and predictions.
-_SECONDS_TO_FINISH, _SECONDS_A_MEGABYTE, _SECONDS_A_ROW = 0.9, 0.008, 1e-6
+# In steps of Python and in copies of the model, which `pace` times on this machine.
+_STEPS_TO_FINISH, _STEPS_A_ROW, _COPIES_OF_THE_MODEL = 8e6, 10, 6
+_SELF_TRAINED_MEMBERS = 3
+_FEW_ROWS = 30  # a class, on average
 _LIKELY_MEMBERS = 4
 _FIRST_ROUND_SHARE, _PRETRAINED_SHARE = 0.4, 0.8  # of the time left
 
@@ -35,35 +39,6 @@ class _Candidate:
     fits: TrialFits
     merit: tuple[float, float]  # by the metric, then by log loss
     scoring_seconds: float
-
-
-def candidate_trial(builder: Builder, trial: AutoTrial, name: str) -> PipelineTrial:
-    """The trial of a portfolio's entry. `entry@value` sets what the entry tunes to that value."""
-    entry, _, value = name.partition("@")
-    if entry not in trial.portfolio:
-        raise SettingError(f"The portfolio has no {entry}. {suggest(entry, trial.portfolio)}")
-    settings = {"optimizer.tol": trial.config["portfolio_tol"], **trial.portfolio[entry]}
-    if trial.auto.encoder:
-        settings["vectorizer.model"] = trial.auto.encoder
-    tuned = settings.pop("tune", None)
-    try:
-        if value:
-            settings[tuned] = float(value)
-        return builder.variant(trial, settings)
-    except ValueError as error:
-        raise SettingError(f"The candidate {name} cannot be made: {error}") from error
-
-
-def pipelines_of(builder: Builder, trial: Trial) -> list[PipelineTrial]:
-    """The pipelines that a trial may fit: itself, or the candidates of model=auto."""
-    if isinstance(trial, PipelineTrial):
-        return [trial]
-    assert isinstance(trial, AutoTrial)
-    pipelines = []
-    for name in trial.auto.candidates or trial.portfolio:
-        with suppress(IncompatibleError):
-            pipelines.append(candidate_trial(builder, trial, name))
-    return pipelines
 
 
 class AutoSearch:
@@ -77,6 +52,8 @@ class AutoSearch:
         began: float,
         report: Callable[[str, TrialFits, TrialResult | None], None] = lambda *candidate: None,
     ) -> None:
+        if trial.auto.embeddings:
+            check_installed()
         if not trial.fold_numbers:
             raise SettingError(
                 "model=auto chooses by cross-validation, so it needs cv.folds of 2 or more."
@@ -90,13 +67,14 @@ class AutoSearch:
         self.tried: dict[str, _Candidate] = {}
         self.offered: dict[str, TrialFits] = {}  # the members that a blend can have
         self.passed_over: list[str] = []
+        self._too_dear: list[str] = []  # pretrained entries, with every saving
+        self._remarks: dict[str, None] = {}
         self._forecaster = Forecaster(runner, trial)
         self._blending = 0.0, 1  # the seconds that the latest blend took, and its members
         self._first_error: Exception | None = None
 
     def run(self, survives_interrupt: bool) -> TrialResult:
         """Search and blend. If it `survives_interrupt`, Ctrl-C gives the best blend so far."""
-        remarks = []
         try:
             with progress("Searching", self.settings.budget) as advance:
                 shown = self.began
@@ -108,12 +86,12 @@ class AutoSearch:
         except KeyboardInterrupt:
             if not (survives_interrupt and self.tried):
                 raise
-            remarks.append("Interrupted: this is the best so far.")
+            self._remarks["Interrupted: this is the best so far."] = None
         if not self.tried:
             raise self._first_error or SettingError(
                 "No candidate of the portfolio suits this data."
             )
-        return self._finish(remarks)
+        return self._finish()
 
     def _schedule(self) -> Iterator[tuple[str, float | None]]:
         """The portfolio in its order; then tuning; then what was too dear to go before that.
@@ -123,15 +101,18 @@ class AutoSearch:
         if self.settings.candidates:
             yield from ((name, None) for name in self.settings.candidates)
             return
-        for name in self.portfolio:
+        for name, entry in self.portfolio.items():
+            if not self._suits(entry.get("when")):
+                continue
             try:
                 learner = candidate_trial(self.builder, self.trial, name).learner
             except IncompatibleError:
                 continue
             if not learner.is_pretrained:
                 yield name, _FIRST_ROUND_SHARE
-            elif self.settings.embeddings:
-                yield name, _PRETRAINED_SHARE
+            elif self.settings.embeddings and (affordable := self._within_budget(name)):
+                yield affordable, 1.0
+        yield from ((name, 1.0) for name in self._self_training())
         dear, self.passed_over = self.passed_over, []
         # Where the cheap candidates alone filled the budget, a new kind gains more than tuning.
         if len(dear) > len(self.portfolio) / 3:
@@ -139,6 +120,45 @@ class AutoSearch:
             dear = []
         yield from ((name, 1.0) for name in self._tuning())
         yield from ((name, 1.0) for name in dear)
+
+    def _suits(self, when: str | None) -> bool:
+        """Whether the data is of the kind that an entry is for."""
+        kinds = {
+            None: True,
+            "few_rows": self.corpus.n_train <= _FEW_ROWS * self.corpus.n_classes,
+            "many_rows": self.corpus.n_train > _FEW_ROWS * self.corpus.n_classes,
+        }
+        if when not in kinds:
+            raise SettingError(
+                f"when={when} is not known. {suggest(str(when), filter(None, kinds))}"
+            )
+        return kinds[when]
+
+    def _within_budget(self, entry: str) -> str | None:
+        """A pretrained entry's name, with the mildest saving that makes it affordable."""
+        names = [entry, *(f"{entry}+{saving}" for saving in self.trial.savings)]
+        trials = {name: candidate_trial(self.builder, self.trial, name) for name in names}
+        if not self.tried:
+            return entry
+        encoded = [name for name in names if self.runner.has_encoding(trials[name])]
+        try:
+            for name in encoded or names:
+                if self._time_left() > 0 and self._affordable(trials[name], _PRETRAINED_SHARE):
+                    return name
+        except IncompatibleError:
+            return None
+        except EncoderError as error:
+            self._remarks[f"WARNING: an embedding was left out. {error}"] = None
+            return None
+        self._too_dear.append(entry)
+        return None
+
+    def _self_training(self) -> Iterator[str]:
+        """The best candidates so far, trained on the unlabelled texts as well."""
+        if self.corpus.unlabelled is None:
+            return
+        by_merit = sorted(self.tried, key=lambda name: self.tried[name].merit, reverse=True)
+        yield from (f"{name}+{blending.SELF_TRAINED}" for name in by_merit[:_SELF_TRAINED_MEMBERS])
 
     def _tuning(self) -> Iterator[str]:
         """The blend's main members, for as long as that helps."""
@@ -155,13 +175,14 @@ class AutoSearch:
                 return
 
     def _tuned(self, name: str) -> Iterator[str]:
-        key = self.portfolio[name].get("tune")
+        entry = self.portfolio[entry_of(name)]
+        key = entry.get("tune")
         if key is None:
             return
         for factor in _TUNING_FACTOR, 1 / _TUNING_FACTOR:
             best = name
             for step in range(1, _TUNING_STEPS + 1):
-                tuned = f"{name}@{self.portfolio[name][key] * factor**step:.3g}"
+                tuned = f"{name}@{entry[key] * factor**step:.3g}"
                 yield tuned
                 if tuned not in self.tried or self.tried[tuned].merit <= self.tried[best].merit:
                     break
@@ -176,8 +197,8 @@ class AutoSearch:
         if timed and self._time_left() <= 0:
             self.passed_over.append(name)
             return
-        trial = candidate_trial(self.builder, self.trial, name)
         try:
+            trial = candidate_trial(self.builder, self.trial, name)
             trial.check_against(self.corpus)
             if timed and not self._affordable(trial, share or 1.0):
                 raise TimeoutError
@@ -185,6 +206,9 @@ class AutoSearch:
             folds = [*trial.fold_numbers, BLIND_REFIT]
             (fits,) = self.runner.fit([trial], folds, deadline=deadline, more_to_come=True)
         except IncompatibleError:
+            return
+        except EncoderError as error:
+            self._remarks[f"WARNING: an embedding was left out. {error}"] = None
             return
         except TimeoutError:
             self.passed_over.append(name)
@@ -219,8 +243,8 @@ class AutoSearch:
         scoring_once = min(candidate.scoring_seconds for candidate in self.tried.values())
         seconds, members = self._blending
         blending_once = seconds * ((len(self.offered) + 2) / members) ** 1.1
-        reserve = _SECONDS_TO_FINISH + _SECONDS_A_MEGABYTE * sum(sizes) / 1e6
-        reserve += _SECONDS_A_ROW * len(self.corpus.texts)
+        reserve = (_STEPS_TO_FINISH + _STEPS_A_ROW * len(self.corpus.texts)) * pace.seconds_a_step()
+        reserve += _COPIES_OF_THE_MODEL * sum(sizes) * pace.seconds_a_byte()
         reserve += 2.5 * scoring_once + (len(self.trial.fold_numbers) + 1) * blending_once
         return self.began + self.settings.budget - reserve - time.time()
 
@@ -237,33 +261,17 @@ class AutoSearch:
         self._blending = time.time() - began, len(members)
         return calibrator.loss(rows, calibration), {name: s for name, s in shares.items() if s}
 
-    def _finish(self, remarks: list[str]) -> TrialResult:
-        """Each fold is scored by a blend chosen on the other folds, among all candidates."""
-        names = list(self.offered)
-        logits = [fits.held_out for fits in self.offered.values()]
-        cv, calibration = scoring.score_folds(
-            self.folds,
-            logits,
-            partial(blending.blend, self.metric),
-            self.metric,
-            self.trial.calibration_weights(self.corpus),
+    def _finish(self) -> TrialResult:
+        exact = self.builder.trial(self.trial.overrides | {"model.candidates": list(self.tried)})
+        result = blending.blended_result(self.runner, exact, self.offered)
+        self.runner.score_test(result.members)
+        remarks = [*self._remarks]
+        remarks.append(
+            f"Tried {len(self.tried)} candidates, and blended: {', '.join(result.shares)}."
         )
-        used = np.flatnonzero(calibration.weights)
-        members = [self.offered[names[place]] for place in used]
-        self.runner.score_test(members)
-        chosen = ", ".join(names[place] for place in used)
-        remarks.append(f"Tried {len(self.tried)} candidates, and blended: {chosen}.")
-        untried = [name for name in self.passed_over if "@" not in name]
+        if any(blending.SELF_TRAINED in name for name in self.tried):
+            remarks.append(blending.self_training_remark(result))
+        untried = [name for name in self._too_dear + self.passed_over if "@" not in name]
         if untried:
             remarks.append(f"A larger model.budget would also try: {', '.join(untried)}.")
-        exact = self.builder.trial(self.trial.overrides | {"model.candidates": list(self.tried)})
-        calibration = calibration.of_members(used)
-        calibrator = scoring.calibrator_for(self.folds, [fits.held_out for fits in members])
-        shares = dict(
-            zip(
-                [names[place] for place in used],
-                calibrator.shares(calibration).tolist(),
-                strict=True,
-            )
-        )
-        return TrialResult(exact, self.folds, members, cv, calibration, tuple(remarks), shares)
+        return replace(result, remarks=tuple(remarks))

@@ -14,7 +14,7 @@ from textclf.base.errors import ModelError, SettingError
 from textclf.base.files import scratch_folder
 from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
-from textclf.driver.auto import pipelines_of
+from textclf.driver.candidates import pipelines_of
 from textclf.driver.naming import names_of
 from textclf.driver.run_log import Run, RunLog, Say
 from textclf.driver.sweep import Sweep

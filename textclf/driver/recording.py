@@ -48,6 +48,8 @@ def result_record(asked: Trial, result: TrialResult, command: str) -> RunRecord:
         rows="\n".join(map(str, corpus.accounts)),
         stop_reason="closed_form",
     )
+    if encoders := result.encoders:
+        record.tags["encoder"] = ", ".join(encoders)
     if report := result.decisive:
         record.params["solver"] = report.solver
         converged = not report.unfinished

@@ -12,7 +12,7 @@ from textclf.base.digests import digest_of
 from textclf.base.errors import IncompatibleError
 from textclf.base.provenance import code_digest
 from textclf.config.plan import Skipped
-from textclf.driver.auto import pipelines_of
+from textclf.driver.candidates import pipelines_of
 from textclf.driver.ledger import SweepLedger
 from textclf.driver.naming import data_name, logged_params, names_of
 from textclf.driver.run_log import Run, RunLog
@@ -123,8 +123,13 @@ class Sweep:
             on_data.append((trial.key, folds.digest, folds.corpus.digest))
         space = [plan.search.space, plan.search.prune] if plan.search else None
         # These can change under unchanged settings: an encoder, and the parts of a portfolio.
-        learners = {trial.learner for trial in trials if isinstance(trial, PipelineTrial)}
-        fingerprints = sorted({learner.fingerprint() for learner in learners})
+        pipelines = {trial.learner: trial for trial in trials if isinstance(trial, PipelineTrial)}
+        fingerprints = sorted(
+            {
+                learner.fingerprint(self.runner.context(trial))
+                for learner, trial in pipelines.items()
+            }
+        )
         candidates = [one.key for trial in trials for one in pipelines_of(plan.builder, trial)]
         inputs = code_digest(), fingerprints, sorted(candidates)
         return digest_of([sorted(on_data), space, plan.tracking.save_all, inputs])

@@ -10,6 +10,7 @@ from textclf.base.progress import progress
 from textclf.config.building import Builder
 from textclf.driver.auto import AutoSearch
 from textclf.driver.run_log import Run, RunLog
+from textclf.experiment.blending import result_of
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialFits, TrialRunner
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
@@ -46,7 +47,7 @@ def fit_alone(runner: TrialRunner, builder: Builder, trial: Trial) -> TrialResul
         return AutoSearch(runner, builder, trial, time.time()).run(survives_interrupt=False)
     assert isinstance(trial, PipelineTrial)
     (fits,) = runner.fit([trial])
-    return TrialResult.of(fits, runner.corpora.folds(trial))
+    return result_of(runner, fits)
 
 
 def log_fits(
@@ -57,7 +58,7 @@ def log_fits(
     spent = sum(sum(fit.seconds.values()) for fit in fits.splits.values())
     run = log.start(name, trial.key, parent, began=time.time() - spent if parent else log.began)
     try:
-        result = TrialResult.of(fits, runner.corpora.folds(trial))
+        result = result_of(runner, fits)
     except Exception as error:
         log.fail(run, trial, error)
         return LoggedTrial(trial, run, error=error)

@@ -1,18 +1,23 @@
 """Which members to blend, and how."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
+from textclf.evaluation import scoring
 from textclf.evaluation.calibrating import Calibrator, log_sizes
 from textclf.evaluation.metrics import macro_f1
-from textclf.experiment.runner import TrialFits
+from textclf.experiment.result import TrialResult
+from textclf.experiment.runner import TrialFits, TrialRunner
+from textclf.experiment.trial import Trial
 from textclf.inference.calibration import Calibration
 from textclf.inference.member import Standardized, standardized
 
 _CLASSES_TO_STANDARDIZE = 5
+SELF_TRAINED = "self_trained"
 NEGLIGIBLE = 0.001  # of the log loss
 _GAIN_BY_CHANCE = 6.0  # of the summed log loss
 _PRIOR_DISCOUNTS = 0.25, 0.5, 0.75, 1.0
@@ -33,6 +38,43 @@ def offered_members(name: str, fits: TrialFits, corpus: Corpus) -> dict[str, Tri
 def _standardized(logits: Array) -> Array:
     logits = standardized(logits)
     return np.asarray(logits - logits.max(axis=1, keepdims=True))
+
+
+def blended_result(runner: TrialRunner, trial: Trial, offered: dict[str, TrialFits]) -> TrialResult:
+    """The best blend of these members. Each fold is scored by one chosen on the other folds."""
+    folds = runner.corpora.folds(trial)
+    metric = trial.evaluation.metric_for(folds.corpus)
+    logits = [fits.held_out for fits in offered.values()]
+    weights = trial.calibration_weights(folds.corpus)
+    cv, calibration = scoring.score_folds(folds, logits, partial(blend, metric), metric, weights)
+    used = np.flatnonzero(calibration.weights)
+    names = [list(offered)[place] for place in used]
+    members = [offered[name] for name in names]
+    calibration = calibration.of_members(used)
+    calibrator = scoring.calibrator_for(folds, [fits.held_out for fits in members])
+    shares = dict(zip(names, calibrator.shares(calibration).tolist(), strict=True))
+    return TrialResult(trial, folds, members, cv, calibration, shares=shares)
+
+
+def result_of(runner: TrialRunner, fits: TrialFits) -> TrialResult:
+    """A pipeline's result. With unlabelled texts, it is blended with its self-trained twin."""
+    folds = runner.corpora.folds(fits.trial)
+    if folds.corpus.unlabelled is None or fits.error is not None:
+        return TrialResult.of(fits, folds)
+    (twin,) = runner.fit([fits.trial.with_self_training()], list(fits.splits))
+    if twin.error is not None:
+        raise twin.error
+    result = blended_result(runner, fits.trial, {"labelled rows": fits, SELF_TRAINED: twin})
+    return replace(result, remarks=(self_training_remark(result),))
+
+
+def self_training_remark(result: TrialResult) -> str:
+    """Whether the unlabelled texts are used."""
+    if any(SELF_TRAINED in name for name in result.shares):
+        return "Self-training on the unlabelled texts helped in cross-validation, and is used."
+    return (
+        "Self-training on the unlabelled texts did not help in cross-validation, and is not used."
+    )
 
 
 def blend(

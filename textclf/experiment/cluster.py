@@ -11,9 +11,10 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from textclf.base.errors import TextclfError, missing_extra
+from textclf.base.jobs import Pending, Pool
 from textclf.base.machine import core_count
 from textclf.base.provenance import code_digest
-from textclf.experiment.executors import Executor, Pending, Pool
+from textclf.experiment.executors import Executor
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 15, 60
 

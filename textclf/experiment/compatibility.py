@@ -58,6 +58,11 @@ def _check_features(learner: FeatureLearner, choices: Choices) -> None:
     by_vectorizer = f"vectorizer={choices.get('vectorizer')}"
     by_selector = f"selector={choices.get('selector')}"
     use_words = "Use vectorizer=tfidf, count, binary or word_char"
+    if model.needs_dense_features and not (vectorizer.is_dense or selector.is_dense):
+        raise IncompatibleError(
+            f"model={choices['model']} needs dense features, which {by_vectorizer} does not give. "
+            "Use vectorizer=embedding, or selector=svd."
+        )
     # Standardising comes after selection, so only the model meets its result.
     conflicts = [
         (

@@ -8,40 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from textclf.base.cancellation import cancellation
+from textclf.base.jobs import Pending, Pool
 from textclf.base.machine import core_count
 from textclf.base.settings import Count, Settings
-
-
-class Pending(Protocol):
-    """A job that was submitted."""
-
-    def result(self, timeout: float | None = None) -> Any: ...
-
-    def cancel(self) -> Any: ...
-
-
-class Pool(Protocol):
-    """Workers that run jobs.
-
-    What `send` and `share` return stands for its value as an argument, while it is held.
-    """
-
-    @property
-    def size(self) -> int: ...
-
-    def send(self, value: Any) -> Any: ...
-
-    def share(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
-
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending: ...
-
-    def interrupt(self) -> None:
-        """End the running fits at their next iteration."""
 
 
 @dataclass(frozen=True)

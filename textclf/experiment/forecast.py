@@ -1,15 +1,18 @@
 """What a trial would cost, from running it on a sample."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from textclf.base import pace
 from textclf.base.machine import memory_bytes
 from textclf.evaluation.folds import BLIND_REFIT
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import PipelineTrial, Trial
+from textclf.features.vectorizers import EncodingCost
 
 _SAMPLE_BYTES, _ROWS_A_CLASS = 300_000, 10
 _WORTH_SAMPLING = 4  # times the sample's size
@@ -34,6 +37,7 @@ class Forecaster:
         self._runner = runner
         self._scale = corpus.n_train / rows
         self._texts_a_training_row = len(corpus.texts) / corpus.n_train
+        self._costs: dict[Hashable, EncodingCost] = {}
         self._on_sample: TrialRunner | None = None
         if self._scale > _WORTH_SAMPLING:
             drawn = np.sort(np.random.default_rng(0).choice(corpus.n_train, rows, replace=False))
@@ -42,16 +46,15 @@ class Forecaster:
 
     def forecast(self, trial: PipelineTrial) -> Forecast:
         is_encoded = self._runner.has_encoding(trial)
-        if trial.learner.is_pretrained:  # encoding is nearly all of its cost
-            counter = self._runner.corpora.counter(trial)
-            return Forecast(0.0 if is_encoded else trial.learner.seconds_to_encode(counter))
+        splits = len(trial.fold_numbers) + 1
+        rounds = math.ceil(splits / self._runner.pool.size)
+        if trial.learner.is_pretrained:
+            return self._of_pretrained(trial, splits, rounds)
         if self._on_sample is None:
             return Forecast(0.0)
         (fits,) = self._on_sample.fit([trial], [BLIND_REFIT])
         if fits.error is not None:
             return Forecast(0.0)
-        splits = len(trial.fold_numbers) + 1
-        rounds = math.ceil(splits / self._runner.pool.size)
         seconds = rounds * sum(fits.splits[BLIND_REFIT].seconds.values())
         if not is_encoded:
             seconds += fits.encoding_seconds * self._texts_a_training_row
@@ -59,3 +62,17 @@ class Forecaster:
         return Forecast(
             seconds * self._scale * _SLOWER_AT_SCALE, nbytes * self._scale < memory_bytes() / 2
         )
+
+    def _of_pretrained(self, trial: PipelineTrial, splits: int, rounds: int) -> Forecast:
+        """The encoder is timed on a few texts, and the model counts its multiplications."""
+        corpus = self._runner.corpora.corpus(trial)
+        key = trial.learner.encoding_key
+        if key not in self._costs:
+            self._costs[key] = trial.learner.encoding_cost(self._runner.context(trial))
+        cost = self._costs[key]
+        if self._runner.has_encoding(trial):
+            cost = replace(cost, seconds=0.0)
+        operations = trial.learner.model.operations(corpus.n_fitted, cost.width)
+        nbytes = 4 * cost.width * (len(corpus.texts) + splits * corpus.n_fitted)
+        seconds = cost.seconds + rounds * operations * pace.seconds_a_multiplication()
+        return Forecast(seconds, nbytes < memory_bytes() / 2)

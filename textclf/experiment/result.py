@@ -74,6 +74,11 @@ class TrialResult:
         return REFIT in self.members[0].splits
 
     @property
+    def encoders(self) -> list[str]:
+        """The names of the pretrained encoders that it uses."""
+        return list(dict.fromkeys(fits.encoder for fits in self.members if fits.encoder))
+
+    @property
     def is_baseline(self) -> bool:
         return all(fits.trial.learner.model.is_baseline for fits in self.members)
 
@@ -106,7 +111,7 @@ class TrialResult:
     def predictor(self) -> Predictor:
         """The model that is saved."""
         corpus = self.corpus
-        members = tuple(_refitted_member(fits).simplified() for fits in self.members)
+        members = tuple(_refitted_member(fits).finished(corpus) for fits in self.members)
         about = {"model": self.trial.params["model"], "textclf": __version__, "data": corpus.digest}
         return Predictor(
             corpus.classes,

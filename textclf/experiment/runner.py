@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from textclf.base.arrays import Array
+from textclf.base.jobs import Pending, Pool, seconds_until
 from textclf.base.machine import memory_bytes
 from textclf.evaluation.folds import BLIND_REFIT, REFIT
 from textclf.experiment.corpus_cache import CorpusCache
-from textclf.experiment.executors import Pending, Pool
 from textclf.experiment.jobs import SplitFit, fit_split, prepare_split, score_rows
 from textclf.experiment.recent import RecentValues
-from textclf.experiment.trial import PipelineTrial
+from textclf.experiment.trial import PipelineTrial, Trial
+from textclf.features.vectorizers import EncodingContext
 from textclf.kernels.jit import work_clock
 from textclf.models.learner import EncodedCorpus
 
@@ -30,6 +30,7 @@ class TrialFits:
 
     trial: PipelineTrial
     encoding_seconds: float = 0.0
+    encoder: str = ""  # the name of a pretrained one
     splits: dict[int, SplitFit] = field(default_factory=dict)
     error: Exception | None = None
 
@@ -44,6 +45,7 @@ class _Encoding:
     corpus: Any  # the pool's handle on an `EncodedCorpus`
     nbytes: int
     seconds: float
+    encoder: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ class TrialRunner:
         """
         running: deque[_Submitted] = deque()
         try:
-            for submitted in self._submit_all(trials, folds, more_to_come):
+            for submitted in self._submit_all(trials, folds, more_to_come, deadline):
                 running.append(submitted)
                 # Enough is queued to keep every worker busy, and no more: results hold memory.
                 while sum(len(later.jobs) for later in list(running)[1:]) >= self.pool.size:
@@ -103,6 +105,13 @@ class TrialRunner:
             fits.splits[REFIT] = job.result()
             del fits.splits[BLIND_REFIT]
 
+    def context(self, trial: Trial, deadline: float | None = None) -> EncodingContext:
+        """What a learner is given to encode the trial's texts."""
+        corpus, counter = self.corpora.corpus(trial), self.corpora.counter(trial)
+        return EncodingContext(
+            counter, corpus.n_train, corpus.classes, corpus.unlabelled, self.pool, deadline
+        )
+
     def has_encoding(self, trial: PipelineTrial) -> bool:
         return _encoding_key(trial) in self._encodings
 
@@ -110,7 +119,11 @@ class TrialRunner:
         return self._encoding(trial).nbytes
 
     def _submit_all(
-        self, trials: Sequence[PipelineTrial], folds: Sequence[int] | None, more_to_come: bool
+        self,
+        trials: Sequence[PipelineTrial],
+        folds: Sequence[int] | None,
+        more_to_come: bool,
+        deadline: float | None,
     ) -> Iterator[_Submitted]:
         room_for_encodings = _MEMORY_SHARE_OF_ENCODINGS * memory_bytes() if more_to_come else 0
         room_for_features = _BYTES_OF_FEATURES if more_to_come else 0
@@ -121,17 +134,21 @@ class TrialRunner:
                 if _preparation_key(same_features[0]) not in self._prepared:
                     self._prepared.shrink_below(room_for_features)
                 for trial in same_features:
-                    submitted = self._submit(trial, folds)
+                    submitted = self._submit(trial, folds, deadline)
                     if trial is same_features[-1] and not more_to_come:
                         self._prepared.shrink_below(0)  # frees a fold's features with its last job
                     yield submitted
 
-    def _submit(self, trial: PipelineTrial, folds: Sequence[int] | None) -> _Submitted:
+    def _submit(
+        self, trial: PipelineTrial, folds: Sequence[int] | None, deadline: float | None
+    ) -> _Submitted:
         folds = [*trial.fold_numbers, REFIT] if folds is None else folds
         try:
-            encoding = self._encoding(trial)
+            encoding = self._encoding(trial, deadline)
             prepared = self._prepared_splits(trial, encoding, folds)
         except Exception as error:
+            if isinstance(error, TimeoutError) and deadline is not None:
+                raise
             return _Submitted(TrialFits(trial, error=error), {})
         jobs = {}
         # The longest jobs go first: the one that records curves, and the one with every row.
@@ -140,20 +157,23 @@ class TrialRunner:
             jobs[fold] = self.pool.submit(
                 fit_split, trial.learner, prepared[fold], trial.evaluation.seed, is_traced, is_refit
             )
-        return _Submitted(TrialFits(trial, encoding.seconds), jobs)
+        return _Submitted(TrialFits(trial, encoding.seconds, encoding.encoder), jobs)
 
-    def _encoding(self, trial: PipelineTrial) -> _Encoding:
+    def _encoding(self, trial: PipelineTrial, deadline: float | None = None) -> _Encoding:
         key = _encoding_key(trial)
         if key not in self._encodings:
-            corpus, counter = self.corpora.corpus(trial), self.corpora.counter(trial)
+            corpus, context = self.corpora.corpus(trial), self.context(trial, deadline)
             began = work_clock()
-            encoded = trial.learner.encode(counter)
+            encoded = trial.learner.encode(context)
             targets = corpus.targets.of_first_labels(corpus.n_classes)
             handle = self.pool.send(
                 EncodedCorpus(encoded, targets, corpus.classes, corpus.multilabel, corpus.ratings)
             )
             nbytes = trial.learner.encoded_bytes(encoded)
-            self._encodings.put(key, _Encoding(handle, nbytes, work_clock() - began), nbytes)
+            encoder = trial.learner.encoder_name(encoded)
+            self._encodings.put(
+                key, _Encoding(handle, nbytes, work_clock() - began, encoder), nbytes
+            )
         return self._encodings.get(key)
 
     def _prepared_splits(
@@ -178,9 +198,8 @@ def _collect(
 ) -> TrialFits:
     fits = submitted.fits
     for fold, job in submitted.jobs.items():
-        timeout = None if deadline is None else max(deadline - time.monotonic(), 0)
         try:
-            fits.splits[fold] = job.result(timeout)
+            fits.splits[fold] = job.result(seconds_until(deadline))
         except Exception as error:
             if isinstance(error, TimeoutError) and deadline is not None:
                 raise

@@ -1,6 +1,6 @@
 """A trial: one complete choice of settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -18,7 +18,9 @@ from textclf.evaluation.folds import REFIT
 from textclf.evaluation.metrics import Metric, default_metric
 from textclf.experiment import compatibility
 from textclf.models.class_weights import ClassWeight, weights_of_rows
+from textclf.models.feature_learner import FeatureLearner
 from textclf.models.learner import Learner
+from textclf.models.self_training import SelfTrainingLearner
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class Trial:
         left_out = {*self._overruled, "seed", "dataset.seed"}
         left_out |= {key for key in self.params if key.endswith("._target_")}
         params = {key: value for key, value in self.params.items() if key not in left_out}
-        portfolio = self.config.get("portfolio"), self.config.get("portfolio_tol")
+        portfolio = [self.config.get(f"portfolio{part}") for part in ("", "_tol", "_savings")]
         return digest_of([params, code_fingerprint(self.parts), portfolio])
 
     @property
@@ -134,6 +136,10 @@ class Trial:
         """A group's choice as it is typed, such as model=svm."""
         return f"{group}={self.params.get(group)}"
 
+    def calibration_weights(self, corpus: Corpus) -> Array | None:
+        """Each row's weight in a calibration that picks the labels, as a blend's does."""
+        return _calibration_weights(corpus, None, picks_labels=not corpus.multilabel)
+
     def check_against(self, corpus: Corpus) -> None:
         """Raise if these settings cannot be used on this data."""
         self.evaluation.metric_for(corpus)
@@ -163,6 +169,13 @@ class PipelineTrial(Trial):
             return super()._overruled | {"decision.by": "calibrate=false"}
         return super()._overruled
 
+    def with_self_training(self) -> "PipelineTrial":
+        """The same pipeline, trained on the unlabelled texts as well."""
+        if not isinstance(self.learner, FeatureLearner):
+            raise IncompatibleError(f"{self.choice('model')} cannot use dataset.unlabelled_path.")
+        learner = SelfTrainingLearner.of(self.learner)
+        return replace(self, learner=learner, params=self.params | {"self_training": True})
+
     @property
     def traced_fold(self) -> int:
         """The fit whose curves are logged: the refit if it has validation rows, else the first."""
@@ -176,6 +189,11 @@ class PipelineTrial(Trial):
 
     def check_against(self, corpus: Corpus) -> None:
         super().check_against(corpus)
+        if corpus.unlabelled is not None and not self.fold_numbers:
+            raise IncompatibleError(
+                "dataset.unlabelled_path is used where cross-validation shows that it helps, so it "
+                "needs cv.folds of 2 or more."
+            )
         compatibility.check_data(self.learner.model, corpus, self.params)
 
     def calibration_weights(self, corpus: Corpus) -> Array | None:
@@ -194,8 +212,10 @@ class AutoTrial(Trial):
         """Each candidate's overrides, by its name."""
         return dict(self.config["portfolio"])
 
-    def calibration_weights(self, corpus: Corpus) -> Array | None:
-        return _calibration_weights(corpus, None, picks_labels=not corpus.multilabel)
+    @property
+    def savings(self) -> dict[str, dict[str, Any]]:
+        """Overrides that make an encoder cheaper, by name, the mildest first."""
+        return dict(self.config.get("portfolio_savings", {}))
 
 
 def _calibration_weights(corpus: Corpus, by_class: ClassWeight, picks_labels: bool) -> Array | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Annotated, ClassVar, Literal, Protocol
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, IncompatibleError
+from textclf.base.jobs import Pool
 from textclf.base.settings import Count, Range, Settings, Share
 from textclf.base.strings import Strings
 from textclf.features.terms import Analyzer, TermCounter
@@ -54,6 +55,30 @@ class Encoded:
 
     reader: Reader
     matrix: Matrix
+    class_names: Matrix | None = None  # a row for each class; see class_names.py
+
+
+@dataclass(frozen=True, eq=False)
+class EncodingContext:
+    """A corpus's texts, and the workers that may help to encode them."""
+
+    counter: TermCounter
+    n_train: int
+    classes: tuple[str, ...]
+    unlabelled: Strings | None
+    pool: Pool
+    deadline: float | None = None  # on the clock of `time.monotonic`
+
+    def training_sample(self, count: int) -> list[str]:
+        return self.counter.texts.tolist(np.arange(0, self.n_train, self.n_train // count + 1))
+
+
+@dataclass(frozen=True)
+class EncodingCost:
+    """How long encoding would take, and how many dense columns it would give."""
+
+    seconds: float
+    width: int
 
 
 @dataclass(frozen=True)
@@ -61,9 +86,11 @@ class Vectorizer(Settings):
     """Settings that turn texts into features: `encode` reads each text, `fit` learns a fold's."""
 
     section = "vectorizer"
+    is_dense: ClassVar[bool] = False
     is_pretrained: ClassVar[bool] = False  # it needs a download, and a sample cannot time it
 
     standardize: bool
+    class_names: bool = field(default=False, kw_only=True)
 
     @property
     def traits(self) -> frozenset[FeatureTrait]:
@@ -82,14 +109,14 @@ class Vectorizer(Settings):
         """Vectorizers for which this is equal share the result of `encode`."""
         raise NotImplementedError
 
-    def encode(self, counter: TermCounter) -> Encoded:
+    def encode(self, context: EncodingContext) -> Encoded:
         raise NotImplementedError
 
-    def revision_used(self) -> str:
+    def revision_used(self, context: EncodingContext) -> str:
         """The version of whatever it reads besides the texts, such as an encoder."""
         return ""
 
-    def seconds_to_encode(self, texts: Strings) -> float:
+    def encoding_cost(self, context: EncodingContext) -> EncodingCost:
         """A forecast, for a vectorizer that `is_pretrained`."""
         raise NotImplementedError
 
@@ -127,8 +154,8 @@ class Ngrams(Vectorizer):
     def encoding(self) -> Analyzer:
         return Analyzer(self.tokenizer, self.ngram_min, self.ngram_max, self._stop_list())
 
-    def encode(self, counter: TermCounter) -> Encoded:
-        return Encoded(*counter.count(self.encoding))
+    def encode(self, context: EncodingContext) -> Encoded:
+        return Encoded(*context.counter.count(self.encoding))
 
     def fit(self, encoded: Encoded, rows: Array) -> ColumnTransform:
         terms, frequency = encoded.matrix.sparse().survey(rows)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from textclf.base.errors import SettingError, TextclfError, suggest
 from textclf.base.strings import Strings
 from textclf.inference.calibration import Calibration
 from textclf.inference.member import Batch, Member, Terms
+
+_NEAREST_ROWS = 10
 
 
 class NoTermsError(TextclfError):
@@ -33,6 +35,7 @@ class Explanation:
     probability: float
     base: float
     terms: Terms
+    nearest: Terms = field(default_factory=list)  # training rows, with their similarity
 
     @property
     def score(self) -> float:
@@ -54,7 +57,7 @@ def contributions(
     base = 0.0 if calibration.offsets is None else float(calibration.offsets[k])
     for member, weight in zip(members, calibration.weights.tolist(), strict=True):
         explained = member.explain(text)
-        if explained is None and len(members) == 1:
+        if explained is None and len(members) == 1 and not member.nearest(text, 1):
             raise NoTermsError
         if explained is None:
             (logits,), _ = member.score(Batch(text))
@@ -65,6 +68,14 @@ def contributions(
             parts[term] += weight * value
         base += weight * float(explained.base[k])
     return sorted(parts.items(), key=lambda part: -abs(part[1])), base
+
+
+def nearest_rows(members: Sequence[Member], text: Strings) -> Terms:
+    """The training rows that are most like the text, by the first member that keeps any."""
+    for member in members:
+        if rows := member.nearest(text, _NEAREST_ROWS):
+            return rows
+    return []
 
 
 def top_terms(members: Sequence[Member], calibration: Calibration, count: int) -> list[Terms]:

@@ -9,14 +9,17 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
-from textclf.features.embedding import Encoder
+from textclf.data.corpus import Corpus
+from textclf.features.encoders.encoder import PACKAGES, Encoder
 from textclf.features.feature_map import FeatureMap, Projection, compact
 from textclf.features.selectors.base import largest
 from textclf.features.terms import Vocabulary
 from textclf.features.vectorizers import Reader
 from textclf.inference.classifier import Classifier
+from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Batch, Contributions, Member, Terms
 from textclf.inference.scorers import Additive, Foreign, Linear, Neighbors
+from textclf.kernels.dense import Dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +32,8 @@ class FeatureMember(Member):
 
     @property
     def description(self) -> str:  # type: ignore[override]
-        is_knn = isinstance(self.classifier.scorer, Neighbors)
-        return "nearest neighbours" if is_knn else Member.description
+        names = {Neighbors: "nearest neighbours", KernelRidge: "likeness to the training rows"}
+        return names.get(type(self.classifier.scorer), Member.description)
 
     def score(self, batch: Batch) -> tuple[Array, Array]:
         weighted = self.feature_map.weighting(batch.once(self.reader, self.reader.count))
@@ -66,7 +69,22 @@ class FeatureMember(Member):
             )
         return by_class
 
-    def simplified(self) -> FeatureMember:
+    def nearest(self, text: Strings, count: int) -> Terms:
+        scorer = self.classifier.scorer
+        if not isinstance(scorer, KernelRidge):
+            return []
+        features = self.feature_map(self.reader.count(text))
+        assert isinstance(features, Dense)
+        return scorer.nearest(features, count)
+
+    def finished(self, corpus: Corpus) -> FeatureMember:
+        scorer = self.classifier.scorer
+        if not isinstance(scorer, KernelRidge) or scorer.sources is None:
+            return self._without_projection()
+        named = replace(scorer, row_names=corpus.row_names(scorer.sources), sources=None)
+        return replace(self, classifier=replace(self.classifier, scorer=named))
+
+    def _without_projection(self) -> FeatureMember:
         """With a projection multiplied into linear weights: smaller, and explained by terms."""
         scorer, steps = self.classifier.scorer, self.feature_map.steps
         if not (isinstance(scorer, Linear) and steps and isinstance(steps[0], Projection)):
@@ -83,7 +101,7 @@ class FeatureMember(Member):
     def packages(self) -> tuple[str, ...]:
         names: tuple[str, ...] = ()
         if isinstance(self.reader, Encoder):
-            names += "onnxruntime", "tokenizers", "huggingface_hub", "platformdirs"
+            names += (*PACKAGES, "platformdirs")
         if isinstance(self.classifier.scorer, Foreign):
             names += "scikit-learn", "skops"
         return names

@@ -1,4 +1,4 @@
-"""Model format 2: a tree of JSON objects, and the arrays that it names. See docs/model-format.md.
+"""Model format 3: a tree of JSON objects, and the arrays that it names. See docs/model-format.md.
 
 The tables below are the format. Each gives a kind's keys in the file, and beside each key the
 attribute that holds it in memory. Attributes may be renamed; a change of keys needs a new VERSION.
@@ -13,7 +13,7 @@ from textclf.base.arrays import Array
 from textclf.base.errors import ModelError
 from textclf.base.strings import Strings
 from textclf.data.corpus import Layout
-from textclf.features.embedding import Encoder
+from textclf.features.encoders.encoder import Encoder
 from textclf.features.feature_map import FeatureMap, Projection
 from textclf.features.terms import Analyzer, Vocabulary
 from textclf.inference import estimators
@@ -21,13 +21,14 @@ from textclf.inference.calibration import Calibration
 from textclf.inference.classifier import Classifier
 from textclf.inference.coverage import Coverage
 from textclf.inference.feature_member import FeatureMember, compacted
+from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Standardized, TextMember
 from textclf.inference.scorers import Foreign, Linear, Neighbors, Quadratic, Scorer
 from textclf.inference.trained import TrainedModel
 from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.sparse import Sparse
 
-VERSION = 2
+VERSION = 3
 _KINDS: dict[str, tuple[type, dict[str, str]]] = {
     "model": (
         TrainedModel,
@@ -100,6 +101,12 @@ _KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "revision": "revision",
             "file": "file",
             "max_tokens": "max_tokens",
+            "tail_tokens": "tail_tokens",
+            "prefix": "prefix",
+            "lower_case": "lower_case",
+            "pooling": "pooling",
+            "layers": "layers",
+            "quantized": "quantized",
             "width": "width",
         },
     ),
@@ -128,6 +135,18 @@ _KINDS: dict[str, tuple[type, dict[str, str]]] = {
         {"weights": "weights", "squares": "squares", "intercept": "intercept"},
     ),
     "neighbors": (Neighbors, {"rows": "rows", "labels": "labels", "k": "k", "cosine": "cosine"}),
+    "kernel": (
+        KernelRidge,
+        {
+            "center": "center",
+            "rows": "rows",
+            "gamma": "gamma",
+            "coefficients": "coefficients",
+            "shares": "shares",
+            "multilabel": "multilabel",
+            "row_names": "row_names",
+        },
+    ),
     "sparse": (
         Sparse,
         {"indptr": "indptr", "indices": "indices", "values": "values", "width": "width"},

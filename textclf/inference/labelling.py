@@ -11,7 +11,8 @@ from textclf.base.arrays import offsets_of
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
 from textclf.data.tables.columns import number_array, text_array
-from textclf.data.tables.table import Column, RawTable, ReadOptions, empty_rows, texts_of
+from textclf.data.tables.table import Column, RawTable, ReadOptions, empty_rows
+from textclf.data.unlabelled import unlabelled_texts
 from textclf.inference.predictor import ABSTAINED, NO_KNOWN_TERMS, Predictor
 
 _PIECE_ROWS = 50_000
@@ -47,9 +48,7 @@ class Labeller:
             raise DataError("The input has no rows.")
 
     def _extended(self, table: RawTable) -> RawTable:
-        # A lone column with no header can only be the text.
-        columns = [0] if len(table.names) == 1 and not table.has_header else self.columns
-        texts = texts_of(table, columns, self.options)
+        texts = unlabelled_texts(table, self.columns, self.options)
         if len(table.names) > 1 and (empty := empty_rows(table, texts)).any():
             self.tally["empty, skipped"] += int(empty.sum())
             kept = np.flatnonzero(~empty)

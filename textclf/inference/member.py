@@ -11,6 +11,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
+from textclf.data.corpus import Corpus
 from textclf.inference.classifier import IMPOSSIBLE, Classifier
 
 Value = TypeVar("Value")
@@ -58,12 +59,16 @@ class Member(ABC):
         """None if its logits are no sum over terms."""
         return None
 
+    def nearest(self, text: Strings, count: int) -> Terms:
+        """The training rows that are most like the text, with their similarity, if it keeps any."""
+        return []
+
     def top_terms(self, count: int) -> list[Terms] | None:
         """For each class, the terms with the largest weights. None if terms have no weights."""
         return None
 
-    def simplified(self) -> Member:
-        """One that scores the same, in the form that is best to keep."""
+    def finished(self, corpus: Corpus) -> Member:
+        """One that scores the same, in the form that is best to keep. It was fitted on `corpus`."""
         return self
 
     @property
@@ -123,8 +128,11 @@ class Standardized(Member):
     def top_terms(self, count: int) -> list[Terms] | None:
         return self.member.top_terms(count)
 
-    def simplified(self) -> Member:
-        return Standardized(self.member.simplified())
+    def nearest(self, text: Strings, count: int) -> Terms:
+        return self.member.nearest(text, count)
+
+    def finished(self, corpus: Corpus) -> Member:
+        return Standardized(self.member.finished(corpus))
 
     @property
     def packages(self) -> tuple[str, ...]:

@@ -72,7 +72,10 @@ class Predictor(TrainedModel):
         likeliest = probabilities if self.multilabel else decided.chosen[0]
         k = explanation.class_index(self.classes, label) if label else int(likeliest.argmax())
         terms, base = explanation.contributions(self.members, self.calibration, texts, k)
-        return explanation.Explanation(self.classes[k], float(probabilities[k]), base, terms)
+        nearest = explanation.nearest_rows(self.members, texts)
+        return explanation.Explanation(
+            self.classes[k], float(probabilities[k]), base, terms, nearest
+        )
 
     def top_terms(self, count: int = 10) -> dict[str, list[tuple[str, float]]]:
         """For each class, the terms with the largest weights in its favour."""

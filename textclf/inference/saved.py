@@ -17,8 +17,8 @@ import numpy as np
 from textclf.base.errors import ModelError
 from textclf.base.files import published, remove
 from textclf.inference.format import VERSION, decode, encode
-from textclf.inference.format_1 import upgraded
 from textclf.inference.trained import TrainedModel
+from textclf.inference.upgrades import upgraded
 from textclf.inference.validation import validate
 
 FORMAT = "textclf-model"
@@ -122,8 +122,7 @@ def load(folder: Path) -> TrainedModel:
         if document["arrays_sha256"] != hashlib.sha256(packed).hexdigest():
             raise ValueError("the arrays do not match their checksum")
         with np.load(io.BytesIO(packed)) as arrays:
-            tree = upgraded(document["model"]) if document["version"] == 1 else document["model"]
-            model = decode(tree, arrays)
+            model = decode(upgraded(document["model"], document["version"]), arrays)
         validate(model)
     except (*_MALFORMED, zipfile.BadZipFile) as error:
         raise ModelError(

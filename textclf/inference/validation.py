@@ -7,11 +7,12 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
 from textclf.features.alphabets import WORDS
-from textclf.features.embedding import Encoder
+from textclf.features.encoders.encoder import POOLINGS, Encoder
 from textclf.features.feature_map import FeatureMap, Projection
 from textclf.features.terms import Vocabulary
 from textclf.inference.classifier import Classifier
 from textclf.inference.feature_member import FeatureMember
+from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Standardized, TextMember
 from textclf.inference.scorers import Linear, Neighbors, Quadratic, Scorer, TextScorer
 from textclf.inference.trained import TrainedModel
@@ -63,7 +64,13 @@ def _member(member: Any, classes: int) -> None:
         _classifier(member.classifier, 0, classes)
         return
     _require(isinstance(member, FeatureMember), "a member")
-    if not isinstance(member.reader, Encoder):
+    if isinstance(member.reader, Encoder):
+        encoder = member.reader
+        _require(
+            encoder.pooling in POOLINGS and 0 < encoder.tail_tokens < encoder.max_tokens,
+            "the encoder",
+        )
+    else:
         _vocabulary(member.reader)
     _classifier(member.classifier, _width_after(member.feature_map, len(member.reader)), classes)
 
@@ -147,5 +154,13 @@ def _classifier(classifier: Classifier, width: int, classes: int) -> None:
         _array(scorer.labels, "i8", len(rows))
         _within(scorer.labels, 0, learnt)
         _require(type(scorer.k) is int and scorer.k > 0 and scorer.labels.max() == learnt - 1, "k")
+    elif isinstance(scorer, KernelRidge):
+        _array(scorer.center, "f4", width)
+        _array(scorer.rows, "f2", None, width)
+        _array(scorer.coefficients, "f4", len(scorer.rows), learnt)
+        _array(scorer.shares, "f8", learnt)
+        names: Any = scorer.row_names
+        _offsets(names.offsets, len(names.data))
+        _require(len(names) == len(scorer.rows) and scorer.gamma > 0, "the kernel")
     else:
         _require(isinstance(scorer, Scorer), "the scorer")

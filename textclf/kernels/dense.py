@@ -30,6 +30,19 @@ class Dense:
     def __matmul__(self, other: Array) -> Array:
         return np.asarray(self.values @ other, other.dtype)
 
+    def transposed_times(self, dense: Array, add_to: Array | None = None) -> Array:
+        product = np.asarray((dense.T @ self.values).T, dense.dtype, order="C")
+        return product if add_to is None else np.add(add_to, product, out=add_to)
+
+    def squared(self) -> Dense:
+        return Dense(np.square(self.values))
+
+    def squared_lengths(self) -> Array:
+        return np.einsum("ij,ij->i", self.values, self.values).astype(np.float64)
+
+    def slice(self, start: int, stop: int) -> Dense:
+        return Dense(self.values[start:stop])
+
     def take(self, rows: Array) -> Dense:
         return Dense(self.values[rows])
 
@@ -42,3 +55,16 @@ class Dense:
 
 
 Matrix = Sparse | Dense
+
+
+def stacked(top: Matrix, bottom: Matrix) -> Matrix:
+    """The rows of both."""
+    if isinstance(top, Dense) and isinstance(bottom, Dense):
+        return Dense(np.concatenate([top.values, bottom.values]))
+    top, bottom = top.sparse(), bottom.sparse()
+    return Sparse(
+        np.append(top.indptr, bottom.indptr[1:] + top.indptr[-1]),
+        np.append(top.indices, bottom.indices),
+        np.append(top.values, bottom.values),
+        top.width,
+    )

@@ -44,7 +44,7 @@ class LabelledRows:
 
     @property
     def row_weights(self) -> Array:
-        return np.ones(len(self.labels)) if self.weights is None else self.weights
+        return self.labels.row_weights
 
     @property
     def class_sizes(self) -> Array:
@@ -70,6 +70,7 @@ class Examples(LabelledRows):
     """Rows of features, with their labels."""
 
     design: Design
+    sources: Array | None = None  # each row's place in the corpus; -1 for a class's name
 
     @property
     def n_features(self) -> int:
@@ -119,6 +120,7 @@ class Model(Settings):
     takes_any_setting: ClassVar[bool] = False
     handles_multilabel: ClassVar[bool] = True
     is_baseline: ClassVar[bool] = False  # it is not meant to predict every class
+    needs_dense_features: ClassVar[bool] = False
     stores_its_rows: ClassVar[bool] = False  # so its scores on them say nothing of new ones
 
     @property
@@ -140,6 +142,10 @@ class Model(Settings):
     def class_weighting(self) -> ClassWeight:
         """How it weighs the classes."""
         return None
+
+    def operations(self, rows: int, features: int) -> float:
+        """The multiplications of a fit on dense features, where they can be told beforehand."""
+        return 0.0
 
     def check_saveable(self) -> None:
         """Raise ModelError if what it fits could not be saved and loaded again."""

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.digests import digest_of
 from textclf.base.settings import Settings
+from textclf.base.targets import Targets
+from textclf.features.encoders.encoder import Encoder
 from textclf.features.feature_map import FeatureMap, Projection, fit_scaling
 from textclf.features.selectors.base import Selector, TrainingRows
-from textclf.features.terms import TermCounter
-from textclf.features.vectorizers import Encoded, Reader, Vectorizer
+from textclf.features.vectorizers import Encoded, EncodingContext, EncodingCost, Reader, Vectorizer
 from textclf.inference.classifier import Classifier
 from textclf.inference.feature_member import FeatureMember
 from textclf.inference.member import Member
 from textclf.kernels.columns import ColumnTransform
+from textclf.kernels.dense import Matrix, stacked
 from textclf.models.base import Examples, Model
+from textclf.models.class_names import classes_to_name, names_as_texts
 from textclf.models.learner import EncodedCorpus, Learner, Preparation
 from textclf.optim.base import Optimizer
 from textclf.optim.design import Design
@@ -38,7 +43,7 @@ class FeatureLearner(Learner):
 
     @property
     def encoding_key(self) -> Hashable:
-        return self.vectorizer.encoding
+        return self.vectorizer.encoding, self.vectorizer.class_names
 
     @property
     def preparation_key(self) -> Hashable:
@@ -48,10 +53,13 @@ class FeatureLearner(Learner):
     def is_pretrained(self) -> bool:
         return self.vectorizer.is_pretrained
 
-    def encode(self, counter: TermCounter) -> Encoded:
-        return self.vectorizer.encode(counter)
+    def encode(self, context: EncodingContext) -> Encoded:
+        encoded = self.vectorizer.encode(context)
+        if not self.vectorizer.class_names:
+            return encoded
+        return replace(encoded, class_names=encoded.reader.count(names_as_texts(context.classes)))
 
-    def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> Preparation:
+    def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> PreparedFeatures:
         encoded: Encoded = corpus.encoding
         weighting = self.vectorizer.fit(encoded, rows)
         features = weighting(encoded.matrix, rows)
@@ -75,9 +83,13 @@ class FeatureLearner(Learner):
         kept = corpus.with_weight(rows)
         if len(kept) < len(rows):
             features, rows = features.take(kept), rows[kept]
-        train = Examples(Design(features, center), **corpus.labels_of(rows))
-        term_scores = selection.scores if selection else None
-        return _Features(encoded.reader, FeatureMap(weighting, tuple(steps)), train, term_scores)
+        feature_map = FeatureMap(weighting, tuple(steps))
+        train = Examples(Design(features, center), rows, **corpus.labels_of(rows))
+        if encoded.class_names is not None:
+            train = _with_class_names(train, feature_map, encoded.class_names)
+        return PreparedFeatures(
+            encoded.reader, feature_map, train, selection.scores if selection else None
+        )
 
     def logits(self, member: Member, corpus: EncodedCorpus, rows: Array) -> Array:
         assert isinstance(member, FeatureMember)
@@ -86,15 +98,35 @@ class FeatureLearner(Learner):
     def encoded_bytes(self, encoding: Encoded) -> int:
         return encoding.matrix.nbytes
 
-    def seconds_to_encode(self, counter: TermCounter) -> float:
-        return self.vectorizer.seconds_to_encode(counter.texts)
+    def encoder_name(self, encoding: Encoded) -> str:
+        return encoding.reader.model if isinstance(encoding.reader, Encoder) else ""
 
-    def fingerprint(self) -> str:
-        return digest_of([super().fingerprint(), self.vectorizer.revision_used()])
+    def encoding_cost(self, context: EncodingContext) -> EncodingCost:
+        return self.vectorizer.encoding_cost(context)
+
+    def fingerprint(self, context: EncodingContext) -> str:
+        return digest_of([super().fingerprint(context), self.vectorizer.revision_used(context)])
+
+
+def _with_class_names(train: Examples, feature_map: FeatureMap, names: Matrix) -> Examples:
+    named = classes_to_name(train.labels, train.classes)
+    features = feature_map(names, named)
+    known = np.flatnonzero(features.has_entries())
+    if not len(known):
+        return train
+    assert train.sources is not None
+    return replace(
+        train,
+        design=Design(stacked(train.design.features, features.take(known)), train.design.center),
+        sources=np.append(train.sources, np.full(len(known), -1)),
+        labels=train.labels.followed_by(Targets.one_a_row(named[known], train.labels.n_labels)),
+    )
 
 
 @dataclass(frozen=True, eq=False)
-class _Features(Preparation):
+class PreparedFeatures(Preparation):
+    """A split's feature map, and its training rows under it."""
+
     reader: Reader
     feature_map: FeatureMap
     train: Examples

@@ -14,7 +14,7 @@ from textclf.base.errors import DataError
 from textclf.base.settings import Settings
 from textclf.base.targets import Targets
 from textclf.base.user_code import code_fingerprint
-from textclf.features.terms import TermCounter
+from textclf.features.vectorizers import EncodingContext, EncodingCost
 from textclf.inference.classifier import Classifier
 from textclf.inference.member import Member
 from textclf.models.base import LabelledRows, Model
@@ -93,7 +93,7 @@ class Learner(ABC):
         """Learners for which this is equal share the result of `prepare`."""
 
     @abstractmethod
-    def encode(self, counter: TermCounter) -> Any: ...
+    def encode(self, context: EncodingContext) -> Any: ...
 
     @abstractmethod
     def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> Preparation: ...
@@ -110,15 +110,19 @@ class Learner(ABC):
     def encoded_bytes(self, encoding: Any) -> int:
         return 0
 
-    def seconds_to_encode(self, counter: TermCounter) -> float:
+    def encoder_name(self, encoding: Any) -> str:
+        """Of the pretrained encoder that made this encoding, if one did."""
+        return ""
+
+    def encoding_cost(self, context: EncodingContext) -> EncodingCost:
         """A pretrained learner's forecast, since timing a sample would mislead."""
-        return 0.0
+        raise NotImplementedError
 
     @property
     def validation_fraction(self) -> float:
         """The share of the training rows that is set aside for early stopping."""
         return self.optimizer.early_stops.validation_fraction if self.optimizer else 0.0
 
-    def fingerprint(self) -> str:
+    def fingerprint(self, context: EncodingContext) -> str:
         """Changes with anything but its settings that decides its fits. It may need a download."""
         return code_fingerprint(self.parts)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from textclf.base.arrays import Array
 from textclf.base.settings import Settings
 from textclf.base.strings import Strings
-from textclf.features.terms import TermCounter
+from textclf.features.vectorizers import EncodingContext
 from textclf.inference.classifier import Classifier
 from textclf.inference.member import Batch, Member, TextMember
 from textclf.models.base import Model, TextExamples
@@ -34,8 +34,8 @@ class TextLearner(Learner):
     def preparation_key(self) -> Hashable:
         return TextLearner
 
-    def encode(self, counter: TermCounter) -> Strings:
-        return counter.texts
+    def encode(self, context: EncodingContext) -> Strings:
+        return context.counter.texts
 
     def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> Preparation:
         return _Texts(_examples(corpus, rows[corpus.with_weight(rows)]))

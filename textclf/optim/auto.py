@@ -35,6 +35,8 @@ def _fastest(problem: Problem) -> type[Optimizer]:
         return Lbfgs
     if isinstance(problem.loss, Hinge):
         return DualCd
+    if problem.design.is_dense:
+        return NewtonCg  # its steps are matrix products
     stiffness = np.mean(problem.row_weights * problem.design.squared_lengths) / problem.l2
     if isinstance(problem.loss, SquaredHinge):
         stiffness *= _HINGE_CURVATURE

@@ -9,7 +9,7 @@ import numpy as np
 
 from textclf.base.arrays import Array, offsets_of
 from textclf.kernels.columns import ColumnTransform
-from textclf.kernels.dense import Matrix
+from textclf.kernels.dense import Dense, Matrix
 from textclf.kernels.sparse import Sparse
 
 _POWER_STEPS, _SETTLED = 6, 1.01
@@ -28,17 +28,27 @@ class Design:
 
     @cached_property
     def matrix(self) -> Sparse:
-        """The features as compressed rows, which is what the solvers' kernels walk."""
+        """As compressed rows, for the solvers that walk one row or column at a time."""
         return self.features.sparse()
 
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.features, Dense)
+
+    @cached_property
+    def centered(self) -> Design:
+        """Dense features about their mean, which is most of an embedding's length."""
+        assert isinstance(self.features, Dense)
+        return Design(self.features, self.features.values.mean(axis=0, dtype=np.float64))
+
     def scores(self, weights: Array) -> Array:
-        scores = self.matrix @ weights[:-1]
+        scores = self.features @ weights[:-1]
         scores += self.plain_intercept(weights)
         return scores
 
     def add_gradient(self, slopes: Array, gradient: Array) -> None:
         """gradient += the transpose of `scores`, applied to `slopes`."""
-        self.matrix.transposed_times(slopes, add_to=gradient[:-1])
+        self.features.transposed_times(slopes, add_to=gradient[:-1])
         totals = np.einsum("ij->j", slopes, dtype=np.float64)
         gradient[-1] += totals
         if self.center is not None:
@@ -52,11 +62,11 @@ class Design:
 
     def stretch(self, intercept: float = 1.0) -> float:
         """The largest eigenvalue of X'X / rows, with an intercept column of this square."""
-        vector = np.ones((self.matrix.width + 1, 1), np.float32)
+        vector = np.ones((self.features.width + 1, 1), np.float32)
         size, before = float(np.linalg.norm(vector)), 0.0
         for _ in range(_POWER_STEPS):
             scores, vector = self.scores(vector / np.float32(size)), np.zeros_like(vector)
-            self.add_gradient(scores / len(self.matrix), vector)
+            self.add_gradient(scores / len(self.features), vector)
             vector[-1] *= intercept
             if (size := float(np.linalg.norm(vector))) <= _SETTLED * before:
                 break
@@ -65,7 +75,7 @@ class Design:
 
     @cached_property
     def squared_lengths(self) -> Array:
-        return self.matrix.squared_lengths()
+        return self.features.squared_lengths()
 
     @cached_property
     def by_columns(self) -> Sparse:

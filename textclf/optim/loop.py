@@ -122,11 +122,14 @@ class _Frame:
         if 0 < solver.tol < _SINGLE_PRECISION_LIMIT:
             problem = replace(problem, dtype=np.float64)
         design = problem.design
-        if design.center is not None and solver.centers and not problem.penalize_intercept:
-            return cls(problem, None)
-        if solver.merges:
+        if solver.centers and not problem.penalize_intercept:
+            if design.center is not None:
+                return cls(problem, None)
+            if design.is_dense and solver.merges:  # only its goal matters, and not its path
+                return cls(replace(problem, design=design.centered), None)
+        if solver.merges and not design.is_dense:
             return cls(replace(problem, design=design.merged.design), design)
-        plain = design if design.center is None else Design(design.matrix)
+        plain = design if design.center is None else Design(design.features)
         return cls(replace(problem, design=plain), None)
 
     def restore(self, weights: Array) -> Array:
@@ -138,9 +141,9 @@ class _Frame:
 
     def adopt(self, watched: Problem) -> Problem:
         """Other rows, with their columns moved into these coordinates."""
-        matrix = watched.design.matrix
+        matrix = watched.design.features
         if self.merged_from is not None:
-            matrix = self.merged_from.merged.project(matrix)
+            matrix = self.merged_from.merged.project(matrix.sparse())
         return replace(watched, design=Design(matrix, self.problem.design.center))
 
 

@@ -26,7 +26,7 @@ class NewtonCg(Optimizer):
     merges = centers = True
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
-        squares = problem.design.matrix.squared()
+        squares = problem.design.features.squared()
         point: Point | None = problem.at(weights)
         while point is not None:
             gradient = problem.gradient(weights, point.slopes)

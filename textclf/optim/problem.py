@@ -58,7 +58,7 @@ class Problem:
         )
 
     def zeros(self) -> Array:
-        return np.zeros((self.design.matrix.width + 1, self.targets.shape[1]), self.dtype)
+        return np.zeros((self.design.features.width + 1, self.targets.shape[1]), self.dtype)
 
     def penalized(self, weights: Array) -> Array:
         return weights if self.penalize_intercept else weights[:-1]

@@ -1,5 +1,7 @@
 """What a run's terminal summary and its report both say."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from textclf.data.corpus import Corpus
@@ -11,6 +13,7 @@ from textclf.evaluation.metrics import MAIN_METRICS
 from textclf.evaluation.overlap import Overlap
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.result import TrialResult
+from textclf.experiment.trial import AutoTrial, Trial
 from textclf.optim import loop
 from textclf.reporting.data_summary import some_names
 from textclf.reporting.page import Block, Shown, Table
@@ -37,6 +40,8 @@ def describe_fit(result: TrialResult) -> list[Block]:
     features = result.metrics["n_features"]
     inputs = f"{features:,} features" if features else "the texts"
     lines.append(f"Fitted {' '.join(map(trial.choice, groups))} on {inputs}.")
+    if result.encoders:
+        lines.append(f"Embedded with {' and '.join(result.encoders)}.")
     lines += [*trial.ignored, *result.remarks]
     if report := result.decisive:
         if report.unfinished:
@@ -184,3 +189,15 @@ def coverage(result: TrialResult, pattern: str = ".1%") -> list[Block]:
             "precision."
         )
     return blocks
+
+
+def suggestions(trials: Sequence[Trial]) -> list[Block]:
+    """The last line of a plain run of model=auto."""
+    if not any(
+        isinstance(t, AutoTrial) and not (t.auto.embeddings or t.auto.candidates) for t in trials
+    ):
+        return []
+    return [
+        "For more accuracy, add model.embeddings=true model.budget=120 (it needs the embed extra, "
+        "and downloads about 220 MB)."
+    ]

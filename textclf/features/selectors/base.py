@@ -50,6 +50,7 @@ class Selector(Settings):
 
     section = "selector"
     rejects: ClassVar[frozenset[FeatureTrait]] = frozenset()
+    is_dense: ClassVar[bool] = False  # whatever it is given
     traits: ClassVar[frozenset[FeatureTrait]] = frozenset()
 
     @property

@@ -18,6 +18,7 @@ _OVERSAMPLING, _POWER_STEPS = 12, 5
 class Svd(Selector):
     """selector=svd: projects onto the `k` leading singular vectors."""
 
+    is_dense = True
     traits = frozenset({FeatureTrait.SIGNED})
 
     k: Count

@@ -1,0 +1,112 @@
+"""model=auto with embeddings: its accuracy, and its time beside fine-tuning and SetFit.
+
+transformers needs an older `tokenizers` than textclf, so PEER_PYTHON names another environment.
+"""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks import corpora
+from benchmarks.corpora import DATA
+from benchmarks.harness import ROOT, Row, Workspace, workspace
+from textclf.api.settings import plan_for
+from textclf.base.strings import Strings
+
+HEADER = "| Set | Budget | Took | Score | Goal |\n|---|---:|---:|---:|---:|"
+_GOEMOTIONS = [
+    "dataset=file",
+    f"dataset.path={DATA / 'goemotions' / 'train.tsv'}",
+    f"dataset.test_path={DATA / 'goemotions' / 'test.tsv'}",
+    *["dataset.text=0", "dataset.label=1", "dataset.header=false", "dataset.label_separator=comma"],
+]
+
+
+def _few(name: str, rows: int, unlabelled: bool = False) -> list[str]:
+    settings = corpora.overrides(name)
+    settings[1] = f"dataset.path={DATA / name / f'train_{rows}.csv'}"
+    if unlabelled:
+        settings.append(f"dataset.unlabelled_path={DATA / name / 'train.csv'}")
+    return settings
+
+
+# Each has its settings, its budget, its metric and its goal.
+CASES = {
+    "TREC": (corpora.overrides("trec"), 120, "test/accuracy", 96.6),
+    "Banking77": (corpora.overrides("banking77"), 120, "test/accuracy", 94.7),
+    "HWU64": (corpora.overrides("hwu64"), 120, "test/accuracy", 93.2),
+    "Sentiment140, 10,000 rows, CV": (["dataset=sentiment140"], 120, "cv/accuracy", 81.5),
+    "Waimai": (corpora.overrides("waimai"), 120, "test/accuracy", 90.5),
+    "Banking77, 5 rows a class": (_few("banking77", 5), 120, "test/accuracy", 83.5),
+    "Banking77, 10 rows a class": (_few("banking77", 10), 120, "test/accuracy", 87.5),
+    "HWU64, 5 rows a class": (_few("hwu64", 5), 120, "test/accuracy", 81),
+    "HWU64, 10 rows a class": (_few("hwu64", 10), 120, "test/accuracy", 85),
+    "HWU64, 5 and unlabelled": (_few("hwu64", 5, True), 120, "test/accuracy", 84.5),
+    "HWU64, 10 and unlabelled": (_few("hwu64", 10, True), 120, "test/accuracy", 87.2),
+    "GoEmotions, macro-F1": (_GOEMOTIONS, 600, "test/f1_macro", 50.3),
+    "IMDB": (["dataset=imdb"], 1800, "test/accuracy", 94),
+}
+
+
+def accuracy(names: list[str] | None = None) -> Iterator[str]:
+    with workspace() as space:
+        for name in names or CASES:
+            _, budget, _, goal = CASES[name]
+            score, seconds = _run(space, name)
+            missed = " **missed**" if round(score, 1) < goal else ""
+            yield f"| {name} | {budget} s | {seconds:.0f} s | {score:.1f} | {goal}{missed} |"
+
+
+def against_training() -> Iterator[Row]:
+    """Whole processes. Ours cross-validates, and the peers fit once."""
+    races = [
+        ("TREC", "fine_tune", "fine-tuning DistilBERT", "trec/train.csv", 20),
+        ("HWU64, 5 rows a class", "setfit", "SetFit", "hwu64/train_5.csv", 5),
+    ]
+    with workspace() as space:
+        for name, peer, title, file, goal in races:
+            score, seconds = _run(space, name)
+            began = time.perf_counter()
+            theirs = 100 * _peer(peer, DATA / file, (DATA / file).with_name("test.csv"))
+            elapsed = time.perf_counter() - began
+            yield Row(f"{name}; {title}", seconds, elapsed, goal, f"{score:.1f}, {theirs:.1f}")
+
+
+def embedding() -> Iterator[Row]:
+    """e5-small beside sentence-transformers. Quality is the same ridge's CV accuracy on each."""
+    from sklearn.linear_model import RidgeClassifier
+    from sklearn.model_selection import cross_val_score
+
+    vectorizer = plan_for({"vectorizer": "embedding"}).trials[0].learner.vectorizer
+    with workspace() as space:
+        for name, count in ("banking77", 3000), ("imdb", 500):
+            data = corpora.load(name)
+            rows = np.random.default_rng(0).permutation(len(data.texts))[:count]
+            texts, labels = ([column[row] for row in rows] for column in data[:2])
+            corpora.write_csv(space.folder / "texts.csv", texts, labels)
+            peer = _peer("embed", space.folder / "texts.csv", space.folder / "theirs.npy")
+            theirs, encoder = np.load(space.folder / "theirs.npy"), vectorizer.encoder_for(texts)
+            began = time.perf_counter()
+            ours = encoder.count(Strings.pack(texts)).values[:, -theirs.shape[1] :]
+            seconds = time.perf_counter() - began
+            scores = [
+                cross_val_score(RidgeClassifier(0.1), x, labels).mean() for x in (ours, theirs)
+            ]
+            quality = ", ".join(f"{100 * score:.1f}" for score in scores)
+            yield Row(f"{count:,} texts of {name}", seconds, peer, 2.5, quality)
+
+
+def _run(space: Workspace, name: str) -> tuple[float, float]:
+    settings, budget, metric, _ = CASES[name]
+    auto = "model=auto", "model.embeddings=true", f"model.budget={budget}"
+    run = space.textclf("train", *settings, *auto)
+    return 100 * space.latest(metric)[0], run.seconds
+
+
+def _peer(*arguments: object) -> float:
+    script = ROOT / "benchmarks" / "transformer_peers.py"
+    command = [os.environ["PEER_PYTHON"], str(script), *map(str, arguments)]
+    return float(subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).split()[-1])

@@ -1,0 +1,63 @@
+"""What work that is split into jobs may ask of its workers."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol
+
+
+class Pending(Protocol):
+    """A job that was submitted."""
+
+    def result(self, timeout: float | None = None) -> Any: ...
+
+    def cancel(self) -> Any: ...
+
+
+class Pool(Protocol):
+    """Workers that run jobs.
+
+    What `send` and `share` return stands for its value as an argument, while it is held.
+    """
+
+    @property
+    def size(self) -> int: ...
+
+    def send(self, value: Any) -> Any: ...
+
+    def share(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending: ...
+
+    def interrupt(self) -> None:
+        """End the running fits at their next iteration."""
+
+
+def seconds_until(deadline: float | None) -> float | None:
+    """A timeout, from a time on the clock of `time.monotonic`."""
+    return None if deadline is None else max(deadline - time.monotonic(), 0)
+
+
+def in_order(
+    pool: Pool,
+    function: Callable[..., Any],
+    calls: Iterable[tuple[Any, ...]],
+    deadline: float | None = None,
+) -> Iterator[Any]:
+    """The function's result for each tuple of arguments. Raises TimeoutError at the deadline.
+
+    Only a few jobs wait at a time, since their results hold memory.
+    """
+    running: deque[Pending] = deque()
+    try:
+        for arguments in calls:
+            running.append(pool.submit(function, *arguments))
+            if len(running) > 3 * pool.size:
+                yield running.popleft().result(seconds_until(deadline))
+        while running:
+            yield running.popleft().result(seconds_until(deadline))
+    finally:
+        for job in running:
+            job.cancel()

@@ -1,0 +1,74 @@
+"""Files of texts with no labels."""
+
+import hashlib
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.base.errors import DataError, IncompatibleError
+from textclf.base.strings import Strings
+from textclf.data.corpus import Corpus
+from textclf.data.tables.columns import blank
+from textclf.data.tables.reader import read_tables
+from textclf.data.tables.table import Column, RawTable, ReadOptions, Wanted, fold, texts_of
+
+MOST_UNLABELLED = 10_000  # texts that self-training uses
+
+
+def stream_texts(
+    given: str | RawTable, columns: Sequence[Column], options: ReadOptions
+) -> Iterator[tuple[Strings, Array]]:
+    """Pieces of a file's texts that are not blank, with their row numbers."""
+    for table in read_tables(given, Wanted(tuple(("text", c) for c in columns)), options):
+        if len(table):
+            texts = unlabelled_texts(table, columns, options)
+            kept = np.flatnonzero(~blank(texts))
+            yield texts if len(kept) == len(texts) else texts.take(kept), table.numbers[kept]
+
+
+def unlabelled_texts(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Strings:
+    """A lone column with no header can only be the text."""
+    is_lone = len(table.names) == 1 and not table.has_header
+    return texts_of(table, [0] if is_lone else columns, options)
+
+
+def with_unlabelled(corpus: Corpus, given: str | RawTable, options: ReadOptions) -> Corpus:
+    """With a sample of the file's distinct texts, which does not depend on their order."""
+    if corpus.multilabel:
+        raise IncompatibleError(
+            "dataset.unlabelled_path guesses one label a row, and this data is multi-label. "
+            "Leave it out."
+        )
+    assert corpus.layout is not None
+    has_header = corpus.layout.has_header
+    options = ReadOptions(
+        prefix=options.prefix, trained_with_header=has_header, or_text_column=True
+    )
+    sample, count = list[bytes](), 0
+    for texts, _ in stream_texts(given, corpus.layout.text, options):
+        count += len(texts)
+        sample = heapq.nsmallest(MOST_UNLABELLED, {*sample, *texts.encoded()}, key=_digest)
+    if not sample:
+        raise DataError("dataset.unlabelled_path has no texts.")
+    note = f"unlabelled: {count:,} texts read"
+    if len(sample) == MOST_UNLABELLED < count:
+        note += f", of which self-training uses a sample of {MOST_UNLABELLED:,}"
+    return replace(corpus, unlabelled=Strings.from_bytes(sample), notes=(note, *corpus.notes))
+
+
+def without_labelled_texts(corpus: Corpus) -> Corpus:
+    """A held-out text must be new to its fold, so no unlabelled text may repeat a labelled one."""
+    if corpus.unlabelled is None:
+        return corpus
+    labelled = set(map(fold, corpus.texts.slice(0, corpus.first_test).tolist()))
+    new = [text for text in corpus.unlabelled.tolist() if fold(text) not in labelled]
+    if not new:
+        raise DataError("Every text of dataset.unlabelled_path is already a labelled row.")
+    return replace(corpus, unlabelled=Strings.pack(new))
+
+
+def _digest(text: bytes) -> bytes:
+    return hashlib.sha256(text).digest()

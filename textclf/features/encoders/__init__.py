@@ -1,0 +1,1 @@
+"""Pretrained text encoders, run in ONNX Runtime."""

@@ -1,0 +1,147 @@
+"""An encoder with all that decides a text's vector. It is the `Reader` of embedding models."""
+
+from __future__ import annotations
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple, dataclass, replace
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.base.cancellation import check_cancelled
+from textclf.base.digests import digest_of
+from textclf.base.errors import missing_extra
+from textclf.base.machine import core_count
+from textclf.base.progress import progress
+from textclf.base.strings import Strings
+from textclf.features.encoders.files import EncoderFiles, find_files
+from textclf.kernels.dense import Dense
+
+if TYPE_CHECKING:
+    from textclf.features.encoders.runtime import Runtime
+
+PACKAGES = "onnxruntime", "onnx", "safetensors", "tokenizers", "huggingface_hub"
+POOLINGS = {
+    "mean": lambda states: states.mean(axis=1),
+    "max": lambda states: states.max(axis=1),
+    "cls": lambda states: states[:, 0],
+    "lasttoken": lambda states: states[:, -1],
+}
+_BYTES_A_TOKEN = 4
+_TOKENS_A_JOB = 5_000  # about a second
+_LONG_WORK = 200  # texts
+_LOADING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A hub model at a commit; or a folder, whose `revision` is the digest of its files.
+
+    A text's vector has a part of unit length for each of `layers`: the mean of the tokens' states
+    for an inner layer, and the model's own `pooling` for the last. An ONNX file gives only that.
+    """
+
+    model: str
+    revision: str
+    file: str
+    max_tokens: int
+    tail_tokens: int  # of those, how many come from a long text's end
+    prefix: str
+    lower_case: bool
+    pooling: str
+    layers: tuple[int, ...]  # counted from 1
+    quantized: bool
+    width: int = 0
+
+    @property
+    def second_half(self) -> int:
+        return 0
+
+    @property
+    def identity(self) -> Encoder:
+        return self
+
+    @property
+    def cache_name(self) -> str:
+        """The same for the same encoder in another folder."""
+        return f"vectors-{digest_of(astuple(replace(self, model='', width=0)))}"
+
+    def __len__(self) -> int:
+        return self.width
+
+    def names(self, terms: Array) -> list[str]:
+        return ["(sentence embedding)"] * len(terms)
+
+    def subset(self, terms: Array) -> tuple[Encoder, Array]:
+        return self, terms
+
+    def count(self, texts: Strings) -> Dense:
+        """Embed on this machine's threads."""
+        vectors = np.empty((len(texts), self.width), np.float32)
+        jobs = self.jobs(texts, np.arange(len(texts)))
+        if len(jobs) == 1:
+            return Dense(self.embed(texts.tolist()))
+        threads = ThreadPoolExecutor(core_count())
+        try:
+            with progress("Embedding", len(texts), shown=len(texts) > _LONG_WORK) as advance:
+                results = threads.map(self.embed, map(texts.tolist, jobs))
+                for rows, result in zip(jobs, results, strict=True):
+                    vectors[rows] = result
+                    advance(len(rows))
+        finally:
+            threads.shutdown(cancel_futures=True)
+        return Dense(vectors)
+
+    def jobs(self, texts: Strings, rows: Array) -> list[Array]:
+        """The rows, cut into pieces of equal work. Texts of like length share fuller batches."""
+        if not len(rows):
+            return []
+        lengths = texts.lengths[rows]
+        order = np.argsort(lengths, kind="stable")
+        tokens = np.cumsum(np.minimum(lengths[order] // _BYTES_A_TOKEN + 4, self.max_tokens))
+        return np.split(rows[order], np.flatnonzero(np.diff(tokens // _TOKENS_A_JOB)) + 1)
+
+    def embed(self, texts: list[str]) -> Array:
+        """Embed on the calling thread. There is at least one text."""
+        places, vectors = [], []
+        for batch, layers in self._runtime.states(self.token_ids(texts), self.layers):
+            check_cancelled()
+            parts = [states.mean(axis=1) for states in layers[:-1]]
+            parts.append(POOLINGS[self.pooling](layers[-1]))
+            places += batch
+            vectors.append(np.hstack([p / np.linalg.norm(p, axis=1)[:, None] for p in parts]))
+        return np.concatenate(vectors, dtype=np.float32)[np.argsort(places)]
+
+    def token_ids(self, texts: list[str]) -> list[list[int]]:
+        runtime, head = self._runtime, self.max_tokens - self.tail_tokens
+        if self.lower_case:
+            texts = [text.lower() for text in texts]
+        return [runtime.token_ids(text, self.prefix, head, self.tail_tokens) for text in texts]
+
+    @property
+    def files(self) -> EncoderFiles:
+        check_installed()
+        return find_files(self.model, self.revision, self.file)
+
+    @property
+    def _runtime(self) -> Runtime:
+        with _LOADING:
+            return _load(replace(self, max_tokens=0, tail_tokens=0, prefix="", width=0))
+
+
+def check_installed() -> None:
+    """Raise if the embed extra is missing."""
+    if not all(map(find_spec, PACKAGES)):
+        raise missing_extra("vectorizer=embedding", "embed")
+
+
+@lru_cache(maxsize=4)
+def _load(encoder: Encoder) -> Runtime:
+    files = encoder.files
+    from textclf.features.encoders.runtime import Runtime  # imports the embed extra
+
+    return Runtime(files, max(encoder.layers, default=0), encoder.quantized)

@@ -1,0 +1,100 @@
+"""Runs an encoder: from texts to the token states of its layers."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.base.cache import cached
+from textclf.base.digests import digest_of
+from textclf.base.errors import EncoderError
+from textclf.features.encoders.files import TOKENIZER, EncoderFiles
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+from tokenizers import Tokenizer
+
+_GRAPH_VERSION = 1  # of what bert.py builds
+_CHARACTERS_A_TOKEN = 12  # more than any tokenizer needs, so the rest of a long text is not read
+_TOKENS_A_BATCH = 384  # a batch's states then stay in the processor's cache
+
+
+class Runtime:
+    """An encoder's tokenizer and graph. It runs on the calling thread; threads can share it."""
+
+    def __init__(self, files: EncoderFiles, depth: int, quantized: bool) -> None:
+        self._files = files
+        settings = json.loads((files.folder / TOKENIZER).read_bytes())
+        settings |= {"padding": None, "truncation": None}
+        self._tokenizer = Tokenizer.from_str(json.dumps(settings)).compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        graph: Any = files.folder / files.file
+        if not files.is_onnx:
+            graph = _converted(files, depth, quantized)
+            # It is fused already, and the optimiser's own choices are slower.
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors have no common base
+            raise EncoderError(f"The encoder {files.model} cannot be loaded: {error}") from error
+
+    def token_ids(self, text: str, prefix: str, head: int, tail: int) -> list[int]:
+        """A text that is too long gives its first `head` and its last `tail` tokens."""
+        if len(text) > _CHARACTERS_A_TOKEN * (head + tail):
+            end = f" {text[-_CHARACTERS_A_TOKEN * tail :]}" if tail > 1 else ""
+            text = text[: _CHARACTERS_A_TOKEN * (head + tail) - len(end)] + end
+        ids = list(self._tokenizer.encode((prefix + text).encode("utf-8", "replace").decode()).ids)
+        del ids[head:-tail]
+        return ids or [0]  # some tokenizers give an empty text no token
+
+    def states(
+        self, texts: list[list[int]], layers: Sequence[int]
+    ) -> Iterator[tuple[list[int], list[Array]]]:
+        """For batches of token ids: their places, and each layer's texts by tokens by width."""
+        by_length = defaultdict(list)
+        for place, ids in enumerate(texts):
+            by_length[len(ids)].append(place)
+        for length, places in by_length.items():
+            # Another tool's quantised graph scales a batch by all of its texts.
+            size = 1 if self._files.is_onnx else max(_TOKENS_A_BATCH // length, 1)
+            for first in range(0, len(places), size):
+                batch = places[first : first + size]
+                yield batch, self._run(np.array([texts[place] for place in batch]), layers)
+
+    def _run(self, ids: Array, layers: Sequence[int]) -> list[Array]:
+        known = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": np.indices(ids.shape)[1] + self._files.first_position,
+        }
+        wanted = [value.name for value in self._session.get_inputs()]
+        if unknown := set(wanted) - set(known):
+            raise EncoderError(
+                f"The encoder {self._files.model} wants the input {min(unknown)}. Only "
+                f"{', '.join(known)} can be given."
+            )
+        inputs = {name: known[name] for name in wanted}
+        if not self._files.is_onnx:
+            return self._session.run([f"layer_{layer}" for layer in layers], inputs)
+        states = self._session.run(None, inputs)[0]
+        return [states.reshape(len(ids), -1, states.shape[-1])]  # it may be pooled already
+
+
+def _converted(files: EncoderFiles, depth: int, quantized: bool) -> bytes:
+    def convert() -> dict[str, Array]:
+        from textclf.features.encoders.bert import build_graph  # imports onnx
+
+        graph = build_graph(files.folder / files.file, files.architecture, depth, quantized)
+        return {"graph": np.frombuffer(graph, np.uint8)}
+
+    name = digest_of([_GRAPH_VERSION, files.revision, files.file, depth, quantized])
+    return cached(f"encoder-{name}", convert)["graph"].tobytes()

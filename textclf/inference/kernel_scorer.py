@@ -1,0 +1,74 @@
+"""A fitted kernel ridge regression. See models/kernel.py."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.base.strings import Strings
+from textclf.inference.scorers import Scorer
+from textclf.kernels.dense import Dense
+
+_ROWS_A_STEP = 512
+_SOFTNESS, _SLOPE = 0.25, 1.7
+
+
+def unit_rows(values: Array, center: Array) -> Array:
+    """The rows about the centre, at unit length."""
+    rows = values - center
+    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    return rows
+
+
+def gaussian_kernel(left: Array, right: Array, gamma: float) -> Array:
+    """exp(gamma (cosine - 1)), for each pair of rows of unit length."""
+    kernel = (left * np.float32(gamma)) @ right.T
+    kernel -= np.float32(gamma)
+    return np.exp(kernel, out=kernel)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelRidge(Scorer):
+    """Estimates each class's probability as its share plus a weighted sum over the stored rows."""
+
+    center: Array
+    rows: Array  # of unit length, in half precision
+    gamma: float
+    coefficients: Array  # rows by classes
+    shares: Array
+    multilabel: bool
+    row_names: Strings | None = None
+    sources: Array | None = None  # the rows' places in the corpus, until they are named
+
+    def scores(self, features: Dense) -> Array:
+        estimates = np.empty((len(features), len(self.shares)))
+        for first in range(0, len(features), _ROWS_A_STEP):
+            step = slice(first, first + _ROWS_A_STEP)
+            rows = unit_rows(features.values[step], self.center)
+            estimates[step] = gaussian_kernel(rows, self._rows, self.gamma) @ self.coefficients
+        estimates += self.shares
+        if not self.multilabel:
+            return estimates * (3 + 2 * np.log(len(self.shares)))  # near what calibration finds
+        # Log odds, with each estimate bent smoothly into the range from 0 to 1.
+        softness = _SOFTNESS * np.sqrt(self.shares * (1 - self.shares))
+        odds = [np.logaddexp(0, np.maximum(p / softness, -30)) for p in (estimates, 1 - estimates)]
+        return _SLOPE * np.log(odds[0] / odds[1])
+
+    def nearest(self, features: Dense, count: int) -> list[tuple[str, float]]:
+        """The stored rows that are most like one row, with their cosines."""
+        assert self.row_names is not None
+        cosines = self._rows @ unit_rows(features.values, self.center)[0]
+        named = np.flatnonzero(self.row_names.lengths)
+        best = named[np.argsort(-cosines[named], kind="stable")[:count]]
+        return list(zip(self.row_names.tolist(best), cosines[best].tolist(), strict=True))
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.coefficients.nbytes
+
+    @cached_property
+    def _rows(self) -> Array:
+        return self.rows.astype(np.float32)
