@@ -11,6 +11,7 @@ from benchmarks import (
     encoders,
     harness,
     jobs,
+    labels,
     options,
     scale,
     shipping,
@@ -39,9 +40,11 @@ SUITES = {
     "encoders": encoders.accuracy,
     "finetuning": encoders.against_training,
     "embedding": encoders.embedding,
+    "labels": labels.many_labels,
     "validity": validity.validity,
 }
 _HEADERS = {
+    "labels": labels.HEADER,
     "encoders": encoders.HEADER,
     "accuracy": accuracy.HEADER,
     "options": options.HEADER,

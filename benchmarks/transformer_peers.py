@@ -1,4 +1,4 @@
-"""The PyTorch side of the `transformers` suite. Each peer prints its test accuracy or its seconds."""
+"""The PyTorch side of the encoder suites. Each peer prints one number."""
 
 import csv
 import os
@@ -20,7 +20,7 @@ def read(path: str) -> tuple[list[str], list[str]]:
 
 
 def fine_tune(train: str, test: str) -> float:
-    """DistilBERT: three epochs, batches of 16 padded to their longest, and a falling rate of 5e-5."""
+    """DistilBERT: three epochs, batches of 16 padded to their longest, a falling rate of 5e-5."""
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     torch.manual_seed(0)

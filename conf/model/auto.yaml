@@ -13,10 +13,16 @@ portfolio_savings:
   128_tokens: {vectorizer.max_tokens: 128}
   6_layers: {vectorizer.max_tokens: 128, vectorizer.depth: 6}
 # In order of expected gain a second. Neighbours that share a vectorizer share its features.
-# `when` keeps an entry for data with few_rows (at most 30 a class) or many_rows.
+# `when` keeps an entry for data with few_rows (at most 30 a class), few_labels or many_labels (over 500).
 portfolio:
+  tree_bigrams:
+    <<: &tree {model: tree, model.C: 0.7, tune: model.C, when: many_labels}
+    vectorizer: tfidf_bigrams
+  tree_chars: {<<: *tree, vectorizer: word_char, model.trees: 6, model.prune: 0.05}
+  tree_words: {<<: *tree, vectorizer: tfidf, model.leaf_size: 768, model.trees: 2, model.prune: 0.03}
+  knn_chars: {vectorizer: word_char, model: knn, model.k: 20, when: many_labels}
   cnb_words:
-    <<: &words {vectorizer: tfidf, vectorizer.sublinear_tf: true}
+    <<: &words {vectorizer: tfidf, vectorizer.sublinear_tf: true, when: few_labels}
     model: cnb
     model.alpha: 0.3
     tune: model.alpha
@@ -24,10 +30,10 @@ portfolio:
   mnb_words: {<<: *words, model: mnb, model.alpha: 0.02, tune: model.alpha}
   svm_words: {<<: *words, model: svm, model.C: 0.3, tune: model.C}
   nbsvm_bigrams:
-    <<: &nbsvm {model: nbsvm, model.C: 1.0, tune: model.C}
+    <<: &nbsvm {model: nbsvm, model.C: 1.0, tune: model.C, when: few_labels}
     vectorizer: binary_bigrams
   cnb_bigrams:
-    <<: &bigrams {vectorizer: tfidf, vectorizer.sublinear_tf: true, vectorizer.ngram_max: 2}
+    <<: &bigrams {vectorizer: tfidf, vectorizer.sublinear_tf: true, vectorizer.ngram_max: 2, when: few_labels}
     model: cnb
     model.alpha: 0.1
     tune: model.alpha
@@ -38,14 +44,14 @@ portfolio:
   kernel_second: {<<: *kernel, vectorizer.model: second}
   kernel_second_last_layer: {<<: *kernel, vectorizer.model: second, vectorizer.inner_weight: 0, when: few_rows}
   logreg_chars:
-    <<: &chars {vectorizer: word_char, vectorizer.min_df: 1}
+    <<: &chars {vectorizer: word_char, vectorizer.min_df: 1, when: few_labels}
     model: logreg
     model.C: 20.0
     tune: model.C
   cnb_chars: {<<: *chars, model: cnb, model.alpha: 0.1, tune: model.alpha}
   mnb_chars: {<<: *chars, model: mnb, model.alpha: 0.01, tune: model.alpha}
   svm_chars: {<<: *chars, model: svm, model.C: 0.5, tune: model.C}
-  logreg_embedding: {vectorizer: embedding, model: logreg, model.C: 30.0, tune: model.C}
+  logreg_embedding: {vectorizer: embedding, model: logreg, model.C: 30.0, tune: model.C, when: few_labels}
   knn_embedding: {vectorizer: embedding, model: knn, model.k: 10, vectorizer.inner_weight: 0}
   nbsvm_words: {<<: *nbsvm, vectorizer: binary, model.C: 0.3}
   nbsvm_trigrams: {<<: *nbsvm, vectorizer: binary, vectorizer.ngram_max: 3}

@@ -87,14 +87,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        chosen = self.model_.decide(_texts(X)).chosen
+        decided = self.model_.decide(_texts(X))
         if self.model_.multilabel:
-            return chosen.astype(self._label_type)
-        return self.classes_[chosen.argmax(axis=1)]
+            return decided.predicted(len(self.classes_)).dense().astype(self._label_type)
+        return self.classes_[decided.best]
 
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self.model_.decide(_texts(X)).probabilities
+        return self.model_.decide(_texts(X)).all_probabilities(
+            len(self.classes_), self.model_.multilabel
+        )
 
     def _corpus(self, texts: Strings, y: Array) -> Corpus:
         y = y[:, 0] if y.shape[1:] == (1,) else y
@@ -107,7 +109,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             targets = Targets.from_dense(y)
         elif kind in ("binary", "multiclass"):
             self.classes_, codes = np.unique(y, return_inverse=True)
-            check_size(len(y), len(self.classes_))
+            check_size(len(self.classes_))
             targets = Targets.one_a_row(codes, len(self.classes_))
         else:
             raise DataError(f"The labels must be classes, or a 0/1 matrix; these are {kind}.")

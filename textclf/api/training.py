@@ -17,6 +17,7 @@ from textclf.base.errors import TextclfError
 from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
 from textclf.driver.main import PlanResult, execute, fit_unlogged
+from textclf.driver.recording import probability_columns
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.result import TrialResult
 from textclf.inference.predictor import Predictor
@@ -122,16 +123,18 @@ def _index_of_scored_rows(settings: dict[str, Any]) -> pd.Index | None:
 
 def _out_of_fold(rows: _ScoredRows, model: Predictor, index: pd.Index | None) -> pd.DataFrame:
     corpus, scored = rows.corpus, rows.predictions
-    decisions, labels_of = scored.decisions, model.labels_of
+    decisions = scored.decisions
     columns = {
         "text": corpus.texts.tolist(scored.rows),
-        "label": labels_of(replace(decisions, chosen=scored.truth[:, : corpus.n_classes])),
-        "prediction": labels_of(decisions),
+        "label": model.names_of(scored.labels),
+        "prediction": model.labels_of(decisions),
         "confidence": decisions.confidence,
         "fold": rows.folds + 1,
     }
-    for name, probabilities in zip(corpus.classes, decisions.probabilities.T, strict=False):
-        columns[f"probability/{name}"] = probabilities
+    for name, column in probability_columns(decisions, corpus.classes).items():
+        columns[name] = (
+            np.array(corpus.classes, object)[column] if column.dtype.kind == "i" else column
+        )
     numbers = corpus.row_numbers[scored.rows]
     # In memory, rows are numbered from 1. In a file they are numbered as a spreadsheet shows them.
     frame = pd.DataFrame(

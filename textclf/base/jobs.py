@@ -35,6 +35,37 @@ class Pool(Protocol):
         """End the running fits at their next iteration."""
 
 
+class Deferred:
+    """A job that runs in the thread that asks for its result. It is given the deadline."""
+
+    def __init__(self, function: Callable[[float | None], Any]) -> None:
+        self._function = function
+
+    def result(self, timeout: float | None = None) -> Any:
+        return self._function(None if timeout is None else time.monotonic() + timeout)
+
+    def cancel(self) -> None:
+        pass
+
+
+class InTurn:
+    """A pool with no workers, for work that is already inside a job."""
+
+    size = 1
+
+    def send(self, value: Any) -> Any:
+        return value
+
+    def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(*arguments)
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
+        return Deferred(lambda deadline: function(*arguments))
+
+    def interrupt(self) -> None:
+        pass
+
+
 def seconds_until(deadline: float | None) -> float | None:
     """A timeout, from a time on the clock of `time.monotonic`."""
     return None if deadline is None else max(deadline - time.monotonic(), 0)

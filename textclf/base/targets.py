@@ -27,7 +27,8 @@ class Targets:
     def from_pairs(cls, rows: Array, codes: Array, shape: tuple[int, int]) -> Targets:
         """From (row, label) pairs in any order. `shape` is rows by labels."""
         n_rows, n_labels = shape
-        rows, codes = np.divmod(np.unique(rows * n_labels + codes), max(n_labels, 1))
+        cells = np.sort(rows * n_labels + codes)  # np.unique hashes, which is far slower here
+        rows, codes = np.divmod(cells[np.diff(cells, prepend=-1) > 0], max(n_labels, 1))
         return cls(
             offsets_of(np.bincount(rows, minlength=n_rows)), codes.astype(np.int32), n_labels
         )
@@ -61,6 +62,21 @@ class Targets:
         flags = np.zeros((len(self), self.n_labels), np.bool_)
         flags[self.rows, self.codes] = True
         return flags
+
+    def has(self, labels: Array) -> Array:
+        """For rows by some labels of each: True where the row has that label."""
+        flags, sizes = np.zeros(labels.shape, np.bool_), np.diff(self.offsets)
+        rows = np.flatnonzero(sizes)
+        for place in range(int(sizes.max(initial=0))):
+            rows = rows[sizes[rows] > place]
+            flags[rows] |= labels[rows] == self.codes[self.offsets[rows] + place, None]
+        return flags
+
+    def shared_with(self, other: Targets) -> Targets:
+        """The labels that each row has in both."""
+        ours, theirs = (part.rows * self.n_labels + part.codes for part in (self, other))
+        rows, codes = np.divmod(np.intersect1d(ours, theirs, assume_unique=True), self.n_labels)
+        return Targets(np.searchsorted(rows, np.arange(len(self) + 1)), codes, self.n_labels)
 
     def take(self, rows: Array) -> Targets:
         weights = None if self.weights is None else self.weights[rows]

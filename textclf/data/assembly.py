@@ -37,7 +37,7 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
         for spelling in spellings or ()
         if spelling in classes
     ]
-    check_size(len(cells.codes), len(labels))
+    check_size(len(labels))
     places, codes = np.array(pairs, np.int64).reshape(-1, 2).T
     by_cell = Targets.from_pairs(places, codes, (len(cells.distinct), len(labels)))
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)

@@ -11,11 +11,11 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
+from textclf.base.shortlist import has_many_labels
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 
-MAX_CLASSES = 5_000
-MAX_CELLS = 500_000_000  # rows times classes: the out-of-fold scores alone are 2 GB
+MAX_CLASSES = 500_000
 _ROWS_SHOWN = 5
 _EXCERPT = 60  # characters
 
@@ -93,6 +93,11 @@ class Corpus:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.labels[: self.n_classes]
+
+    @property
+    def has_many_labels(self) -> bool:
+        """Whether its scores are shortlists."""
+        return has_many_labels(self.n_train, self.n_classes)
 
     @property
     def n_fitted(self) -> int:
@@ -235,10 +240,9 @@ class Layout:
         return self.label if isinstance(self.label, tuple) else (self.label,)
 
 
-def check_size(rows: int, classes: int) -> None:
-    """Refuse data with more rows or classes than the stated limits."""
-    if classes > MAX_CLASSES or rows * classes > MAX_CELLS:
+def check_size(classes: int) -> None:
+    """Refuse data with more classes than the stated limit."""
+    if classes > MAX_CLASSES:
         raise DataError(
-            f"{rows:,} rows with {classes:,} classes is past the limit of {MAX_CLASSES:,} "
-            f"classes and {MAX_CELLS:,} rows times classes. Merge the rare classes."
+            f"{classes:,} classes is past the limit of {MAX_CLASSES:,}. Merge the rare classes."
         )

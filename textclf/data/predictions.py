@@ -8,6 +8,7 @@ import pyarrow as pa
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
+from textclf.base.targets import Targets
 from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells
 from textclf.data.tables.columns import as_strings
@@ -54,16 +55,15 @@ def read_predictions(
     return [labels or [_NO_LABEL] for labels in predicted]
 
 
-def flags_of(rows: Sequence[Sequence[str]], keep_case: bool = False) -> tuple[Array, list[str]]:
-    """Rows by labels, True where the row has the label; and the labels' names."""
+def targets_of(rows: Sequence[Sequence[str]], keep_case: bool = False) -> tuple[Targets, list[str]]:
+    """Each row's labels as numbers, and the labels' names."""
     spellings = dict.fromkeys(label for labels in rows for label in labels)
     names = {label_key(label, keep_case): label for label in spellings}
     columns = {key: column for column, key in enumerate(names)}
     column_of = {label: columns[label_key(label, keep_case)] for label in spellings}
-    flags = np.zeros((len(rows), len(names)), np.bool_)
-    for row, labels in enumerate(rows):
-        flags[row, [column_of[label] for label in labels]] = True
-    return flags, list(names.values())
+    pairs = [(row, column_of[label]) for row, labels in enumerate(rows) for label in labels]
+    places, codes = np.array(pairs, np.int64).reshape(-1, 2).T
+    return Targets.from_pairs(places, codes, (len(rows), len(names))), list(names.values())
 
 
 def _without_empty_rows(table: RawTable) -> RawTable:

@@ -17,7 +17,8 @@ def audit(plan: Plan, corpus: Corpus) -> Audit:
     """Cross-validate a fixed model on the corpus, if it has rows enough. Nothing is logged."""
     (base,) = plan.trials
     vectorizer = "word_char" if len(corpus.texts.data) < _CHARACTER_BYTES else "tfidf"
-    trial = plan.builder.variant(base, {"vectorizer": vectorizer, **_MODEL})
+    model = {"model": "tree"} if corpus.has_many_labels else _MODEL
+    trial = plan.builder.variant(base, {"vectorizer": vectorizer, **model})
     corpora = CorpusCache.holding(corpus, trial)
     overlap = corpora.overlap(trial)
     if overlap.training_clusters.split_groups.max() + 1 < trial.fold_count:

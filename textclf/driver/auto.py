@@ -126,7 +126,8 @@ class AutoSearch:
         kinds = {
             None: True,
             "few_rows": self.corpus.n_train <= _FEW_ROWS * self.corpus.n_classes,
-            "many_rows": self.corpus.n_train > _FEW_ROWS * self.corpus.n_classes,
+            "few_labels": not self.corpus.has_many_labels,
+            "many_labels": self.corpus.has_many_labels,
         }
         if when not in kinds:
             raise SettingError(

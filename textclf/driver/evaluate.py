@@ -8,7 +8,7 @@ from textclf.base.strings import Strings
 from textclf.data.assembly import to_corpus
 from textclf.data.corpus import Corpus, Layout
 from textclf.data.labelled import read_labelled
-from textclf.data.predictions import flags_of, read_predictions
+from textclf.data.predictions import read_predictions, targets_of
 from textclf.data.tables.columns import joined
 from textclf.data.tables.table import Column, RawTable, ReadOptions, named_character
 from textclf.evaluation.intervals import Estimate
@@ -65,8 +65,14 @@ def evaluate_file(
     if baseline is None:
         return EvaluationReport([*blocks, classes], estimates, classes)
 
-    metric = metric or default_metric(model.multilabel)
-    usable = LABEL_METRICS if has_labels_only else tuple(result.scored[0].influences)
+    metric = metric or default_metric(
+        model.multilabel, model.has_many_labels and not has_labels_only
+    )
+    usable = (
+        LABEL_METRICS
+        if has_labels_only
+        else [m for m in result.scored[0].influences if m in result.scored[1].values]
+    )
     if metric not in usable:
         raise SettingError(f"These cannot be compared by {metric}. Use {' or '.join(usable)}.")
     of_model, of_baseline = result.on_new_rows or result.scored
@@ -112,7 +118,7 @@ def _outside_model(
     predicted = read_predictions(
         given, corpus.row_numbers, truth, multilabel, layout.label_separator, keep_case
     )
-    chosen, classes = flags_of(predicted, keep_case)
+    chosen, classes = targets_of(predicted, keep_case)
     if not classes:
         raise SettingError("The predictions have no label at all.")
     return OutsideModel(chosen, tuple(classes), multilabel)

@@ -1,22 +1,27 @@
 """A result, as it is logged."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import yaml
 
+from textclf.base.arrays import Array
 from textclf.base.digests import digest_of
 from textclf.base.provenance import code_digest
+from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus
 from textclf.driver.naming import data_name, logged_params
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
+from textclf.inference.decisions import Decisions
 from textclf.inference.predictor import Predictor
 from textclf.reporting.page import Table
 from textclf.reporting.tables import to_csv
 from textclf.tracking.records import DATA_NAME, OUT_OF_FOLD, DataInput, Labels, ModelCard, RunRecord
 
+_LABELS_LOGGED = 5
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
@@ -86,19 +91,37 @@ def details_record(result: TrialResult) -> RunRecord:
 def _predictions(
     scored: ScoredPredictions, corpus: Corpus, splits: dict[str, Any]
 ) -> dict[str, Any]:
-    names, decisions = corpus.labels[: scored.truth.shape[1]], scored.decisions
-    probabilities = np.ascontiguousarray(decisions.probabilities.T, np.float32)
-    return {
+    names, decisions = corpus.labels[: scored.labels.n_labels], scored.decisions
+    columns = {
         "row": corpus.row_numbers[scored.rows],
         **splits,
-        "label": Labels(scored.truth, names, corpus.multilabel),
-        "prediction": Labels(decisions.chosen, names, corpus.multilabel),
+        "label": Labels(scored.labels, names, corpus.multilabel),
+        "prediction": Labels(scored.predicted, names, corpus.multilabel),
         "confidence": decisions.confidence,
-        **{
-            f"probability/{name}": column for name, column in zip(names, probabilities, strict=True)
-        },
-        **{f"influence/{name}": column for name, column in scored.influences.items() if splits},
     }
+    for name, column in probability_columns(decisions, names).items():
+        is_label = column.dtype.kind == "i"
+        columns[name] = (
+            Labels(Targets.one_a_row(column, len(names)), names, False) if is_label else column
+        )
+    if splits:
+        columns |= {f"influence/{name}": column for name, column in scored.influences.items()}
+    return columns
+
+
+def probability_columns(decisions: Decisions, names: Sequence[str]) -> dict[str, Array]:
+    """Each class's probabilities; or with many labels, the most probable few by their numbers."""
+    if decisions.columns is None:
+        by_class = np.ascontiguousarray(decisions.probabilities.T, np.float32)
+        return {
+            f"probability/{name}": column for name, column in zip(names, by_class, strict=False)
+        }
+    labels, probabilities = decisions.top(_LABELS_LOGGED)
+    columns = {}
+    for place in range(_LABELS_LOGGED):
+        columns[f"top_{place + 1}"] = labels[:, place]
+        columns[f"top_{place + 1}_probability"] = probabilities[:, place].astype(np.float32)
+    return columns
 
 
 def model_card(predictor: Predictor) -> ModelCard:

@@ -64,14 +64,14 @@ class WeightProblem:
         flat = centred.reshape(len(weights), -1)
         gradient = flat @ errors.ravel() + self.priors * weights
         hessian = (flat * curvature.ravel()) @ flat.T + np.diag(self.priors)
-        step = _bounded_step(hessian, gradient, weights)
+        step = bounded_step(hessian, gradient, weights)
         if not self.multilabel:
             return step, 0.0, float(-gradient @ step)
         free_shift = -errors.sum(axis=1) / totals
         return step, free_shift - step @ means, float(-gradient @ step + free_shift**2 @ totals)
 
 
-def _bounded_step(hessian: Array, gradient: Array, weights: Array) -> Array:
+def bounded_step(hessian: Array, gradient: Array, weights: Array) -> Array:
     """Newton's step, holding at 0 the weights that it would take below."""
     free = (weights > 0) | (gradient < 0)
     while True:

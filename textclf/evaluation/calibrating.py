@@ -8,10 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.targets import Targets
 from textclf.evaluation.blend_weights import WeightProblem
+from textclf.evaluation.metrics import macro_f1
 from textclf.evaluation.thresholds import best_thresholds
-from textclf.inference.calibration import Calibration, Decisions, sigmoid, winner_log_odds
+from textclf.inference.calibration import Calibration, sigmoid, uncalibrated, winner_log_odds
 from textclf.inference.classifier import IMPOSSIBLE
+from textclf.inference.decisions import Decisions
 from textclf.optim.losses import row_max
 
 _CELLS_A_MEMBER, _FEWEST_ROWS = 200_000, 2_000
@@ -44,7 +47,9 @@ class Calibrator:
         self._weights = weights
         rows, classes = targets.shape
         wanted = max(_CELLS_A_MEMBER * min(len(logits), 3) // classes, _FEWEST_ROWS)
-        sample = self._pick(np.arange(rows), rows if multilabel and rows < 10 * wanted else wanted)
+        sample = sample_rows(
+            np.arange(rows), rows if multilabel and rows < 10 * wanted else wanted, weights
+        )
         stacked = np.stack([member[sample] for member in logits])
         unknown = (np.abs(stacked) > -IMPOSSIBLE / 2).any(axis=0)
         # A label that a fold never saw says nothing about how confident the model should be.
@@ -67,7 +72,11 @@ class Calibrator:
         self._scaled = np.ascontiguousarray(np.clip(scaled, -_CLIP, _CLIP).transpose(0, 2, 1), "f4")
 
     def fit(
-        self, flags: Array, members: Array | None = None, start: Calibration | None = None
+        self,
+        flags: Array,
+        members: Array | None = None,
+        start: Calibration | None = None,
+        keeps_label: bool = False,
     ) -> Calibration:
         """The members' weights on the flagged rows, with 0 for any member that is not listed.
 
@@ -96,7 +105,7 @@ class Calibrator:
             weights[weights.argmax()] = _LEAST_WEIGHT
         full = np.zeros(len(self.logits))
         full[members] = weights / self._scales[members]
-        return Calibration(full, offsets)
+        return Calibration(full, offsets, keeps_label=keeps_label)
 
     def completed(self, flags: Array, calibration: Calibration) -> Calibration:
         """With what is fitted once the weights are known: offsets, bonus, doubt and curve."""
@@ -207,19 +216,17 @@ class Calibrator:
         of_winners = probabilities[winners]
         probabilities[winners] = 0
         others = probabilities.sum(axis=1) / of_winners
-        features = np.c_[winner_log_odds(others), np.ones(len(others))]
-        right, identity = truth[winners], np.array([1.0, 0.0])
-        # From a flat start, Newton's steps on a logistic loss do not overshoot.
-        curve = np.zeros(2)
-        for _ in range(20):
-            claimed = sigmoid(features @ curve)
-            gradient = (claimed - right) @ features + _CURVE_PRIOR * (curve - identity)
-            hessian = (features.T * (claimed * (1 - claimed))) @ features + _CURVE_PRIOR * np.eye(2)
-            step = np.linalg.solve(hessian, gradient)
-            curve -= step
-            if np.abs(step).max() < 1e-2:
-                break
-        return replace(calibration, curve=curve) if curve[0] > 0 else calibration
+        return replace(calibration, curve=fit_curve(winner_log_odds(others), truth[winners]))
+
+    def uncalibrated(self) -> Calibration:
+        return uncalibrated(self.targets.shape[1], self.multilabel)
+
+    def log_sizes(self, flags: Array) -> Array:
+        return log_sizes(self.targets[flags])
+
+    def macro_f1(self, flags: Array, calibration: Calibration) -> float:
+        decided, truth = self.decide(flags, calibration)
+        return macro_f1(Targets.from_dense(truth), decided.predicted(truth.shape[1]))
 
     def decide(self, flags: Array, calibration: Calibration) -> tuple[Decisions, Array]:
         """For a sample of the flagged rows, with their targets."""
@@ -230,19 +237,9 @@ class Calibrator:
         self, flags: Array, calibration: Calibration, wanted: int
     ) -> tuple[list[Array], Array]:
         """The logits of the members in use and the targets, for some of the flagged rows."""
-        rows = self._pick(np.flatnonzero(flags), wanted)
+        rows = sample_rows(np.flatnonzero(flags), wanted, self._weights)
         used = np.flatnonzero(calibration.weights).tolist()
         return [self.logits[member][rows] for member in used], self.targets[rows]
-
-    def _pick(self, rows: Array, wanted: int) -> Array:
-        """A systematic sample of `rows`, in which a heavy row may recur."""
-        if self._weights is None or not self._weights[rows].any():
-            return np.asarray(rows[_spread(len(rows), wanted)])
-        totals = np.cumsum(self._weights[rows])
-        count = min(int(np.count_nonzero(self._weights[rows])), wanted)
-        return np.asarray(
-            rows[np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)]
-        )
 
     def with_thresholds(self, flags: Array, calibration: Calibration, metric: str) -> Calibration:
         """For multi-label: the best for `metric` on the flagged rows."""
@@ -257,6 +254,31 @@ class Calibrator:
         scaled = self._scaled[members].compress(inside, axis=2)
         truth = np.ascontiguousarray(self._truth[inside].T)
         return WeightProblem(scaled, truth, self._priors[members], self.multilabel)
+
+
+def sample_rows(rows: Array, wanted: int, weights: Array | None) -> Array:
+    """A systematic sample of `rows`, in which a heavy row may recur."""
+    if weights is None or not weights[rows].any():
+        return np.asarray(rows[_spread(len(rows), wanted)])
+    totals = np.cumsum(weights[rows])
+    count = min(int(np.count_nonzero(weights[rows])), wanted)
+    return np.asarray(rows[np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)])
+
+
+def fit_curve(log_odds: Array, right: Array) -> Array | None:
+    """The slope and intercept that correct claimed log odds; None if the slope is not positive."""
+    features, identity = np.c_[log_odds, np.ones(len(right))], np.array([1.0, 0.0])
+    # From a flat start, Newton's steps on a logistic loss do not overshoot.
+    curve = np.zeros(2)
+    for _ in range(20):
+        claimed = sigmoid(features @ curve)
+        gradient = (claimed - right) @ features + _CURVE_PRIOR * (curve - identity)
+        hessian = (features.T * (claimed * (1 - claimed))) @ features + _CURVE_PRIOR * np.eye(2)
+        step = np.linalg.solve(hessian, gradient)
+        curve -= step
+        if np.abs(step).max() < 1e-2:
+            break
+    return curve if curve[0] > 0 else None
 
 
 def log_sizes(targets: Array) -> Array:

@@ -201,9 +201,14 @@ class Folds:
         return np.asarray(np.searchsorted(slack + steps, moment, side="right") - 1)
 
 
+def _narrowed(strata: Array) -> Array:
+    """NumPy sorts 16-bit numbers in linear time."""
+    return strata.astype(np.int16) if strata.max(initial=0) < 2**15 else strata
+
+
 def _ranks_within(strata: Array, random: np.random.Generator) -> Array:
     order = random.permutation(len(strata))
-    order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
+    order = order[np.argsort(_narrowed(strata[order]), kind="stable")]
     sizes, ranks = np.bincount(strata), np.empty(len(strata))
     ranks[order] = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return np.asarray(ranks / sizes[strata])
@@ -222,7 +227,7 @@ def _deal(strata: Array, split_groups: Array, count: int, random: np.random.Gene
         fold_of[split_group] = fold = min(zip(held[stratum], totals, range(count), strict=True))[2]
         held[stratum][fold] += size
         totals[fold] += size
-    single = single[np.argsort(stratum_of[single].astype(np.int16), kind="stable")]
+    single = single[np.argsort(_narrowed(stratum_of[single]), kind="stable")]
     ends = np.cumsum(np.bincount(stratum_of[single], minlength=classes))
     filled = np.array(totals)
     for of_class, members in zip(held, np.split(single, ends[:-1]), strict=True):

@@ -1,15 +1,17 @@
 """Terms that give the label away, such as a tag that was added when the row was labelled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus
 from textclf.features.terms import Analyzer, TermCounter
 from textclf.kernels.columns import ColumnTransform
 
 _PRECISION, _RECALL, _FEWEST_ROWS = 0.97, 0.5, 10
+_MOST_CLASSES, _MOST_CELLS = 500, 200_000_000
 _NEARLY_ALL, _LARGE_CLASS = 0.95, 0.02
 _SAMPLE_BYTES, _SAMPLE_ROWS_A_CLASS, _SAMPLE_CELLS = 400_000, 40, 2_000_000
 
@@ -46,6 +48,14 @@ def find_giveaways(counter: TermCounter, targets: Array) -> list[Giveaway]:
         )
     ]
     return sorted(found, key=lambda giveaway: -giveaway.recall)
+
+
+def giveaways_in(counter: TermCounter, labels: Targets) -> list[Giveaway]:
+    """Those of the largest classes, which are all classes unless they are many."""
+    count = min(_MOST_CLASSES, max(_MOST_CELLS // len(labels), 2))
+    largest = np.sort(np.argsort(-labels.counts(), kind="stable")[:count])
+    found = find_giveaways(counter, labels.of_labels(largest).dense())
+    return [replace(giveaway, label=int(largest[giveaway.label])) for giveaway in found]
 
 
 def blatant_giveaways(corpus: Corpus) -> list[Giveaway]:

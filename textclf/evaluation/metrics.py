@@ -11,14 +11,33 @@ from typing import Literal, get_args
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.targets import Targets
+from textclf.evaluation.ranking import ranking_metrics, ranking_scores
+from textclf.inference.decisions import Decisions
 
-Metric = Literal["accuracy", "f1_macro", "f1_micro", "auroc", "log_loss"]
-MAIN_METRICS = get_args(Metric)
+Metric = Literal[
+    "accuracy",
+    "f1_macro",
+    "f1_micro",
+    "auroc",
+    "log_loss",
+    "top_3_accuracy",
+    "top_5_accuracy",
+    "precision_at_1",
+    "precision_at_3",
+    "precision_at_5",
+    "recall_at_1",
+    "recall_at_3",
+    "recall_at_5",
+    "ndcg_at_1",
+    "ndcg_at_3",
+    "ndcg_at_5",
+]
+MAIN_METRICS: tuple[str, ...] = get_args(Metric)
 LOWER_IS_BETTER = "log_loss", "ece", "class_ece"
 _EPSILON = float(np.finfo(np.float64).eps)
 _BINS = 15
 _CELLS_A_STEP = 1 << 16
-_CUTOFFS = 1, 3, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,57 +54,67 @@ def oriented(metric: str, value: float) -> float:
     return -np.inf if np.isnan(value) else -value if metric in LOWER_IS_BETTER else value
 
 
-def default_metric(multilabel: bool) -> str:
+def default_metric(multilabel: bool, many_labels: bool = False) -> str:
     """The metric that picks a winner when none is asked for."""
-    return "f1_macro" if multilabel else "accuracy"
+    if not multilabel:
+        return "accuracy"
+    return "ndcg_at_5" if many_labels else "f1_macro"
 
 
-def rows_right(truth: Array, chosen: Array) -> Array:
+def metrics_of(n_labels: int, multilabel: bool, many_labels: bool) -> list[str]:
+    """Those that can pick a winner on such data."""
+    names = ["accuracy", "f1_macro", "log_loss"]
+    if multilabel:
+        names.append("f1_micro")
+    if not many_labels:
+        names.append("auroc")
+    return names + ranking_metrics(n_labels, multilabel)
+
+
+def rows_right(labels: Targets, predicted: Targets) -> Array:
     """Flags for the rows whose labels are all right."""
-    return np.asarray(~np.einsum("ij->i", truth != chosen))
+    if labels.has_one_a_row and predicted.has_one_a_row:
+        return np.asarray(labels.codes == predicted.codes)
+    hits = np.diff(labels.shared_with(predicted).offsets)
+    return np.asarray((hits == np.diff(labels.offsets)) & (hits == np.diff(predicted.offsets)))
 
 
-def score(
-    truth: Array, probabilities: Array, chosen: Array, confidence: Array, multilabel: bool
-) -> Scores:
-    """Compute every metric of these decisions."""
-    right = rows_right(truth, chosen)
-    by_row = {"accuracy": 1.0 * right, "log_loss": _log_losses(truth, probabilities, multilabel)}
+def label_scores(labels: Targets, predicted: Targets, multilabel: bool) -> Scores:
+    """The metrics that need no probabilities: accuracy and F1."""
+    right = rows_right(labels, predicted)
+    by_class, on_macro, on_micro = _f1(labels, predicted, right)
+    values = {"accuracy": float(right.mean()), "f1_macro": _mean_f1(by_class)}
+    influences = {"accuracy": right - right.mean(), "f1_macro": on_macro}
     if multilabel:
-        ranked = np.take_along_axis(truth, np.argsort(-probabilities, kind="stable")[:, :5], axis=1)
-        for cutoff in _CUTOFFS:
-            if cutoff < truth.shape[1]:
-                by_row[f"precision_at_{cutoff}"] = ranked[:, :cutoff].mean(axis=1)
-    values = {name: float(rows.mean()) for name, rows in by_row.items()}
-    influences = {name: rows - values[name] for name, rows in by_row.items()}
-    by_class, influences["f1_macro"], influences["f1_micro"] = _f1(truth, chosen)
-    support, predicted = by_class["support"], by_class["predicted"]
-    values["f1_macro"] = _mean_f1(by_class)
-    if multilabel:
-        values["f1_micro"] = float(
-            by_class["f1"] @ (support + predicted) / max((support + predicted).sum(), 1)
-        )
-    else:
-        del influences["f1_micro"]
-    by_class["auroc"], influences["auroc"] = _auroc(truth, probabilities, multilabel)
-    defined = by_class["auroc"][~np.isnan(by_class["auroc"])]
-    values["auroc"] = float(defined.mean()) if len(defined) else np.nan
-    values["ece"] = calibration_error(confidence, right)
+        sizes = by_class["support"] + by_class["predicted"]
+        values["f1_micro"] = float(by_class["f1"] @ sizes / max(sizes.sum(), 1))
+        influences["f1_micro"] = on_micro
     return Scores(values, influences, by_class)
 
 
-def score_of_labels(truth: Array, chosen: Array, metric: str) -> tuple[float, Array]:
-    """Accuracy or macro-F1, with its influences."""
-    if metric == "accuracy":
-        right = rows_right(truth, chosen)
-        return float(right.mean()), right - right.mean()
-    by_class, influences, _ = _f1(truth, chosen)
-    return _mean_f1(by_class), influences
+def score(labels: Targets, decided: Decisions, multilabel: bool) -> Scores:
+    """Every metric of these decisions. Shortlists have no AUROC."""
+    scores = label_scores(labels, decided.predicted(labels.n_labels), multilabel)
+    values, influences, by_class = scores.values, scores.influences, scores.by_class
+    truth = decided.flags_of(labels)
+    by_row = {"log_loss": _log_losses(labels, truth, decided, multilabel)}
+    by_row |= ranking_scores(labels, truth, decided.probabilities, multilabel)
+    for name, rows in by_row.items():
+        values[name] = float(rows.mean())
+        influences[name] = rows - values[name]
+    by_class["auroc"] = np.full(labels.n_labels, np.nan)
+    if decided.columns is None:
+        by_class["auroc"], influences["auroc"] = _auroc(truth, decided.probabilities, multilabel)
+        defined = by_class["auroc"][~np.isnan(by_class["auroc"])]
+        values["auroc"] = float(defined.mean()) if len(defined) else np.nan
+    right = influences["accuracy"] + values["accuracy"] > 0.5
+    values["ece"] = calibration_error(decided.confidence, right)
+    return scores
 
 
-def macro_f1(truth: Array, chosen: Array) -> float:
+def macro_f1(labels: Targets, predicted: Targets) -> float:
     """The mean of the classes' F1."""
-    return _mean_f1(_f1(truth, chosen)[0])
+    return label_scores(labels, predicted, multilabel=False).values["f1_macro"]
 
 
 def _mean_f1(by_class: dict[str, Array]) -> float:
@@ -158,17 +187,31 @@ def class_scores(hits: Array, support: Array, predicted: Array) -> dict[str, Arr
     }
 
 
-def _log_losses(truth: Array, probabilities: Array, multilabel: bool) -> Array:
+def _log_losses(labels: Targets, truth: Array, decided: Decisions, multilabel: bool) -> Array:
+    """A true label that is off a shortlist has what is left; for multi-label, the last's chance."""
+    probabilities = decided.probabilities
     if multilabel:
         likelihoods = np.where(truth, probabilities, 1 - probabilities)
-        return np.asarray(-np.log(np.maximum(likelihoods, _EPSILON)).mean(axis=1))
-    return np.asarray(-np.log(np.maximum(probabilities[truth], _EPSILON)))
+        losses = -np.log(np.maximum(likelihoods, _EPSILON)).sum(axis=1)
+        unlisted = np.diff(labels.offsets) - truth.sum(axis=1)
+        losses -= unlisted * np.log(np.maximum(probabilities[:, -1], _EPSILON))
+        return np.asarray(losses / labels.n_labels)
+    if decided.columns is None:
+        return np.asarray(-np.log(np.maximum(probabilities[truth], _EPSILON)))
+    likelihoods = decided.unlisted_probability(labels.n_labels)
+    likelihoods = np.where(truth.any(axis=1), probabilities.sum(axis=1, where=truth), likelihoods)
+    return np.asarray(-np.log(np.maximum(likelihoods, _EPSILON)))
 
 
-def _f1(truth: Array, chosen: Array) -> tuple[dict[str, Array], Array, Array]:
+def _f1(labels: Targets, chosen: Targets, right: Array) -> tuple[dict[str, Array], Array, Array]:
     """Scores by class, and the influences on macro and micro F1 by the delta method."""
-    rows, classes = truth.shape
-    cells = [np.divmod(np.flatnonzero(flags), classes) for flags in (truth & chosen, truth, chosen)]
+    rows, classes = len(labels), labels.n_labels
+    if labels.has_one_a_row and chosen.has_one_a_row:
+        both = np.flatnonzero(right), labels.codes[right]
+    else:
+        shared = labels.shared_with(chosen)
+        both = shared.rows, shared.codes
+    cells = [both, (labels.rows, labels.codes), (chosen.rows, chosen.codes)]
     hits, support, predicted = (np.bincount(columns, minlength=classes) for _, columns in cells)
     sizes = np.maximum(support + predicted, 1)
     by_class = class_scores(hits, support, predicted)

@@ -7,9 +7,10 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
-from textclf.data.predictions import flags_of
-from textclf.evaluation.metrics import score_of_labels
-from textclf.inference.calibration import Decisions
+from textclf.base.targets import Targets
+from textclf.data.predictions import targets_of
+from textclf.evaluation.metrics import label_scores
+from textclf.inference.decisions import Decisions
 
 LABEL_METRICS = "accuracy", "f1_macro"  # those that need no probabilities
 
@@ -18,28 +19,33 @@ LABEL_METRICS = "accuracy", "f1_macro"  # those that need no probabilities
 class OutsideModel:
     """Stands for a model of which only the predictions for one file are known."""
 
-    chosen: Array
+    chosen: Targets
     classes: tuple[str, ...]
     multilabel: bool
     training_texts: None = None
 
     def decide(self, texts: Strings) -> Decisions:
-        return Decisions(self.chosen.astype(np.float64), self.chosen, np.ones(len(texts)))
+        """As a shortlist that holds each row's labels, padded with the first class."""
+        labels, sizes = self.chosen, np.diff(self.chosen.offsets)
+        chosen = np.arange(sizes.max()) < sizes[:, None]
+        columns = np.zeros(chosen.shape, np.int32)
+        columns[chosen] = labels.codes
+        return Decisions(chosen.astype(np.float64), chosen, np.ones(len(texts)), columns=columns)
 
 
 def scores_by_fold(
     truth: Sequence[Sequence[str]], predicted: Sequence[Sequence[str]], folds: Array
 ) -> tuple[dict[str, float], dict[str, Array]]:
     """Each score as the folds' weighted mean, as in cross-validation; and the influences."""
-    flags, _ = flags_of([*truth, *predicted])
-    true, chosen = flags[: len(truth)], flags[len(truth) :]
+    labels, _ = targets_of([*truth, *predicted])
+    true, chosen = labels.slice(0, len(truth)), labels.slice(len(truth), len(labels))
     values = dict.fromkeys(LABEL_METRICS, 0.0)
     influences = {metric: np.zeros(len(truth)) for metric in LABEL_METRICS}
     for metric in LABEL_METRICS:
         for fold in np.unique(folds):
-            rows = folds == fold
-            value, by_row = score_of_labels(true[rows], chosen[rows], metric)
-            values[metric] += value * rows.mean()
-            influences[metric][rows] = by_row + value
+            rows = np.flatnonzero(folds == fold)
+            scores = label_scores(true.take(rows), chosen.take(rows), multilabel=False)
+            values[metric] += scores.values[metric] * len(rows) / len(folds)
+            influences[metric][rows] = scores.influences[metric] + scores.values[metric]
         influences[metric] -= values[metric]
     return values, influences

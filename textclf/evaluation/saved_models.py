@@ -8,6 +8,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
+from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus
 from textclf.data.label_names import label_key
 from textclf.evaluation.copies import text_fingerprints
@@ -17,7 +18,6 @@ from textclf.evaluation.outside import OutsideModel
 from textclf.evaluation.overlap import Overlap
 from textclf.evaluation.scoring import ScoredPredictions, score_rows
 from textclf.features.terms import TermCounter
-from textclf.inference.calibration import Decisions
 from textclf.inference.predictor import Predictor
 
 
@@ -51,20 +51,16 @@ def evaluate(
         names.setdefault(label_key(label, keep_case), label)
     place = {key: k for k, key in enumerate(names)}
 
-    def spread(values: Array, labels: Sequence[str]) -> Array:
-        wide = np.zeros((len(values), len(names)), values.dtype)
-        wide[:, [place[label_key(label, keep_case)] for label in labels]] = values
-        return wide
+    def numbers_of(labels: Sequence[str]) -> Array:
+        return np.array([place[label_key(label, keep_case)] for label in labels])
 
-    truth, scored, unknown = spread(corpus.targets.dense(), corpus.labels), [], []
+    targets, scored, unknown = corpus.targets, [], []
+    codes = numbers_of(corpus.labels)[targets.codes]
+    truth = Targets.from_pairs(targets.rows, codes, (len(targets), len(names)))
     overlap = Overlap(corpus, TermCounter(corpus.texts))
     rows, trained_on = np.arange(len(truth)), np.zeros(len(truth), np.bool_)
     for model, its_texts in zip(models, texts, strict=True):
-        decided = model.decide(its_texts)
-        probabilities = spread(decided.probabilities, model.classes)
-        decisions = Decisions(
-            probabilities, spread(decided.chosen, model.classes), decided.confidence
-        )
+        decisions = model.decide(its_texts).renumbered(numbers_of(model.classes), len(names))
         scored.append(
             score_rows(rows, truth, decisions, overlap.training_clusters, model.multilabel)
         )
@@ -90,9 +86,8 @@ def evaluate(
 
 
 def _restricted(scored: ScoredPredictions, rows: Array, multilabel: bool) -> ScoredPredictions:
-    whole = scored.decisions
-    decisions = Decisions(whole.probabilities[rows], whole.chosen[rows], whole.confidence[rows])
-    return score_rows(rows, scored.truth[rows], decisions, scored.clusters.take(rows), multilabel)
+    labels, decisions = scored.labels.take(rows), scored.decisions.take(rows)
+    return score_rows(rows, labels, decisions, scored.clusters.take(rows), multilabel)
 
 
 @dataclass(frozen=True)

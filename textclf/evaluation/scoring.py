@@ -5,22 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.shortlist import Logits, joined
+from textclf.base.targets import Targets
 from textclf.evaluation import metrics
 from textclf.evaluation.calibrating import Calibrator
 from textclf.evaluation.folds import Folds
 from textclf.evaluation.intervals import Clusters, Estimate
-from textclf.inference.calibration import Calibration, Decisions, uncalibrated
+from textclf.evaluation.shortlist_calibrating import ShortlistCalibrator
+from textclf.inference.calibration import Calibration
 from textclf.inference.coverage import Coverage
+from textclf.inference.decisions import Decisions
 
 _ROWS_FOR_PAIRS = 4  # a fold
 
+AnyCalibrator = Calibrator | ShortlistCalibrator
 # Fits a calibration on the flagged rows, perhaps from a nearby one.
-Choose = Callable[[Calibrator, Array, Calibration | None], Calibration]
-LogitsByFold = dict[int, Array]
+Choose = Callable[[AnyCalibrator, Array, Calibration | None], Calibration]
+LogitsByFold = dict[int, Logits]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +34,7 @@ class ScoredPredictions:
     """Predictions for some of a corpus's `rows`, by models that never saw them, with scores."""
 
     rows: Array
-    truth: Array
+    labels: Targets
     decisions: Decisions
     clusters: Clusters
     values: dict[str, float]
@@ -37,8 +43,17 @@ class ScoredPredictions:
     by_fold: list[dict[str, float]]  # empty for a test set
 
     @property
+    def truth(self) -> Array:
+        """The rows' labels, in the form of the decisions' `chosen`."""
+        return self.decisions.flags_of(self.labels)
+
+    @property
+    def predicted(self) -> Targets:
+        return self.decisions.predicted(self.labels.n_labels)
+
+    @cached_property
     def right(self) -> Array:
-        return metrics.rows_right(self.truth, self.decisions.chosen)
+        return metrics.rows_right(self.labels, self.predicted)
 
     @cached_property
     def errors(self) -> dict[str, float]:
@@ -66,31 +81,35 @@ class ScoredPredictions:
         }
 
 
-def by_probability(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
+def by_probability(
+    calibrator: AnyCalibrator, flags: Array, start: Calibration | None
+) -> Calibration:
     """Fit a calibration whose label is the most probable class."""
     return calibrator.completed(flags, calibrator.fit(flags, start=start))
 
 
-def by_model(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
+def by_model(calibrator: AnyCalibrator, flags: Array, start: Calibration | None) -> Calibration:
     """Fit a calibration that leaves each row the model's own label."""
-    fitted = replace(calibrator.fit(flags, start=start), keeps_label=not calibrator.multilabel)
+    fitted = calibrator.fit(flags, start=start, keeps_label=not calibrator.multilabel)
     return calibrator.completed(flags, fitted)
 
 
-def raw(calibrator: Calibrator, flags: Array, start: Calibration | None) -> Calibration:
+def raw(calibrator: AnyCalibrator, flags: Array, start: Calibration | None) -> Calibration:
     """Leave the logits uncalibrated."""
-    return uncalibrated(calibrator.targets.shape[1], calibrator.multilabel)
+    return calibrator.uncalibrated()
 
 
 def calibrator_for(
     folds: Folds, members: Sequence[LogitsByFold], repeat: int = 0, weights: Array | None = None
-) -> Calibrator:
+) -> AnyCalibrator:
     """A calibrator on the held-out rows of one repeat, fold after fold."""
     corpus, numbers = folds.corpus, _folds_of_repeat(folds, members, repeat)
-    logits = [np.concatenate([member[fold] for fold in numbers]) for member in members]
+    logits: list[Any] = [joined([member[fold] for fold in numbers]) for member in members]
     rows = np.concatenate([folds.held_rows(fold) for fold in numbers])
-    truth = corpus.class_targets.take(rows).dense()
-    return Calibrator(logits, truth, corpus.multilabel, None if weights is None else weights[rows])
+    labels, weights = corpus.class_targets.take(rows), None if weights is None else weights[rows]
+    if corpus.has_many_labels:
+        return ShortlistCalibrator(logits, labels, corpus.multilabel, weights)
+    return Calibrator(logits, labels.dense(), corpus.multilabel, weights)
 
 
 def score_folds(
@@ -124,25 +143,22 @@ def score_folds(
     return replace(scored, values=means, influences=influences, by_fold=by_fold), calibration
 
 
-def quick_score(folds: Folds, fold: int, logits: Array, choose: Choose, metric: str) -> float:
+def quick_score(folds: Folds, fold: int, logits: Logits, choose: Choose, metric: str) -> float:
     """One fold's score on its own: enough to steer a search, and never reported."""
     return score_folds(folds, [{fold: logits}], choose, metric)[0].values[metric]
 
 
 def score_rows(
-    rows: Array, truth: Array, decisions: Decisions, clusters: Clusters, multilabel: bool
+    rows: Array, labels: Targets, decisions: Decisions, clusters: Clusters, multilabel: bool
 ) -> ScoredPredictions:
     """Scores on a test set. A row whose label the model lacks counts as an error."""
-    if unknown := truth.shape[1] - decisions.chosen.shape[1]:
-        padding = (0, 0), (0, unknown)
-        probabilities = np.pad(decisions.probabilities, padding)
-        decisions = Decisions(
-            probabilities, np.pad(decisions.chosen, padding), decisions.confidence
-        )
-    scores = _score(truth, decisions, multilabel)
+    known = decisions.chosen.shape[1]
+    if decisions.columns is None and known < labels.n_labels:
+        decisions = decisions.renumbered(np.arange(known), labels.n_labels)
+    scores = metrics.score(labels, decisions, multilabel)
     values = _weighted_means([scores])
     scored = ScoredPredictions(
-        rows, truth, decisions, clusters, values, scores.influences, scores.by_class, []
+        rows, labels, decisions, clusters, values, scores.influences, scores.by_class, []
     )
     return _with_calibration_errors(scored)
 
@@ -181,37 +197,36 @@ def _score_repeat(
 
     parts = list(folds.scored_and_tuning(rows, np.repeat(numbers, list(map(len, held)))))
     places = np.concatenate([np.flatnonzero(scored) for scored, _ in parts])
-    rows, truth = rows[places], calibrator.targets[places]
-    decisions = Decisions(
-        np.empty(truth.shape, np.float32), np.empty_like(truth), np.empty(len(rows))
-    )
+    all_labels = folds.corpus.class_targets.take(rows)
+    rows, labels = rows[places], all_labels.take(places)
     # A start that saw every row saves steps, but leaves a trace, which must not be of the future.
     start = final if folds.corpus.times is None else None
-    scores, done = [], 0
+    scores, of_parts = [], []
     for scored, tuning in parts:
         calibration = calibrator.with_thresholds(tuning, choose(calibrator, tuning, start), metric)
         used = np.flatnonzero(calibration.weights)
         logits = [calibrator.logits[member][scored] for member in used.tolist()]
         decided = calibration.of_members(used).decide(logits)
-        part = slice(done, done + len(decided.confidence))
-        done = part.stop
-        scores.append(_score(truth[part], decided, multilabel))
-        decisions.probabilities[part] = decided.probabilities
-        decisions.chosen[part] = decided.chosen
-        decisions.confidence[part] = decided.confidence
+        scores.append(metrics.score(all_labels.take(np.flatnonzero(scored)), decided, multilabel))
+        of_parts.append(replace(decided, probabilities=decided.probabilities.astype(np.float32)))
+    decisions = Decisions.joined(of_parts)
+    del calibrator, of_parts  # frees their copies before the scores over all rows
 
     values = _weighted_means(scores)
     influences = {
         name: _joined_influences(scores, name, values[name]) for name in scores[0].influences
     }
     if pooled := _taken_over_all_rows(scores, is_one_fold=len(numbers) == 1):
-        whole = _score(truth, decisions, multilabel)
+        if "auroc" in pooled:
+            whole = metrics.score(labels, decisions, multilabel)
+        else:
+            whole = metrics.label_scores(labels, decisions.predicted(labels.n_labels), multilabel)
         for name in pooled:
             values[name], influences[name] = _weighted_means([whole])[name], whole.influences[name]
     by_class = _pooled([fold.by_class for fold in scores])
     by_fold = [fold.values for fold in scores]
     result = ScoredPredictions(
-        rows, truth, decisions, folds.clusters(rows), values, influences, by_class, by_fold
+        rows, labels, decisions, folds.clusters(rows), values, influences, by_class, by_fold
     )
     return _with_calibration_errors(result), final
 
@@ -221,29 +236,27 @@ def _taken_over_all_rows(scores: list[metrics.Scores], is_one_fold: bool) -> lis
     names: list[str] = []
     # A fold's macro-F1 leaves out the classes that it lacks, which are the hardest.
     if is_one_fold or not all(fold.by_class["support"].all() for fold in scores):
-        names += [name for name in ("f1_macro", "f1_micro") if name in scores[0].values]
+        names += ["f1_macro", "f1_micro"]
     # AUROC compares rows, best under one model; but leaving one out gives no pair.
     if sum(len(fold.influences["accuracy"]) for fold in scores) < _ROWS_FOR_PAIRS * len(scores):
         names.append("auroc")
-    return names
+    return [name for name in names if name in scores[0].values]
 
 
 def _with_calibration_errors(scored: ScoredPredictions) -> ScoredPredictions:
     """Over all rows at once, since a calibration error is biased upwards on few."""
-    probabilities = scored.decisions.probabilities
-    errors = metrics.class_calibration_errors(scored.truth, probabilities)
-    values = {
-        "ece": metrics.calibration_error(scored.decisions.confidence, scored.right),
-        "class_ece": 0.0 if np.isnan(errors).all() else float(np.nanmean(errors)),
-    }
-    by_class = {"expected": np.einsum("ij->j", probabilities, dtype="f8"), "ece": errors}
+    decisions, n_labels = scored.decisions, scored.labels.n_labels
+    values = {"ece": metrics.calibration_error(decisions.confidence, scored.right)}
+    if decisions.columns is None:
+        errors = metrics.class_calibration_errors(scored.truth, decisions.probabilities)
+        values["class_ece"] = 0.0 if np.isnan(errors).all() else float(np.nanmean(errors))
+        expected = np.einsum("ij->j", decisions.probabilities, dtype="f8")
+    else:
+        errors = np.full(n_labels, np.nan)
+        places = zip(decisions.columns.T, decisions.probabilities.T, strict=True)
+        expected = sum(np.bincount(labels, chances, n_labels) for labels, chances in places)
+    by_class = {"expected": expected, "ece": errors}
     return replace(scored, values=scored.values | values, by_class=scored.by_class | by_class)
-
-
-def _score(truth: Array, decided: Decisions, multilabel: bool) -> metrics.Scores:
-    return metrics.score(
-        truth, decided.probabilities, decided.chosen, decided.confidence, multilabel
-    )
 
 
 def _weighted_means(folds: list[metrics.Scores]) -> dict[str, float]:

@@ -1,13 +1,19 @@
 """For multi-label: the probability from which each label is given."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.targets import Targets
+from textclf.evaluation.metrics import label_scores
+from textclf.inference.decisions import Decisions
 
 _EVEN = 0.5
 # Below these, the best F1 comes from giving a label to most rows, which spoils every other score.
 _FEWEST_POSITIVES, _LEAST_F1 = 3, 0.1
 _SHARED_CHOICES = sorted(np.arange(1, 20) / 20, key=lambda choice: abs(choice - _EVEN))
+_COARSE_CHOICES = 0.5, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1
 
 
 def best_thresholds(probabilities: Array, truth: Array, metric: str) -> Array:
@@ -19,6 +25,17 @@ def best_thresholds(probabilities: Array, truth: Array, metric: str) -> Array:
     else:
         return np.array([_for_f1(*pair) for pair in zip(probabilities.T, truth.T, strict=True)])
     return np.full(truth.shape[1], shared)
+
+
+def shared_threshold(decided: Decisions, labels: Targets, metric: str) -> float:
+    """For shortlists: the best for `accuracy` or `f1_macro`, and otherwise for micro-F1."""
+    metric = metric if metric in ("accuracy", "f1_macro") else "f1_micro"
+
+    def score(bar: float) -> float:
+        chosen = replace(decided, chosen=decided.probabilities >= bar)
+        return label_scores(labels, chosen.predicted(labels.n_labels), True).values[metric]
+
+    return float(max(_COARSE_CHOICES, key=score))
 
 
 def _for_whole_rows(probabilities: Array, truth: Array) -> float:

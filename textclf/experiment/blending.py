@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.shortlist import Logits
 from textclf.data.corpus import Corpus
 from textclf.evaluation import scoring
-from textclf.evaluation.calibrating import Calibrator, log_sizes
-from textclf.evaluation.metrics import macro_f1
+from textclf.evaluation.scoring import AnyCalibrator
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialFits, TrialRunner
 from textclf.experiment.trial import Trial
@@ -25,7 +25,7 @@ _PRIOR_DISCOUNTS = 0.25, 0.5, 0.75, 1.0
 
 def offered_members(name: str, fits: TrialFits, corpus: Corpus) -> dict[str, TrialFits]:
     """What a candidate offers a blend: itself and, with classes enough, its standardised logits."""
-    if corpus.multilabel or corpus.n_classes < _CLASSES_TO_STANDARDIZE:
+    if corpus.multilabel or corpus.has_many_labels or corpus.n_classes < _CLASSES_TO_STANDARDIZE:
         return {name: fits}
     splits = {}
     for fold, fit in fits.splits.items():
@@ -35,7 +35,8 @@ def offered_members(name: str, fits: TrialFits, corpus: Corpus) -> dict[str, Tri
     return {name: fits, f"{name} (standardised)": replace(fits, splits=splits)}
 
 
-def _standardized(logits: Array) -> Array:
+def _standardized(logits: Logits) -> Array:
+    assert isinstance(logits, np.ndarray)
     logits = standardized(logits)
     return np.asarray(logits - logits.max(axis=1, keepdims=True))
 
@@ -78,7 +79,7 @@ def self_training_remark(result: TrialResult) -> str:
 
 
 def blend(
-    metric: str, calibrator: Calibrator, flags: Array, start: Calibration | None
+    metric: str, calibrator: AnyCalibrator, flags: Array, start: Calibration | None
 ) -> Calibration:
     """Fit a blend on the flagged rows. `start` is ignored, since it saw other rows too."""
     calibration = calibrator.completed(
@@ -89,7 +90,7 @@ def blend(
     return calibration
 
 
-def weigh(calibrator: Calibrator, flags: Array) -> Calibration:
+def weigh(calibrator: AnyCalibrator, flags: Array) -> Calibration:
     """Fit all members' weights, then drop the weakest while that costs next to nothing."""
     calibration = calibrator.fit(flags)
     allowed = (1 + NEGLIGIBLE) * calibrator.loss(flags, calibration)
@@ -102,7 +103,7 @@ def weigh(calibrator: Calibrator, flags: Array) -> Calibration:
     return calibration
 
 
-def _unless_by_chance(calibrator: Calibrator, flags: Array, blended: Calibration) -> Calibration:
+def _unless_by_chance(calibrator: AnyCalibrator, flags: Array, blended: Calibration) -> Calibration:
     """The blend if a likelihood-ratio test prefers it to the first member, and else that member.
 
     The other folds' models were trained on the scored fold, so a choice among members that differ
@@ -114,15 +115,10 @@ def _unless_by_chance(calibrator: Calibrator, flags: Array, blended: Calibration
 
 
 def _favouring_rare_classes(
-    calibrator: Calibrator, flags: Array, calibration: Calibration
+    calibrator: AnyCalibrator, flags: Array, calibration: Calibration
 ) -> Calibration:
     """Macro-F1 counts each class alike, so the labels discount part of the classes' priors."""
-    priors = log_sizes(calibrator.targets[flags])
+    priors = calibrator.log_sizes(flags)
     choices = [calibration]
     choices += [replace(calibration, preference=-share * priors) for share in _PRIOR_DISCOUNTS]
-
-    def f1(choice: Calibration) -> float:
-        decided, truth = calibrator.decide(flags, choice)
-        return macro_f1(truth, decided.chosen)
-
-    return max(choices, key=f1)
+    return max(choices, key=partial(calibrator.macro_f1, flags))

@@ -15,6 +15,7 @@ from textclf.models.learner import Learner
 from textclf.optim.base import Optimizer
 
 Choices = dict[str, Any]  # each group's choice, for the messages
+_DENSE_CLASSES, _DENSE_CELLS = 5_000, 500_000_000
 _USE_ANOTHER_MODEL = "Use model=logreg, svm, nbsvm or a naive Bayes model."
 
 
@@ -33,6 +34,13 @@ def check_data(model: Model, corpus: Corpus, choices: Choices) -> None:
         raise IncompatibleError(
             f"model={choices['model']} takes one label a row, and this data is multi-label. "
             + _USE_ANOTHER_MODEL
+        )
+    is_past = corpus.n_classes > _DENSE_CLASSES or corpus.n_fitted * corpus.n_classes > _DENSE_CELLS
+    if is_past and not model.handles_many_labels:
+        raise IncompatibleError(
+            f"{corpus.n_fitted:,} rows with {corpus.n_classes:,} classes is past the limit of "
+            f"model={choices['model']}: {_DENSE_CLASSES:,} classes, and {_DENSE_CELLS:,} rows "
+            "times classes. Use model=tree."
         )
     if corpus.targets.weights is not None and not model.handles_weights:
         raise IncompatibleError(f"model={choices['model']} cannot weigh rows. {_USE_ANOTHER_MODEL}")

@@ -48,6 +48,8 @@ class Forecaster:
         is_encoded = self._runner.has_encoding(trial)
         splits = len(trial.fold_numbers) + 1
         rounds = math.ceil(splits / self._runner.pool.size)
+        if trial.learner.model.fits_in_jobs:
+            rounds = splits
         if trial.learner.is_pretrained:
             return self._of_pretrained(trial, splits, rounds)
         if self._on_sample is None:

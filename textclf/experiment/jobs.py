@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.cancellation import check_cancelled
+from textclf.base.jobs import InTurn, Pool, in_order
+from textclf.base.shortlist import Logits, Shortlist
 from textclf.evaluation.folds import Split
 from textclf.evaluation.transfer import Probe
 from textclf.inference.classifier import IMPOSSIBLE, Classifier
@@ -17,6 +20,8 @@ from textclf.models.base import Context, LabelledRows, fit_classifier
 from textclf.models.learner import EncodedCorpus, Learner, Preparation
 from textclf.optim.loop import Report
 from textclf.optim.losses import row_max
+
+_ROWS_A_JOB = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,7 @@ class PreparedSplit:
     held: LabelledRows
     probed: LabelledRows
     seconds: float
+    has_many_labels: bool
 
     def __sizeof__(self) -> int:
         """By this a cluster sends fits to the features, and not features to the fits."""
@@ -39,7 +45,7 @@ class PreparedSplit:
 class SplitFit:
     """What one fit on one split gave. Only a refit keeps its `member` and `term_scores`."""
 
-    logits: Array  # of the held rows
+    logits: Logits  # of the held rows
     probe: Probe
     report: Report | None
     n_features: int
@@ -58,26 +64,39 @@ def prepare_split(
     validation = preparation.examples(corpus, split.validation) if len(split.validation) else None
     held = preparation.examples(corpus, split.held)
     probed = preparation.examples(corpus, split.probed)
-    return PreparedSplit(split, preparation, validation, held, probed, work_clock() - began)
+    seconds = work_clock() - began
+    return PreparedSplit(
+        split, preparation, validation, held, probed, seconds, corpus.has_many_labels
+    )
 
 
 def fit_split(
-    learner: Learner, prepared: PreparedSplit, seed: int, is_traced: bool, is_refit: bool
+    learner: Learner,
+    prepared: PreparedSplit,
+    seed: int,
+    is_traced: bool,
+    is_refit: bool,
+    pool: Pool | None = None,
+    deadline: float | None = None,
 ) -> SplitFit:
     """Fit the learner's model, and score the held rows. A traced fit records its curves."""
     check_cancelled()
     preparation, watched = prepared.preparation, prepared.validation
     if watched is None and is_traced and not is_refit:
         watched = prepared.held  # only for the curves: early stopping has rows of its own
-    context = Context(seed, learner.optimizer, watched, is_traced)
+    context = Context(seed, learner.optimizer, watched, is_traced, pool or InTurn(), deadline)
     began = work_clock()
     classifier, fitted = fit_classifier(learner.model, preparation.train, context)
     ended = work_clock()
 
-    logits = _logits(classifier, prepared.held)
-    probe = Probe(prepared.split.probed[:0], logits[:0])
-    if not learner.model.stores_its_rows:
-        probe = Probe(prepared.split.probed, _logits(classifier, prepared.probed))
+    logits: Logits
+    probe = Probe(prepared.split.probed[:0], np.empty((0, len(classifier.learnt)), np.float32))
+    if prepared.has_many_labels:
+        logits = _shortlist(classifier, prepared.held.inputs, context)
+    else:
+        logits = _logits(classifier, prepared.held)
+        if not learner.model.stores_its_rows:
+            probe = Probe(prepared.split.probed, _logits(classifier, prepared.probed))
     seconds = {
         "vectorize": prepared.seconds,
         "fit": ended - began - (fitted.report.tracing_seconds if fitted.report else 0.0),
@@ -99,11 +118,24 @@ def score_rows(learner: Learner, corpus: EncodedCorpus, refit: SplitFit, rows: A
     assert refit.member is not None
     if not len(rows):
         return refit
-    if isinstance(refit.member, Standardized):
-        logits = standardized(learner.logits(refit.member.member, corpus, rows))
-    else:
-        logits = learner.logits(refit.member, corpus, rows)
+    is_standardized = isinstance(refit.member, Standardized)
+    member = refit.member.member if isinstance(refit.member, Standardized) else refit.member
+    logits = learner.logits(member, corpus, rows)
+    if isinstance(logits, Shortlist):
+        return replace(refit, logits=logits)
+    logits = standardized(logits) if is_standardized else logits
     return replace(refit, logits=_in_single_precision(logits, corpus.multilabel))
+
+
+def _shortlist(classifier: Classifier, inputs: Any, context: Context) -> Shortlist:
+    """A fit that had the workers to itself shares out its held rows too."""
+    if context.pool.size == 1 or len(inputs) <= _ROWS_A_JOB:
+        return classifier.shortlist(inputs)
+    shared, firsts = context.pool.send(classifier), range(0, len(inputs), _ROWS_A_JOB)
+    calls = ((shared, inputs.slice(first, first + _ROWS_A_JOB)) for first in firsts)
+    return Shortlist.joined(
+        list(in_order(context.pool, Classifier.shortlist, calls, context.deadline))
+    )
 
 
 def _logits(classifier: Classifier, rows: LabelledRows) -> Array:

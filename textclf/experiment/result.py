@@ -24,6 +24,7 @@ from textclf.inference.calibration import Calibration, uncalibrated
 from textclf.inference.coverage import Coverage
 from textclf.inference.member import Member
 from textclf.inference.predictor import Predictor
+from textclf.inference.shortlist_calibration import ShortlistCalibration
 from textclf.optim.loop import Report
 
 
@@ -49,9 +50,8 @@ class TrialResult:
             raise fits.error
         trial, corpus = fits.trial, folds.corpus
         if not fits.held_out:
-            return cls(
-                trial, folds, [fits], None, uncalibrated(corpus.n_classes, corpus.multilabel)
-            )
+            unchanged = ShortlistCalibration.unchanged if corpus.has_many_labels else uncalibrated
+            return cls(trial, folds, [fits], None, unchanged(corpus.n_classes, corpus.multilabel))
         cv, calibration = scoring.score_folds(
             folds,
             [fits.held_out],
@@ -86,7 +86,7 @@ class TrialResult:
     def calibration(self) -> Calibration:
         """The folds' calibration, carried over to the refitted model."""
         if self.fold_calibration.priors is None:
-            return self.fold_calibration  # nothing was calibrated
+            return self.fold_calibration  # nothing was calibrated, or only shortlists
         probes = [
             (fits.splits[REFIT].probe, [fits.splits[fold].probe for fold in fits.held_out])
             for fits in self.members
@@ -99,9 +99,9 @@ class TrialResult:
         if not (corpus.n_test and self.refitted):
             return None
         decisions = self.calibration.decide([fits.splits[REFIT].logits for fits in self.members])
-        truth = corpus.targets.take(corpus.test_rows).dense()
+        labels = corpus.targets.take(corpus.test_rows)
         clusters = self.folds.overlap.test_clusters
-        return scoring.score_rows(corpus.test_rows, truth, decisions, clusters, corpus.multilabel)
+        return scoring.score_rows(corpus.test_rows, labels, decisions, clusters, corpus.multilabel)
 
     @cached_property
     def coverage(self) -> Coverage | None:

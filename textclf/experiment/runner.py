@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from textclf.base.arrays import Array
-from textclf.base.jobs import Pending, Pool, seconds_until
+from textclf.base.jobs import Deferred, Pending, Pool, seconds_until
 from textclf.base.machine import memory_bytes
+from textclf.base.shortlist import Logits
 from textclf.evaluation.folds import BLIND_REFIT, REFIT
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.jobs import SplitFit, fit_split, prepare_split, score_rows
@@ -35,14 +36,15 @@ class TrialFits:
     error: Exception | None = None
 
     @property
-    def held_out(self) -> dict[int, Array]:
+    def held_out(self) -> dict[int, Logits]:
         """Each fold's logits on the rows that it did not train on."""
         return {fold: fit.logits for fold, fit in self.splits.items() if fold >= 0}
 
 
 @dataclass(frozen=True, eq=False)
 class _Encoding:
-    corpus: Any  # the pool's handle on an `EncodedCorpus`
+    local: EncodedCorpus
+    corpus: Any  # the pool's handle on it
     nbytes: int
     seconds: float
     encoder: str
@@ -145,6 +147,8 @@ class TrialRunner:
         folds = [*trial.fold_numbers, REFIT] if folds is None else folds
         try:
             encoding = self._encoding(trial, deadline)
+            if trial.learner.model.fits_in_jobs:
+                return self._defer(trial, encoding, folds)
             prepared = self._prepared_splits(trial, encoding, folds)
         except Exception as error:
             if isinstance(error, TimeoutError) and deadline is not None:
@@ -159,6 +163,21 @@ class TrialRunner:
             )
         return _Submitted(TrialFits(trial, encoding.seconds, encoding.encoder), jobs)
 
+    def _defer(self, trial: PipelineTrial, encoding: _Encoding, folds: Sequence[int]) -> _Submitted:
+        """Splits that are fitted one after another, as they are collected, each on all workers."""
+
+        def fit(fold: int, deadline: float | None) -> SplitFit:
+            split = self.corpora.folds(trial).split(fold, trial.dataset.train_fraction)
+            learner, seed = trial.learner, trial.evaluation.seed
+            prepared = prepare_split(learner, encoding.local, split, seed)
+            return fit_split(learner, prepared, seed, False, fold < 0, self.pool, deadline)
+
+        # The refit comes last, since it keeps its model.
+        jobs: dict[int, Pending] = {
+            fold: Deferred(partial(fit, fold)) for fold in sorted(folds, reverse=True)
+        }
+        return _Submitted(TrialFits(trial, encoding.seconds, encoding.encoder), jobs)
+
     def _encoding(self, trial: PipelineTrial, deadline: float | None = None) -> _Encoding:
         key = _encoding_key(trial)
         if key not in self._encodings:
@@ -166,13 +185,19 @@ class TrialRunner:
             began = work_clock()
             encoded = trial.learner.encode(context)
             targets = corpus.targets.of_first_labels(corpus.n_classes)
-            handle = self.pool.send(
-                EncodedCorpus(encoded, targets, corpus.classes, corpus.multilabel, corpus.ratings)
+            local = EncodedCorpus(
+                encoded,
+                targets,
+                corpus.classes,
+                corpus.multilabel,
+                corpus.ratings,
+                corpus.has_many_labels,
             )
+            handle = self.pool.send(local)
             nbytes = trial.learner.encoded_bytes(encoded)
             encoder = trial.learner.encoder_name(encoded)
             self._encodings.put(
-                key, _Encoding(handle, nbytes, work_clock() - began, encoder), nbytes
+                key, _Encoding(local, handle, nbytes, work_clock() - began, encoder), nbytes
             )
         return self._encodings.get(key)
 

@@ -15,7 +15,7 @@ from textclf.data.corpus import Corpus
 from textclf.data.dataset import Dataset
 from textclf.evaluation import scoring
 from textclf.evaluation.folds import REFIT
-from textclf.evaluation.metrics import Metric, default_metric
+from textclf.evaluation.metrics import Metric, default_metric, metrics_of
 from textclf.experiment import compatibility
 from textclf.models.class_weights import ClassWeight, weights_of_rows
 from textclf.models.feature_learner import FeatureLearner
@@ -60,7 +60,14 @@ class Evaluation(Settings):
             raise SettingError(
                 "With one label a row, metric=f1_micro is metric=accuracy. Use that."
             )
-        return self.metric or default_metric(corpus.multilabel)
+        usable = metrics_of(corpus.n_classes, corpus.multilabel, corpus.has_many_labels)
+        if self.metric not in (None, *usable):
+            kind = "labels, several a row" if corpus.multilabel else "classes"
+            raise SettingError(
+                f"metric={self.metric} does not apply to {corpus.n_classes:,} {kind}. "
+                f"Choose from: {', '.join(usable)}."
+            )
+        return self.metric or default_metric(corpus.multilabel, corpus.has_many_labels)
 
 
 @dataclass(frozen=True)
@@ -227,6 +234,6 @@ def _calibration_weights(corpus: Corpus, by_class: ClassWeight, picks_labels: bo
     targets = corpus.class_targets
     if not picks_labels:
         return None if targets.weights is None else np.sign(targets.weights)
-    if targets.weights is None and by_class is None:
-        return None
+    if by_class is None:
+        return targets.weights
     return weights_of_rows(targets.dense(), targets.weights, corpus.classes, by_class)

@@ -10,24 +10,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.inference.decisions import Decisions
 
 _ODDS_LIMIT = 30.0
-
-
-@dataclass(frozen=True, eq=False)
-class Decisions:
-    """Each row's probabilities, labels and confidence.
-
-    `chosen` flags the predicted labels, and `confidence` is the chance that all are right.
-    """
-
-    probabilities: Array
-    chosen: Array
-    confidence: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +45,7 @@ class Calibration:
         total = self.weighted(logits)
         return total if self.offsets is None else total + self.offsets
 
-    def decide(self, logits: Sequence[Array]) -> Decisions:
+    def decide(self, logits: Sequence[Any]) -> Decisions:
         if self.thresholds is not None:
             probabilities = self.label_probabilities(logits)
             chosen = probabilities >= self.thresholds
@@ -70,7 +60,7 @@ class Calibration:
             scores[rows, labels] += self.bonus
         if self.preference is not None:
             labels = (scores + self.preference).argmax(axis=1)
-        probabilities = self._doubted(_softmax(scores))
+        probabilities = self._doubted(softmax(scores))
         most_probable = probabilities.argmax(axis=1)
         if self.curve is not None:
             _correct_winners(probabilities, (rows, most_probable), self.curve)
@@ -98,7 +88,7 @@ def winner_log_odds(others: Array) -> Array:
     return -np.log(np.maximum(others, np.exp(-_ODDS_LIMIT)))
 
 
-def _softmax(scores: Array) -> Array:
+def softmax(scores: Array) -> Array:
     """In place."""
     scores -= scores[np.arange(len(scores)), scores.argmax(axis=1)][:, None]
     np.exp(scores, out=scores)

@@ -19,6 +19,7 @@ from textclf.inference.classifier import Classifier
 from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Batch, Contributions, Member, Terms
 from textclf.inference.scorers import Additive, Foreign, Linear, Neighbors
+from textclf.inference.tree_scorer import LabelTrees
 from textclf.kernels.dense import Dense
 
 
@@ -37,7 +38,9 @@ class FeatureMember(Member):
 
     def score(self, batch: Batch) -> tuple[Array, Array]:
         weighted = self.feature_map.weighting(batch.once(self.reader, self.reader.count))
-        return self.classifier.logits(self.feature_map.finish(weighted)), weighted.has_entries()
+        return batch.logits(
+            self.classifier, self.feature_map.finish(weighted)
+        ), weighted.has_entries()
 
     @property
     def nbytes(self) -> int:
@@ -48,17 +51,22 @@ class FeatureMember(Member):
 
     def explain(self, text: Strings) -> Contributions | None:
         classifier, scorer = self.classifier, self.classifier.scorer
-        if not isinstance(scorer, Additive):
+        if not isinstance(scorer, Additive | LabelTrees):
             return None
         row = self.feature_map(self.reader.count(text)).sparse()
         by_term = classifier.widen(scorer.contributions(row), 0.0)
-        (base,) = classifier.widen(scorer.intercept[None], classifier.fixed)
+        if isinstance(scorer, LabelTrees):  # its logit is no sum, so the base is what is left
+            base = classifier.logits(row)[0] - by_term.sum(axis=0)
+        else:
+            (base,) = classifier.widen(scorer.intercept[None], classifier.fixed)
         return Contributions(self.feature_names(row.indices), by_term, base)
 
     def top_terms(self, count: int) -> list[Terms] | None:
         scorer = self.classifier.scorer
-        if not (isinstance(scorer, Linear) and isinstance(self.reader, Vocabulary)):
+        if not (isinstance(scorer, Linear | LabelTrees) and isinstance(self.reader, Vocabulary)):
             return None
+        if isinstance(scorer, LabelTrees):
+            return self._top_terms_of_trees(scorer, count)
         by_class = []
         for weights in np.ascontiguousarray(self.classifier.widen(scorer.weights, 0.0).T):
             best = largest(weights, count)
@@ -67,6 +75,16 @@ class FeatureMember(Member):
             by_class.append(
                 list(zip(self.feature_names(best), weights[best].tolist(), strict=True))
             )
+        return by_class
+
+    def _top_terms_of_trees(self, scorer: LabelTrees, count: int) -> list[Terms]:
+        labels, columns, weights = scorer.top_features(count)
+        classes = np.flatnonzero(self.classifier.learnt)[labels].tolist()
+        by_class: list[Terms] = [[] for _ in self.classifier.learnt]
+        for k, name, weight in zip(
+            classes, self.feature_names(columns), weights.tolist(), strict=True
+        ):
+            by_class[k].append((name, weight))
         return by_class
 
     def nearest(self, text: Strings, count: int) -> Terms:

@@ -24,7 +24,9 @@ from textclf.inference.feature_member import FeatureMember, compacted
 from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Standardized, TextMember
 from textclf.inference.scorers import Foreign, Linear, Neighbors, Quadratic, Scorer
+from textclf.inference.shortlist_calibration import ShortlistCalibration
 from textclf.inference.trained import TrainedModel
+from textclf.inference.tree_scorer import LabelTrees
 from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.sparse import Sparse
 
@@ -63,6 +65,17 @@ _KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "keeps_label": "keeps_label",
             "bonus": "bonus",
             "doubt": "doubt",
+            "curve": "curve",
+        },
+    ),
+    "shortlist_calibration": (
+        ShortlistCalibration,
+        {
+            "weights": "weights",
+            "row_weights": "row_weights",
+            "offsets": "offsets",
+            "thresholds": "thresholds",
+            "preference": "preference",
             "curve": "curve",
         },
     ),
@@ -145,6 +158,17 @@ _KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "shares": "shares",
             "multilabel": "multilabel",
             "row_names": "row_names",
+        },
+    ),
+    "trees": (
+        LabelTrees,
+        {
+            "first_child": "first_child",
+            "labels": "labels",
+            "intercepts": "intercepts",
+            "starts": "starts",
+            "entries": "entries",
+            "beam": "beam",
         },
     ),
     "sparse": (

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from textclf.base.arrays import offsets_of
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
 from textclf.data.tables.columns import number_array, text_array
@@ -76,8 +75,9 @@ class Labeller:
             }
         )
         if self.model.multilabel:
-            chosen = predictions.chosen & ~withheld[:, None]
-            offsets, names = offsets_of(chosen.sum(axis=1)), classes.take(np.nonzero(chosen)[1])
+            kept = replace(predictions, chosen=predictions.chosen & ~withheld[:, None])
+            chosen = kept.predicted(len(self.model.classes))
+            offsets, names = chosen.offsets, classes.take(chosen.codes)
             # An empty list is a prediction, so an abstention is null.
             buffers = [
                 pa.py_buffer(np.packbits(~withheld, bitorder="little")),
@@ -86,18 +86,14 @@ class Labeller:
             kind = pa.large_list(pa.large_string())
             best = pa.Array.from_buffers(kind, len(texts), buffers, children=[text_array(names)])
         else:
-            best = text_array(
-                classes.take(
-                    np.where(withheld, len(classes) - 1, predictions.chosen.argmax(axis=1))
-                )
-            )
+            best = text_array(classes.take(np.where(withheld, len(classes) - 1, predictions.best)))
         columns = {"prediction": best, "confidence": number_array(predictions.confidence)}
         if self.top_k > 1:
-            order = np.argsort(-predictions.probabilities, axis=1, kind="stable")[:, : self.top_k]
-            for place, codes in enumerate(order.T, start=1):
-                columns[f"top_{place}"] = text_array(classes.take(codes))
-                columns[f"top_{place}_probability"] = number_array(
-                    predictions.probabilities[np.arange(len(codes)), codes]
+            labels, probabilities = predictions.top(self.top_k)
+            for place in range(labels.shape[1]):
+                columns[f"top_{place + 1}"] = text_array(classes.take(labels[:, place]))
+                columns[f"top_{place + 1}_probability"] = number_array(
+                    probabilities[:, place].copy()
                 )
         return columns | {
             "flag": text_array(Strings.pack(["", NO_KNOWN_TERMS, ABSTAINED]).take(flags))

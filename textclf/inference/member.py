@@ -23,12 +23,17 @@ class Batch:
     """Texts to score, with a place for the work that a blend's members can share."""
 
     texts: Strings
+    as_shortlists: bool = False
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, key: Hashable, compute: Callable[[Strings], Value]) -> Value:
         if key not in self._shared:
             self._shared[key] = compute(self.texts)
         return self._shared[key]
+
+    def logits(self, classifier: Classifier, inputs: Any) -> Any:
+        """In the form that is wanted."""
+        return classifier.shortlist(inputs) if self.as_shortlists else classifier.logits(inputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +92,9 @@ class TextMember(Member):
 
     def score(self, batch: Batch) -> tuple[Array, Array]:
         texts = batch.once(TextMember, Strings.tolist)
-        logits = (
-            self.classifier.logits(texts) if texts else np.empty((0, len(self.classifier.learnt)))
-        )
+        if not (texts or batch.as_shortlists):
+            return np.empty((0, len(self.classifier.learnt))), np.empty(0, np.bool_)
+        logits = batch.logits(self.classifier, texts)
         return logits, batch.texts.lengths > 0
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,17 @@ from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError
 from textclf.base.machine import core_count
 from textclf.base.strings import Strings
+from textclf.base.targets import Targets
 from textclf.data.texts import read_texts
 from textclf.inference import explanation, saved
-from textclf.inference.calibration import Decisions
+from textclf.inference.decisions import Decisions
 from textclf.inference.member import Batch
 from textclf.inference.trained import TrainedModel
 
 NO_KNOWN_TERMS, ABSTAINED = "no_known_terms", "abstained"
 _BATCH_BYTES = 1 << 19
-_BATCH_CELLS = 1 << 22  # rows times classes
+_BATCH_CELLS = 1 << 20  # rows times classes
+_LISTED_ROWS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,7 @@ class Predictor(TrainedModel):
 
     def predict_proba(self, texts: Any) -> Array:
         """Texts by `classes`."""
-        return self.decide(self.read(texts)).probabilities
+        return self.decide(self.read(texts)).all_probabilities(len(self.classes), self.multilabel)
 
     def explain(self, text: str, label: str | None = None) -> explanation.Explanation:
         """The terms behind the score of `label`, by default the predicted one."""
@@ -68,9 +71,9 @@ class Predictor(TrainedModel):
             raise DataError(f"Expected one text to explain, not a {type(text).__name__}.")
         texts = Strings.pack([text])
         decided = self.decide(texts)
-        probabilities = decided.probabilities[0]
-        likeliest = probabilities if self.multilabel else decided.chosen[0]
-        k = explanation.class_index(self.classes, label) if label else int(likeliest.argmax())
+        (probabilities,) = decided.all_probabilities(len(self.classes), self.multilabel)
+        likeliest = probabilities.argmax() if self.multilabel else decided.best[0]
+        k = explanation.class_index(self.classes, label) if label else int(likeliest)
         terms, base = explanation.contributions(self.members, self.calibration, texts, k)
         nearest = explanation.nearest_rows(self.members, texts)
         return explanation.Explanation(
@@ -96,14 +99,17 @@ class Predictor(TrainedModel):
         if len(batches) == 1:
             return self._decide_batch(batches[0])
         with ThreadPoolExecutor(core_count()) as pool:
-            parts = [vars(part) for part in pool.map(self._decide_batch, batches)]
-        return Predictions(**{key: np.concatenate([p[key] for p in parts]) for key in parts[0]})
+            return Predictions.joined(list(pool.map(self._decide_batch, batches)))
 
     def labels_of(self, decisions: Decisions) -> list[Any]:
-        classes = self.classes
-        if self.multilabel:
-            return [[classes[k] for k in np.flatnonzero(row)] for row in decisions.chosen]
-        return [classes[k] for k in decisions.chosen.argmax(axis=1).tolist()]
+        return self.names_of(decisions.predicted(len(self.classes)))
+
+    def names_of(self, labels: Targets) -> list[Any]:
+        """Each row's label; for multi-label, a list of them."""
+        names = [self.classes[k] for k in labels.codes.tolist()]
+        if not self.multilabel:
+            return names
+        return [names[start:stop] for start, stop in pairwise(labels.offsets.tolist())]
 
     def abstains(self, predictions: Predictions, precision: float) -> Array:
         if not 0 < precision < 1:
@@ -124,7 +130,7 @@ class Predictor(TrainedModel):
         return replace(self, calibration=replace(self.calibration, curve=None))
 
     def _batches(self, texts: Strings) -> Iterator[Strings]:
-        rows = max(_BATCH_CELLS // len(self.classes), 1)
+        rows = _LISTED_ROWS if self.has_many_labels else max(_BATCH_CELLS // len(self.classes), 1)
         for batch in texts.batches(_BATCH_BYTES):
             if len(batch) <= rows:
                 yield batch
@@ -134,11 +140,11 @@ class Predictor(TrainedModel):
                 )
 
     def _decide_batch(self, texts: Strings) -> Predictions:
-        batch = Batch(texts)
+        batch = Batch(texts, self.has_many_labels)
         logits, known = [], np.zeros(len(texts), np.bool_)
         for member in self.members:
             its_logits, is_known = member.score(batch)
             logits.append(its_logits)
             known |= is_known
         decided = self.calibration.decide(logits)
-        return Predictions(decided.probabilities, decided.chosen, decided.confidence, known)
+        return Predictions(**vars(decided), known=known)

@@ -1,11 +1,11 @@
 """A saved model's folder: written atomically, and checked when it is read."""
 
 import hashlib
-import io
 import json
 import os
 import re
 import shutil
+import tempfile
 import zipfile
 from collections.abc import Callable
 from functools import partial
@@ -64,14 +64,14 @@ def save(model: TrainedModel, folder: Path) -> None:
     check_destination(folder)
     tree, arrays = encode(model)
     document = {"format": FORMAT, "version": VERSION, "model": tree}
-    packed = io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
-    document["arrays_sha256"] = sha256 = hashlib.sha256(packed.getbuffer()).hexdigest()
-    document["sha256"] = checksum(document)
-    description = json.dumps(document, indent=1).encode()
-    _write(
-        folder, arrays_name(sha256), lambda path: path.write_bytes(packed.getbuffer()), description
-    )
+    with tempfile.TemporaryDirectory() as scratch:  # on disk, since a model can fill the memory
+        packed = Path(scratch) / "arrays.npz"
+        np.savez(packed, allow_pickle=False, **arrays)
+        with packed.open("rb") as file:
+            document["arrays_sha256"] = sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        document["sha256"] = checksum(document)
+        description = json.dumps(document, indent=1).encode()
+        _write(folder, arrays_name(sha256), partial(shutil.copyfile, packed), description)
 
 
 def publish_copy(saved: Path, folder: Path) -> None:
@@ -118,11 +118,12 @@ def load(folder: Path) -> TrainedModel:
             )
         if document["sha256"] != checksum(document):
             raise ValueError(f"{DESCRIPTION} does not match its checksum")
-        packed = (folder / arrays_name(document["arrays_sha256"])).read_bytes()
-        if document["arrays_sha256"] != hashlib.sha256(packed).hexdigest():
-            raise ValueError("the arrays do not match their checksum")
-        with np.load(io.BytesIO(packed)) as arrays:
-            model = decode(upgraded(document["model"], document["version"]), arrays)
+        with (folder / arrays_name(document["arrays_sha256"])).open("rb") as file:
+            if document["arrays_sha256"] != hashlib.file_digest(file, "sha256").hexdigest():
+                raise ValueError("the arrays do not match their checksum")
+            file.seek(0)
+            with np.load(file) as arrays:
+                model = decode(upgraded(document["model"], document["version"]), arrays)
         validate(model)
     except (*_MALFORMED, zipfile.BadZipFile) as error:
         raise ModelError(

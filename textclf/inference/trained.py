@@ -8,6 +8,7 @@ from textclf.data.corpus import Layout
 from textclf.inference.calibration import Calibration
 from textclf.inference.coverage import Coverage
 from textclf.inference.member import Member
+from textclf.inference.shortlist_calibration import ShortlistCalibration
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,3 +26,8 @@ class TrainedModel:
     @property
     def multilabel(self) -> bool:
         return self.calibration.thresholds is not None
+
+    @property
+    def has_many_labels(self) -> bool:
+        """Whether it gives a shortlist for each text."""
+        return isinstance(self.calibration, ShortlistCalibration)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.shortlist import LENGTH
 from textclf.base.strings import Strings
 from textclf.features.alphabets import WORDS
 from textclf.features.encoders.encoder import POOLINGS, Encoder
@@ -15,8 +16,11 @@ from textclf.inference.feature_member import FeatureMember
 from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Standardized, TextMember
 from textclf.inference.scorers import Linear, Neighbors, Quadratic, Scorer, TextScorer
+from textclf.inference.shortlist_calibration import ShortlistCalibration
 from textclf.inference.trained import TrainedModel
+from textclf.inference.tree_scorer import LabelTrees
 from textclf.kernels.columns import ColumnTransform
+from textclf.kernels.label_tree import WEIGHT_BITS
 
 
 def validate(model: TrainedModel) -> None:
@@ -38,6 +42,11 @@ def validate(model: TrainedModel) -> None:
     ):
         if array is not None:
             _array(array, "f8", size)
+    if isinstance(calibration, ShortlistCalibration):
+        _array(calibration.offsets, "f8", classes)
+        _array(calibration.row_weights, "f8", len(model.members), 2)
+        _require(classes >= LENGTH, "the shortlist")
+        _require(not any(isinstance(member, Standardized) for member in model.members), "a member")
     has_bonus = calibration.bonus != 0
     _require(0 <= calibration.bonus < 100 and calibration.keeps_label >= has_bonus, "the bonus")
     _require(type(calibration.doubt) is float and 0 <= calibration.doubt < 1, "the doubt")
@@ -154,6 +163,8 @@ def _classifier(classifier: Classifier, width: int, classes: int) -> None:
         _array(scorer.labels, "i8", len(rows))
         _within(scorer.labels, 0, learnt)
         _require(type(scorer.k) is int and scorer.k > 0 and scorer.labels.max() == learnt - 1, "k")
+    elif isinstance(scorer, LabelTrees):
+        _trees(scorer, width, learnt)
     elif isinstance(scorer, KernelRidge):
         _array(scorer.center, "f4", width)
         _array(scorer.rows, "f2", None, width)
@@ -164,3 +175,19 @@ def _classifier(classifier: Classifier, width: int, classes: int) -> None:
         _require(len(names) == len(scorer.rows) and scorer.gamma > 0, "the kernel")
     else:
         _require(isinstance(scorer, Scorer), "the scorer")
+
+
+def _trees(trees: LabelTrees, width: int, labels: int) -> None:
+    first_child = trees.first_child
+    _array(first_child, "i8", None)
+    inner = len(first_child) - 1
+    has_children = (np.diff(first_child) > 0).all() and first_child[0] == 1
+    _require(inner > 0 and has_children and first_child[-1] == inner + labels, "the tree")
+    _array(trees.labels, "i4", None, labels)
+    _require((np.sort(trees.labels) == np.arange(labels)).all() and len(trees.labels), "the leaves")
+    _array(trees.intercepts, "f4", len(trees.labels), inner + labels)
+    _array(trees.starts, "i8", len(trees.labels), width + 1)
+    _array(trees.entries, "u4", None)
+    _offsets(trees.starts.ravel(), len(trees.entries))
+    _within(trees.entries, 0, (inner + labels) << WEIGHT_BITS)
+    _require(type(trees.beam) is int and 0 < trees.beam <= 1000, "the beam")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any, ClassVar, Self
@@ -11,6 +11,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, ModelError
+from textclf.base.jobs import InTurn, Pool
 from textclf.base.settings import Settings
 from textclf.base.targets import Targets
 from textclf.features.vectorizers import FeatureTrait
@@ -100,6 +101,8 @@ class Context:
     optimizer: Optimizer | None = None
     watched: Any = None  # examples for the val/ curves and for early stopping
     trace: bool = False  # record the curves
+    pool: Pool = field(default_factory=InTurn)  # the workers, for a model that `fits_in_jobs`
+    deadline: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +122,8 @@ class Model(Settings):
     unused_groups: ClassVar[tuple[str, ...]] = ("optimizer",)
     takes_any_setting: ClassVar[bool] = False
     handles_multilabel: ClassVar[bool] = True
+    handles_many_labels: ClassVar[bool] = False  # it holds nothing of the size of rows by labels
+    fits_in_jobs: ClassVar[bool] = False  # its `fit` runs in the driver, and uses the workers
     is_baseline: ClassVar[bool] = False  # it is not meant to predict every class
     needs_dense_features: ClassVar[bool] = False
     stores_its_rows: ClassVar[bool] = False  # so its scores on them say nothing of new ones
@@ -173,7 +178,8 @@ def fit_classifier(
     """Fit on the classes that `train` can teach: a rare one may be missing from a fold."""
     totals = train.labels.counts()
     learnt = (totals > 0) & (totals < len(train.labels))
-    _check_size(train.n_features, int(learnt.sum()))
+    if not model.handles_many_labels:
+        _check_size(train.n_features, int(learnt.sum()))
     if not learnt.all():
         watched = context.watched and context.watched.of_classes(learnt)
         train, context = train.of_classes(learnt), replace(context, watched=watched)
@@ -194,5 +200,6 @@ def _check_size(features: int, classes: int) -> None:
     if features * classes > MAX_WEIGHTS:
         raise DataError(
             f"{features:,} features by {classes:,} classes is past the limit of {MAX_WEIGHTS:,} "
-            f"weights. Set vectorizer.min_df=2 or vectorizer.max_features={MAX_WEIGHTS // classes}."
+            f"weights. Use model=tree, or set vectorizer.min_df=2 or "
+            f"vectorizer.max_features={MAX_WEIGHTS // classes}."
         )

@@ -12,6 +12,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.settings import Settings
+from textclf.base.shortlist import Logits
 from textclf.base.targets import Targets
 from textclf.base.user_code import code_fingerprint
 from textclf.features.vectorizers import EncodingContext, EncodingCost
@@ -30,6 +31,7 @@ class EncodedCorpus:
     classes: tuple[str, ...]
     multilabel: bool
     ratings: Array | None = None
+    has_many_labels: bool = False
 
     def labels_of(self, rows: Array) -> dict[str, Any]:
         """The arguments of `LabelledRows`."""
@@ -99,7 +101,7 @@ class Learner(ABC):
     def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> Preparation: ...
 
     @abstractmethod
-    def logits(self, member: Member, corpus: EncodedCorpus, rows: Array) -> Array:
+    def logits(self, member: Member, corpus: EncodedCorpus, rows: Array) -> Logits:
         """Those of a member that it fitted, on rows that are already encoded."""
 
     @property

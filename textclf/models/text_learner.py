@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from textclf.base.arrays import Array
 from textclf.base.settings import Settings
+from textclf.base.shortlist import Logits
 from textclf.base.strings import Strings
 from textclf.features.vectorizers import EncodingContext
 from textclf.inference.classifier import Classifier
@@ -40,8 +41,8 @@ class TextLearner(Learner):
     def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> Preparation:
         return _Texts(_examples(corpus, rows[corpus.with_weight(rows)]))
 
-    def logits(self, member: Member, corpus: EncodedCorpus, rows: Array) -> Array:
-        return member.score(Batch(corpus.encoding.take(rows)))[0]
+    def logits(self, member: Member, corpus: EncodedCorpus, rows: Array) -> Logits:
+        return member.score(Batch(corpus.encoding.take(rows), corpus.has_many_labels))[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.evaluation.giveaways import find_giveaways
+from textclf.evaluation.giveaways import giveaways_in
 from textclf.evaluation.overlap import Overlap
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.reporting.data_summary import describe_data
@@ -22,7 +22,7 @@ class Audit:
 
     def __init__(self, overlap: Overlap, scored: ScoredPredictions | None) -> None:
         self.overlap, self.corpus, self.scored = overlap, overlap.corpus, scored
-        self.train = self.corpus.class_targets.slice(0, self.corpus.n_train).dense()
+        self.train = self.corpus.class_targets.slice(0, self.corpus.n_train)
         self.repeats = _sets_of(overlap.repeats[: self.corpus.n_train])
 
     def page(self) -> Page:
@@ -56,7 +56,7 @@ class Audit:
         return describe_data(self.overlap) + _listed(["part", "row", "reason"], rows, "dropped")
 
     def _balance(self) -> list[Block]:
-        sizes, names = self.train.sum(axis=0), self.corpus.classes
+        sizes, names = self.train.counts(), self.corpus.classes
         order = np.argsort(-sizes, kind="stable")
         most, least = order[0], order[-1]
         finding = (
@@ -102,7 +102,7 @@ class Audit:
         return [finding, *self._sets(self.repeats, "duplicates")]
 
     def _conflicts(self) -> list[Block]:
-        sets = [rows for rows in self.repeats if (self.train[rows] != self.train[rows[0]]).any()]
+        sets = [rows for rows in self.repeats if len(set(map(self._label, rows))) > 1]
         return [
             f"Texts that appear under different labels: {len(sets):,}.",
             *self._sets(sets, "conflicts"),
@@ -155,7 +155,7 @@ class Audit:
         ]
 
     def _giveaways(self) -> list[Block]:
-        found = find_giveaways(self.overlap.counter, self.train)
+        found = giveaways_in(self.overlap.counter, self.train)
         rows = [
             [
                 one.term,
@@ -175,17 +175,21 @@ class Audit:
     def _suspects(self) -> list[Block]:
         if (scored := self.scored) is None:
             return ["There are too few different texts to cross-validate."]
-        probabilities, chosen = scored.decisions.probabilities, scored.decisions.chosen
+        probabilities, truth, predicted = (
+            scored.decisions.probabilities,
+            scored.truth,
+            scored.predicted,
+        )
         if self.corpus.multilabel:
-            likelihood = np.where(scored.truth, probabilities, 1 - probabilities).min(axis=1)
+            likelihood = np.where(truth, probabilities, 1 - probabilities).min(axis=1)
         else:
-            likelihood = probabilities[scored.truth]
+            likelihood = probabilities.sum(axis=1, where=truth)
         wrong = np.flatnonzero(~scored.right)
         rows = [
             [
                 self._number(scored.rows[place]),
                 self._label(scored.rows[place]),
-                label_text(chosen[place], self.corpus.labels),
+                label_text(predicted.of_row(place), self.corpus.labels),
                 float(likelihood[place]),
                 self._text(scored.rows[place]),
             ]

@@ -24,8 +24,8 @@ def estimates_of(result: Evaluated, has_labels_only: bool) -> dict[str, dict[str
     }
     if has_labels_only:
         columns["baseline"] = {
-            name: estimate if name in LABEL_METRICS else Estimate(np.nan, np.nan)
-            for name, estimate in columns["baseline"].items()
+            name: columns["baseline"][name] if name in LABEL_METRICS else Estimate(np.nan, np.nan)
+            for name in columns["model"]
         }
     return columns
 
@@ -37,7 +37,7 @@ def score_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> li
         if unknown:
             blocks.append(
                 f"The {title} lacks these labels, so their rows count as errors: "
-                f"{', '.join(unknown)}."
+                f"{some_names(unknown)}."
             )
     if has_labels_only:
         by_class = result.scored[1].by_class
@@ -45,7 +45,7 @@ def score_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> li
         if len(strays):
             names = some_names([result.labels[k] for k in strays])
             blocks.append(f"The baseline predicts labels that no row has: {names}.")
-    table = score_table(estimates_of(result, has_labels_only))
+    table = score_table(estimates_of(result, has_labels_only), len(result.labels))
     return [*blocks, "", table, *_on_training_rows(result), ""]
 
 

@@ -1,6 +1,7 @@
 """The report of one run."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
         sections |= {
             "Classes": [
                 class_table(corpus.labels, {"cv": result.cv, "test": result.test}),
-                _roc(scored, corpus, on),
+                *([] if corpus.has_many_labels else [_roc(scored, corpus, on)]),
             ],
             "Confusions": [] if corpus.multilabel else _confusions(scored, corpus.labels, on),
             "Worst errors": _worst_errors(
@@ -70,11 +71,13 @@ def class_table(labels: Sequence[str], parts: dict[str, ScoredPredictions | None
         if scored is not None
         for key in ("support", "expected", "precision", "recall", "f1", "auroc")
     }
-    rows = [
+    rows: list[list[Any]] = [
         [label, *(values[k] if k < len(values) else None for values in columns.values())]
         for k, label in enumerate(labels)
     ]
     minor = [name for name in columns if name.endswith((" expected", " auroc"))]
+    if len(labels) > _CLASSES_LISTED:  # the page then shows the largest
+        rows.sort(key=lambda row: -(row[1] or 0))
     return Table(["class", *columns], rows, "per_class", _CLASSES_LISTED, minor)
 
 
@@ -106,9 +109,9 @@ def _roc(scored: ScoredPredictions, corpus: Corpus, on: str) -> Figure:
     drawn = [k for k in np.argsort(areas).tolist() if not np.isnan(areas[k])][:_CLASSES_DRAWN]
     if len(areas) == 2 and not corpus.multilabel:
         drawn = drawn[-1:]
-    series = []
+    series, truth = [], scored.truth
     for place, k in enumerate(drawn):
-        curve = metrics.roc_curve(scored.truth[:, k], scored.decisions.probabilities[:, k])
+        curve = metrics.roc_curve(truth[:, k], scored.decisions.probabilities[:, k])
         named = place < _CLASSES_NAMED
         label = f"{areas[k]:.3f}: {corpus.labels[k]}"
         series.append(Series(label, *curve) if named else Series("", *curve, "faint"))
@@ -120,14 +123,20 @@ def _roc(scored: ScoredPredictions, corpus: Corpus, on: str) -> Figure:
 
 
 def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> list[Block]:
-    size = scored.truth.shape[1]
-    cells = scored.truth.argmax(axis=1) * size + scored.decisions.chosen.argmax(axis=1)
+    size, true, predicted = scored.labels.n_labels, scored.labels.codes, scored.decisions.best
+    cells = true.astype(np.int64) * size + predicted
+    pairs, times = np.unique(cells[true != predicted], return_counts=True)
+    rows = []
+    for place in np.argsort(-times, kind="stable")[:_ROWS_LISTED]:
+        a, b = divmod(int(pairs[place]), size)
+        share = Shown(times[place] / scored.by_class["support"][a], ".3f")
+        rows.append([labels[a], labels[b], int(times[place]), share])
+    table = Table(["true", "predicted", "rows", "share of the true class"], rows)
+    if scored.decisions.columns is not None:
+        return [f"The most confused pairs, {on}.", table]
     counts = np.bincount(cells, minlength=size * size).reshape(size, size)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     errors = counts - np.diag(np.diag(counts))
-    wrong = np.argwhere(errors)
-    worst = wrong[np.argsort(-errors[errors > 0], kind="stable")[:_ROWS_LISTED]].tolist()
-    rows = [[labels[a], labels[b], int(counts[a, b]), Shown(shares[a, b], ".3f")] for a, b in worst]
     drawn = np.sort(
         np.argsort(-(errors.sum(axis=0) + errors.sum(axis=1)), kind="stable")[:_CLASSES_IN_MATRIX]
     )
@@ -136,7 +145,6 @@ def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> li
     if len(drawn) < size:
         title += f": the {len(drawn)} most confused classes"
     heatmap = Heatmap(title, "predicted", "true", names, names, np.sqrt(shares[part]), counts[part])
-    table = Table(["true", "predicted", "rows", "share of the true class"], rows)
     return [
         table,
         "Shading follows each cell's share of its true class.",
@@ -144,19 +152,19 @@ def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> li
     ]
 
 
-def label_text(flags: Array, labels: Sequence[str]) -> str:
+def label_text(codes: Array, labels: Sequence[str]) -> str:
     """A row's labels as one cell."""
-    return ", ".join(labels[int(k)] for k in np.flatnonzero(flags))
+    return ", ".join(labels[k] for k in codes.tolist())
 
 
 def _worst_errors(scored: ScoredPredictions, corpus: Corpus, on: str) -> list[Block]:
-    wrong = np.flatnonzero(~scored.right)
+    wrong, predicted = np.flatnonzero(~scored.right), scored.predicted
     worst = wrong[np.argsort(-scored.influences["log_loss"][wrong], kind="stable")[:_ROWS_LISTED]]
     rows = [
         [
             str(corpus.row_numbers[scored.rows[place]]),
-            label_text(scored.truth[place], corpus.labels),
-            label_text(scored.decisions.chosen[place], corpus.labels),
+            label_text(scored.labels.of_row(place), corpus.labels),
+            label_text(predicted.of_row(place), corpus.labels),
             Shown(scored.decisions.confidence[place], ".3f"),
             corpus.texts[scored.rows[place]],
         ]
@@ -174,6 +182,9 @@ def _top_terms(result: TrialResult) -> list[Block]:
     rows = [
         [label, " · ".join(term for term, _ in terms)] for label, terms in by_class.items() if terms
     ]
+    if len(rows) > _CLASSES_LISTED:
+        sizes = dict(zip(result.corpus.labels, result.corpus.fitted_counts.tolist(), strict=True))
+        rows.sort(key=lambda row: -sizes[row[0]])
     return (
         [Table(["class", "terms with the most weight"], rows, shown=_CLASSES_LISTED)]
         if rows
@@ -205,7 +216,7 @@ def _confidence(result: TrialResult) -> Figure:
 
 def _worst_calibrated_class(scored: ScoredPredictions, corpus: Corpus) -> list[Series]:
     errors = np.where(scored.by_class["support"] >= _ROWS_FOR_A_CURVE, scored.by_class["ece"], -1)
-    if errors.max() < 0:
+    if corpus.has_many_labels or errors.max() < 0:
         return []
     k = int(errors.argmax())
     _, claimed, reached = metrics.reliability(

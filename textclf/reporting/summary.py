@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus
 from textclf.evaluation import metrics
 from textclf.evaluation.comparison import Board
@@ -20,6 +21,8 @@ from textclf.reporting.page import Block, Shown, Table
 
 PRECISIONS = 0.90, 0.95, 0.99
 _ROWS_TO_LEARN = 5
+_CLASSES_TO_RANK, _OF_RANKS = 20, ("top_", "recall_at_", "ndcg_at_")
+_BANDS = {"frequent": (100, np.inf), "middling": (10, 100), "rare": (0, 10)}  # training rows
 _WORTH_SAYING = 0.01  # of a score, or of the test rows
 _STOPS = {
     loop.CONVERGED: "converged",
@@ -73,9 +76,13 @@ def convergence_warning(report: loop.Report) -> str:
     return f"WARNING: {report.solver} did not converge in {report.iterations} iterations. {remedy}."
 
 
-def score_table(columns: dict[str, dict[str, Estimate]]) -> Table:
+def score_table(columns: dict[str, dict[str, Estimate]], n_classes: int, metric: str = "") -> Table:
     """A column for each set of scores, and one for its 95% interval."""
-    names = list(next(iter(columns.values())))
+    names = [
+        name for name in next(iter(columns.values())) if all(name in c for c in columns.values())
+    ]
+    if n_classes < _CLASSES_TO_RANK:
+        names = [name for name in names if name == metric or not name.startswith(_OF_RANKS)]
     names.sort(key=lambda name: (*MAIN_METRICS, name).index(name))
     rows = []
     for name in names:
@@ -98,13 +105,36 @@ def scores(result: TrialResult, board: Board | None = None) -> list[Block]:
         columns["test"] = result.test.estimates
     if not columns:
         return ["No scores: there are no folds and no test set."]
-    blocks: list[Block] = [score_table(columns)]
-    if result.cv is not None and not result.is_baseline:
+    blocks: list[Block] = [score_table(columns, result.corpus.n_classes, result.metric)]
+    if result.corpus.has_many_labels and (scored := result.test or result.cv):
+        blocks += ["", frequency_table(scored, result.corpus)]
+    elif result.cv is not None and not result.is_baseline:
         blocks += _never_predicted(result.cv, result.corpus)
         blocks += better_by_probability(result.cv, result)
     if result.test is not None:
         blocks += _without_copies(result.test, result.folds.overlap)
     return blocks
+
+
+def frequency_table(scored: ScoredPredictions, corpus: Corpus) -> Table:
+    """Scores of the frequent, middling and rare labels apart, pooled within each band."""
+    n_labels, by_class = scored.labels.n_labels, scored.by_class
+    top, _ = scored.decisions.top(5)
+    in_top = np.bincount(top[scored.labels.has(top)], minlength=n_labels)
+    hits, sizes = by_class["recall"] * by_class["support"], corpus.fitted_counts[:n_labels]
+    rows = []
+    for band, (low, high) in _BANDS.items():
+        inside = (low <= sizes) & (sizes < high)
+        support, predicted = (int(by_class[key][inside].sum()) for key in ("support", "predicted"))
+        if support:
+            span = f"{low} or more" if high == np.inf else f"{low} to {high - 1}"
+            precision = hits[inside].sum() / predicted if predicted else np.nan
+            shares = precision, hits[inside].sum() / support, in_top[inside].sum() / support
+            rows.append(
+                [band, span, int(inside.sum()), support, *(Shown(s, ".3f") for s in shares)]
+            )
+    header = ["labels", "training rows", "how many", "scored", "precision", "recall", "in top 5"]
+    return Table(header, rows)
 
 
 def validation_name(folds: Folds) -> str:
@@ -134,11 +164,13 @@ def better_by_probability(cv: ScoredPredictions, result: TrialResult) -> list[Bl
     """Says so if the most probable class is significantly more often right than the model's own."""
     if not result.fold_calibration.keeps_label:
         return []
-    likeliest = np.zeros_like(cv.truth)
-    likeliest[np.arange(len(likeliest)), cv.decisions.probabilities.argmax(axis=1)] = True
+    likeliest = Targets.one_a_row(cv.decisions.probabilities.argmax(axis=1), cv.labels.n_labels)
     metric = "f1_macro" if result.metric == "f1_macro" else "accuracy"
-    before, of_model = metrics.score_of_labels(cv.truth, cv.decisions.chosen, metric)
-    after, of_likeliest = metrics.score_of_labels(cv.truth, likeliest, metric)
+    old, new = (
+        metrics.label_scores(cv.labels, given, False) for given in (cv.predicted, likeliest)
+    )
+    before, of_model = old.values[metric], old.influences[metric]
+    after, of_likeliest = new.values[metric], new.influences[metric]
     p_value = cv.clusters.paired_p_value(after - before, of_likeliest - of_model)
     if after - before < _WORTH_SAYING / 2 or p_value >= FALSE_ALARM_RATE:
         return []

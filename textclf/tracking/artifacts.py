@@ -27,8 +27,5 @@ def write_artifacts(record: RunRecord, folder: Path) -> None:
 def _column(values: Any) -> Any:
     if not isinstance(values, Labels):
         return np.ascontiguousarray(values)
-    rows, codes = np.divmod(np.flatnonzero(values.flags), values.flags.shape[1])
-    names = pa.array(values.names).take(codes)
-    if not values.several:
-        return names
-    return pa.ListArray.from_arrays(np.searchsorted(rows, np.arange(len(values.flags) + 1)), names)
+    names = pa.array(values.names).take(values.labels.codes)
+    return pa.ListArray.from_arrays(values.labels.offsets, names) if values.several else names

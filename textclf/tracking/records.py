@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from textclf.base.arrays import Array
+from textclf.base.targets import Targets
 from textclf.reporting.page import Page
 
 OUT_OF_FOLD = "out_of_fold.parquet"
@@ -15,6 +15,7 @@ HEARTBEAT, DATA_NAME = "textclf.heartbeat", "textclf.data"
 DESCRIPTION, NAME = "mlflow.note.content", "mlflow.runName"
 TRIAL, SWEEP, PRUNED, CANDIDATE = "trial", "sweep", "pruned", "candidate"
 _RESULT_TAGS = {"data", "rows", "metric", "stop_reason", "converged", "error", "candidates", PRUNED}
+_RESULT_TAGS |= {"encoder"}
 _RESULT_TAGS |= {"data_digest", "folds_digest", "code_digest", "seedless_key", "search_scores"}
 
 
@@ -35,9 +36,9 @@ class DataInput:
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Rows by names, to be stored as each row's name, or its list of names."""
+    """To be stored as each row's name, or its list of names."""
 
-    flags: Array
+    labels: Targets
     names: tuple[str, ...]
     several: bool
 
