@@ -13,6 +13,7 @@ from benchmarks import (
     jobs,
     labels,
     options,
+    production,
     scale,
     shipping,
     solvers,
@@ -41,9 +42,11 @@ SUITES = {
     "finetuning": encoders.against_training,
     "embedding": encoders.embedding,
     "labels": labels.many_labels,
+    "production": production.production,
     "validity": validity.validity,
 }
 _HEADERS = {
+    "production": production.HEADER,
     "labels": labels.HEADER,
     "encoders": encoders.HEADER,
     "accuracy": accuracy.HEADER,

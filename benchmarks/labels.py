@@ -74,7 +74,8 @@ def ours() -> Iterator[str]:
                 name, tool, corpus, best, seconds, run.peak_mb, space.folder / "ours", predict
             )
         tenth = space.textclf("train", *_overrides("yso"), "model=tree", "dataset.limit=62020")
-        yield f"| A tenth of yso | `model=tree`, whole job | | | {tenth.seconds:.0f} s | {tenth.peak_mb:,.0f} MB | | |"
+        costs = f"{tenth.seconds:.0f} s | {tenth.peak_mb:,.0f} MB"
+        yield f"| A tenth of yso | `model=tree`, whole job | | | {costs} | | |"
     yield from generated()
 
 
@@ -95,8 +96,8 @@ def generated() -> Iterator[str]:
             logged = _megabytes(space.folder / "mlruns") - before
             used = space.textclf("predict", "ours", "new.csv", "-o", "out.csv", "--top-k", "5")
             yield (
-                f"| 3,000 classes, generated | `model={model}`, whole job | | | {run.seconds:.0f} s "
-                f"| {run.peak_mb:,.0f} MB | {logged:,.0f} MB logged "
+                f"| 3,000 classes, generated | `model={model}`, whole job | | "
+                f"| {run.seconds:.0f} s | {run.peak_mb:,.0f} MB | {logged:,.0f} MB logged "
                 f"| {150_000 / used.seconds:,.0f}, in {used.peak_mb:,.0f} MB |"
             )
 

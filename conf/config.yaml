@@ -18,6 +18,10 @@ metric: null        # what picks a winner: accuracy, or f1_macro for multi-label
 calibrate: true
 decision:
   by: model         # its own label; or probability, the most probable class after calibration
+  positive: null    # the class that a precision or a recall is for
+  precision: null   # with no positive class, abstain on less reliable rows
+  recall: null
+  costs: {}         # such as {false_positive:10,false_negative:1,abstain:0.5}
 output: null        # also save the model to this folder
 tracking:
   experiment: null  # by default MLflow's active one, or else textclf

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from textclf.api.estimator import TextClassifier
     from textclf.api.loading import load
-    from textclf.api.reports import audit, compare, evaluate
+    from textclf.api.reports import audit, compare, drift, evaluate
     from textclf.api.training import Result, sweep, train
     from textclf.base.errors import TextclfError
 
@@ -18,6 +18,7 @@ __all__ = [
     "TextclfError",
     "audit",
     "compare",
+    "drift",
     "evaluate",
     "load",
     "sweep",
@@ -38,6 +39,7 @@ _HOMES = {
     "sweep": "api.training",
     "audit": "api.reports",
     "compare": "api.reports",
+    "drift": "api.reports",
     "evaluate": "api.reports",
 }
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from textclf.api.settings import plan_for
 from textclf.base.arrays import Array
-from textclf.base.errors import DataError
+from textclf.base.errors import DataError, SettingError
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.data.corpus import Account, Corpus, check_size
@@ -80,6 +80,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not corpus.multilabel:
             settings["decision.by"] = "probability"
         result = fit_unlogged(plan_for(settings | given), corpus)
+        if result.predictor.policy().may_abstain:
+            raise SettingError("A scikit-learn classifier cannot abstain. Use textclf.train.")
         if result.decisive and result.decisive.unfinished:
             warnings.warn(convergence_warning(result.decisive), ConvergenceWarning, stacklevel=2)
         self.model_ = result.predictor
@@ -87,14 +89,15 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        decided = self.model_.decide(_texts(X))
+        unruled = self.model_.without_familiarity.decide(_texts(X))
+        decided, _ = self.model_.policy().apply(unruled, np.zeros(len(unruled), np.bool_))
         if self.model_.multilabel:
             return decided.predicted(len(self.classes_)).dense().astype(self._label_type)
         return self.classes_[decided.best]
 
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self.model_.decide(_texts(X)).all_probabilities(
+        return self.model_.without_familiarity.decide(_texts(X)).all_probabilities(
             len(self.classes_), self.model_.multilabel
         )
 

@@ -1,10 +1,10 @@
-"""`textclf compare`, `evaluate` and `audit`, for programs and notebooks."""
+"""`textclf compare`, `evaluate`, `drift` and `audit`, for programs and notebooks."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,18 @@ import pandas as pd
 
 from textclf.api.display import blocks_to_html, to_frame
 from textclf.api.loading import load
-from textclf.api.settings import as_table, plan_for
+from textclf.api.settings import as_table, as_texts, plan_for
 from textclf.base.errors import SettingError, suggest
+from textclf.data.corpus import Layout
 from textclf.data.predictions import PREDICTION
 from textclf.data.tables.table import FILE_OPTIONS, RawTable, ReadOptions
 from textclf.driver import audit as auditing
+from textclf.driver.drift import check_drift, log_drift
 from textclf.driver.evaluate import Columns, EvaluationReport, evaluate_file
 from textclf.evaluation.intervals import Z_95
 from textclf.evaluation.metrics import MAIN_METRICS
 from textclf.inference.predictor import Predictor
+from textclf.reporting.drift_page import DriftReport
 from textclf.reporting.leaderboard import export_table
 from textclf.reporting.page import Page, Table
 from textclf.reporting.tables import blocks_to_text
@@ -62,15 +65,40 @@ class AuditResult:
 
     def save(self, path: str | Path) -> None:
         """Write the page as HTML, with its tables beside it as CSV."""
-        from textclf.reporting.html import write_page  # imports matplotlib
-
-        write_page(self._page, Path(path), prefix=f"{Path(path).stem}-")
+        _save(self._page, Path(path))
 
     def __repr__(self) -> str:
         return "\n".join(f"{title}: {finding}" for title, finding in self.findings.items())
 
     def _repr_html_(self) -> str:
         return blocks_to_html(self._summary)
+
+
+class DriftResult:
+    """What `drift` returns: `drifted`, the `verdict`, its `checks`, and tables such as `terms`."""
+
+    def __init__(self, report: DriftReport) -> None:
+        self.drifted, self.verdict = report.has_drifted, report.verdict
+        self.checks = pd.DataFrame(map(vars, report.checks)).set_index("name")
+        blocks = [block for section in report.page.sections for block in section.blocks]
+        self.tables = {b.name: to_frame(b) for b in blocks if isinstance(b, Table) and b.name}
+        self._page = report.page
+
+    def save(self, path: str | Path) -> None:
+        """Write the page as HTML, with its tables beside it as CSV."""
+        _save(self._page, Path(path))
+
+    def __repr__(self) -> str:
+        return blocks_to_text(list(self._page.sections[0].blocks))
+
+    def _repr_html_(self) -> str:
+        return blocks_to_html(self._page.sections[0].blocks)
+
+
+def _save(page: Page, path: Path) -> None:
+    from textclf.reporting.html import write_page  # imports matplotlib
+
+    write_page(page, path, prefix=f"{path.stem}-")
 
 
 def compare(
@@ -91,7 +119,16 @@ def compare(
 
 
 def evaluate(
-    model: Any, data: Any, *, against: Any = None, metric: str | None = None, **options: Any
+    model: Any,
+    data: Any,
+    *,
+    against: Any = None,
+    metric: str | None = None,
+    positive: str | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    top_k: int = 1,
+    **options: Any,
 ) -> Evaluation:
     """Score a model, a result or a reference to one on a path, a DataFrame or (texts, labels).
 
@@ -99,6 +136,36 @@ def evaluate(
     the command's: `text`, `label`, `group`, `label_separator`, `encoding` and so on.
     """
     of_columns = [field.name for field in fields(Columns)]
+    options = _checked(options, of_columns)
+    columns = Columns(**{name: options[name] for name in of_columns if name in options})
+    predictor, table = _model(model), as_table(data, "the data")
+    rule = predictor.policy(positive, precision, recall), top_k
+    return Evaluation(
+        evaluate_file(
+            predictor, table, columns, _reading(options), _baseline(against), metric, *rule
+        )
+    )
+
+
+def drift(model: Any, data: Any, *, log: bool | str = False, **options: Any) -> DriftResult:
+    """Compare a path, a DataFrame or a list of texts with a model's training texts.
+
+    `log` logs the result to MLflow, in the experiment that it names or else the usual one. The
+    `options` are the command's: `text`, `encoding` and so on.
+    """
+    options, predictor = _checked(options, ["text"]), _model(model)
+    reading, layout = _reading(options), predictor.layout or Layout(("text",), "label")
+    if "text" not in options:
+        reading = replace(reading, trained_with_header=layout.has_header, or_text_column=True)
+    report = check_drift(
+        predictor, as_texts(data, "the data"), options.get("text", layout.text), reading
+    )
+    if log:
+        log_drift(report, None if log is True else log)
+    return DriftResult(report)
+
+
+def _checked(options: dict[str, Any], of_columns: list[str]) -> dict[str, Any]:
     for name in set(options) - {*of_columns, *FILE_OPTIONS}:
         raise SettingError(
             f"There is no option {name}. {suggest(name, [*of_columns, *FILE_OPTIONS])}"
@@ -106,13 +173,12 @@ def evaluate(
     options = {name: tuple(v) if isinstance(v, list) else v for name, v in options.items()}
     if not isinstance(options.get("text", ()), tuple):
         options["text"] = (options["text"],)
-    columns = Columns(**{name: options[name] for name in of_columns if name in options})
-    reading = ReadOptions(
+    return options
+
+
+def _reading(options: dict[str, Any]) -> ReadOptions:
+    return ReadOptions(
         **{name: options[name] for name in FILE_OPTIONS if name in options}, prefix=""
-    )
-    table = as_table(data, "the data")
-    return Evaluation(
-        evaluate_file(_model(model), table, columns, reading, _baseline(against), metric)
     )
 
 

@@ -70,6 +70,12 @@ def as_table(data: Any, name: str) -> str | RawTable:
     return from_object(data, name)
 
 
+def as_texts(data: Any, name: str) -> str | RawTable:
+    """The same, where a list or a Series of texts is a table of one column."""
+    is_table = isinstance(data, str | os.PathLike | dict) or hasattr(data, "columns")
+    return as_table(data if is_table else {"text": list(data)}, name)
+
+
 def _take_tables(overrides: dict[str, Any], composer: Composer, sweeping: bool) -> dict[str, Any]:
     """Make a path or a table into dataset=file, and move the tables out of the overrides."""
     dataset = overrides.get("dataset", "sample")
@@ -88,16 +94,12 @@ def _take_tables(overrides: dict[str, Any], composer: Composer, sweeping: bool) 
             "label": [*described],
             "description": [*described.values()],
         }
-    unlabelled = overrides.get("dataset.unlabelled_path")
-    if not (
-        isinstance(unlabelled, str | os.PathLike | dict | None) or hasattr(unlabelled, "columns")
-    ):
-        overrides["dataset.unlabelled_path"] = {"text": list(unlabelled)}
     for key, name in _TABLES.items():
         value = overrides.get(key)
         paths = value if sweeping and isinstance(value, list) else [value]
         if not all(isinstance(path, str | os.PathLike | None) for path in paths):
-            objects[key], overrides[key] = as_table(value, name), _IN_MEMORY
+            read = as_texts if key == "dataset.unlabelled_path" else as_table
+            objects[key], overrides[key] = read(value, name), _IN_MEMORY
     return objects
 
 

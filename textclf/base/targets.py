@@ -74,6 +74,9 @@ class Targets:
 
     def shared_with(self, other: Targets) -> Targets:
         """The labels that each row has in both."""
+        if self.has_one_a_row and other.has_one_a_row:
+            is_same = self.codes == other.codes
+            return Targets(offsets_of(is_same), self.codes[is_same], self.n_labels)
         ours, theirs = (part.rows * self.n_labels + part.codes for part in (self, other))
         rows, codes = np.divmod(np.intersect1d(ours, theirs, assume_unique=True), self.n_labels)
         return Targets(np.searchsorted(rows, np.arange(len(self) + 1)), codes, self.n_labels)

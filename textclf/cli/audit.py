@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from textclf.api.settings import plan_for
-from textclf.base.errors import SettingError
-from textclf.cli.file_options import add_file_options, column, spelling_of, text_columns
+from textclf.cli.file_options import add_file_options, column, page_path, spelling_of, text_columns
 from textclf.cli.output import say
 from textclf.data.files import FileDataset
 from textclf.driver.audit import audit
@@ -36,13 +35,7 @@ def main(arguments: list[str]) -> int:
     )
     add_file_options(parser, labelled=True)
     options = parser.parse_args(arguments)
-    path = options.output or Path(f"{Path(options.file).stem}-audit")
-    if path.suffix.lower() not in (".html", ".htm"):
-        if path.suffix.lower() in (".csv", ".xlsx", ".json"):
-            raise SettingError(
-                f"The output is a page or a folder, not {path}. The tables go beside it as CSV."
-            )
-        path /= "audit.html"
+    path = page_path(options.output, options.file, "audit")
 
     settings = {
         **spelling_of(options),

@@ -7,6 +7,7 @@ from textclf.api.loading import load
 from textclf.base.errors import SettingError
 from textclf.cli.file_options import add_file_options, column, read_options, text_columns
 from textclf.cli.output import say
+from textclf.cli.rule_options import add_rule_options, policy_of
 from textclf.driver.evaluate import Columns, evaluate_file
 from textclf.evaluation.metrics import MAIN_METRICS
 
@@ -35,6 +36,7 @@ def main(arguments: list[str]) -> int:
         "unless it is significantly better",
     )
     parser.add_argument("--group", type=column, help="a column whose rows are not independent")
+    add_rule_options(parser)
     add_file_options(parser, labelled=True)
     options = parser.parse_intermixed_args(arguments)
     if options.fail_if and not options.against:
@@ -50,8 +52,10 @@ def main(arguments: list[str]) -> int:
         options.label_separator,
         options.keep_label_case,
     )
+    model = load(options.model)
+    rule = policy_of(options, model), options.top_k
     report = evaluate_file(
-        load(options.model), options.file, columns, read_options(options), baseline, options.metric
+        model, options.file, columns, read_options(options), baseline, options.metric, *rule
     )
     say(report.blocks)
     failing = {None: (), "worse": ("worse",), "not-better": ("worse", "tie")}[options.fail_if]

@@ -1,8 +1,11 @@
 """The options of every command that reads a user's file."""
 
 import argparse
+from pathlib import Path
 from typing import Any, get_args
 
+from textclf.base.errors import SettingError
+from textclf.data.corpus import Layout
 from textclf.data.tables.table import FILE_OPTIONS, Column, Escape, Format, ReadOptions
 
 
@@ -67,6 +70,29 @@ def read_options(options: argparse.Namespace, **known: Any) -> ReadOptions:
     return ReadOptions(**spelling_of(options), **known, prefix="--")
 
 
+def unlabelled_reading(
+    options: argparse.Namespace, layout: Layout | None
+) -> tuple[tuple[Column, ...], ReadOptions]:
+    """The text columns of a file for a model with this layout, and how to read it."""
+    layout = layout or Layout(("text",), "label")
+    if options.text:
+        return text_columns(options, ()), read_options(options)
+    known = {"trained_with_header": layout.has_header, "or_text_column": True}
+    return layout.text, read_options(options, **known)
+
+
 def spelling_of(options: argparse.Namespace) -> dict[str, Any]:
     """The parsed options that say how a file is spelt, by their names as settings."""
     return {name: getattr(options, name) for name in FILE_OPTIONS}
+
+
+def page_path(output: Path | None, file: str, kind: str) -> Path:
+    """Where a command's page goes: to `output`, which may be a folder, or else to FILE-KIND."""
+    path = output or Path(f"{Path(file).stem.lstrip('-') or 'input'}-{kind}")
+    if path.suffix.lower() in (".html", ".htm"):
+        return path
+    if output and path.suffix.lower() in (".csv", ".xlsx", ".json"):
+        raise SettingError(
+            f"The output is a page or a folder, not {path}. The tables go beside it as CSV."
+        )
+    return path / f"{kind}.html"

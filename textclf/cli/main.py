@@ -21,6 +21,7 @@ _COMMANDS = {
     "audit": "check a labelled file for problems",
     "predict": "label new texts with a model",
     "evaluate": "score a model on a labelled file, alone or against another",
+    "drift": "check whether new texts are like those that a model was trained on",
     "explain": "show the terms behind a prediction or a class",
     "cache": "show or clear the cache",
 }

@@ -7,12 +7,17 @@ from pathlib import Path
 from textclf.api.loading import load
 from textclf.base.cells import one_line
 from textclf.base.errors import SettingError
-from textclf.cli.file_options import add_file_options, read_options, text_columns
-from textclf.data.corpus import Layout
+from textclf.cli.file_options import (
+    add_file_options,
+    unlabelled_reading,
+)
+from textclf.cli.rule_options import add_rule_options, policy_of
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.source import STDIN
 from textclf.data.tables.table import Wanted
 from textclf.data.tables.writers import WRITERS, write_tables
+from textclf.evaluation.drift import judge_drift
+from textclf.inference.drift import FEWEST_ROWS, RETRAIN
 from textclf.inference.labelling import Labeller
 
 
@@ -25,19 +30,12 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("-o", "--output", type=Path, help="default: standard output")
     parser.add_argument("--to", choices=list(WRITERS), help="default: by the output's name, or csv")
-    parser.add_argument(
-        "--top-k", type=int, default=1, metavar="K", help="also the K most probable classes"
-    )
-    parser.add_argument(
-        "--precision", type=float, help="such as 0.95: abstain on less reliable rows"
-    )
+    add_rule_options(parser)
     add_file_options(parser, labelled=False)
     options = parser.parse_intermixed_args(arguments)
     kind = options.to or (options.output.suffix.lower().lstrip(".") if options.output else "csv")
     if kind not in WRITERS:
         raise SettingError(f"Name an output that ends in .{', .'.join(WRITERS)}, or give --to.")
-    if options.top_k < 1:
-        raise SettingError(f"--top-k must be at least 1, not {options.top_k}.")
     if (
         options.output
         and options.output.exists()
@@ -48,25 +46,34 @@ def main(arguments: list[str]) -> int:
         )
 
     model = load(options.model)
-    layout = model.layout or Layout(("text",), "label")
-    columns = text_columns(options, layout.text)
-    known = (
-        {} if options.text else {"trained_with_header": layout.has_header, "or_text_column": True}
-    )
-    reading = read_options(options, **known)
-    labeller = Labeller(model, columns, reading, options.top_k, options.precision)
+    columns, reading = unlabelled_reading(options, model.layout)
+    policy, top_k = policy_of(options, model), options.top_k if options.top_k > 1 else None
+    labeller = Labeller(model, columns, reading, policy, top_k)
     tables = read_tables(options.file, Wanted(tuple(("text", c) for c in columns)), reading)
     write_tables(labeller.label(tables), options.output, kind)
-    rows = labeller.tally.pop("rows")
+    rows = labeller.tally.pop("rows", 0)
     remarks = [
         f"{count:,} {what.replace('_', ' ')}" for what, count in labeller.tally.items() if count
     ]
-    if options.output or remarks or labeller.notes:
+    notes = [*labeller.notes, *filter(None, [policy.warning, _drift_note(labeller)])]
+    if model.familiarity is None and options.output:
+        notes.append(RETRAIN)
+    if options.output or remarks or notes:
         written = f"{rows:,} rows" + (f" written to {options.output}" if options.output else "")
         print(
-            *map(one_line, labeller.notes),
-            "; ".join([written, *remarks]) + ".",
-            sep="\n",
-            file=sys.stderr,
+            *map(one_line, notes), "; ".join([written, *remarks]) + ".", sep="\n", file=sys.stderr
         )
     return 0
+
+
+def _drift_note(labeller: Labeller) -> str | None:
+    model = labeller.model
+    if len(labeller.monitor.texts) < FEWEST_ROWS:
+        return None
+    drifted = judge_drift(model, labeller.monitor, labeller.policy.rule is model.rule).drifted
+    if not drifted:
+        return None
+    return (
+        f"WARNING: these texts have drifted from the training texts ({', '.join(drifted)}), so "
+        "confidence and any precision promise may not hold. See `textclf drift`."
+    )

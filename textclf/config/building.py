@@ -94,7 +94,7 @@ class Builder:
                 raise SettingError(
                     f"{key} adds a setting that nothing uses. {suggest(name, config)}"
                 )
-            takes_any_key = name.startswith("tracking.tags.") or (
+            takes_any_key = name.startswith(("tracking.tags.", "decision.costs.")) or (
                 is_foreign and name.startswith("model.")
             )
             if is_added or has_key(config, name) or takes_any_key:
@@ -196,7 +196,8 @@ def _params(config: Config, parts: dict[str, Any], applied: dict[str, Any]) -> d
         if target and (f"{group}.{TARGET}" in applied or not is_built_in):
             params[f"{group}.{TARGET}"] = target
     for section in "cv", "decision":
-        params |= _values(section, parts[section], config[section])
+        values = _values(section, parts[section], config[section])
+        params |= {key: value for key, value in values.items() if value not in (None, {})}
     params |= {key: config[key] for key in _EVALUATION}
     if "portfolio_tol" in applied:
         params["portfolio_tol"] = config["portfolio_tol"]

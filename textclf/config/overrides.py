@@ -29,6 +29,7 @@ _MARKS = {f"dataset.{key}" for key in ("separator", "quote", "label_separator", 
 _NAMES = {"dataset.path", "dataset.test_path", "dataset.encoding", "output", "tracking.experiment"}
 _NAMES |= {"dataset.validation_path", "dataset.extra_path"}
 _NAMES |= {"dataset.unlabelled_path", "dataset.descriptions", "vectorizer.prefix"}
+_NAMES |= {"decision.positive"}
 _NAMES |= {"vectorizer.model", "vectorizer.revision", "vectorizer.file", "model.encoder"}
 _WORDS = {"vectorizer.stop_words", "model.candidates"}
 _MOST_VALUES = 10**6  # more than any sweep may have

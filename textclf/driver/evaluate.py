@@ -16,7 +16,9 @@ from textclf.evaluation.metrics import default_metric
 from textclf.evaluation.outside import LABEL_METRICS, OutsideModel
 from textclf.evaluation.saved_models import Difference, evaluate
 from textclf.inference.predictor import Predictor
+from textclf.inference.rule import Policy
 from textclf.reporting import evaluation_page
+from textclf.reporting.decisions import rule_blocks
 from textclf.reporting.page import Block, Table
 
 
@@ -49,6 +51,8 @@ def evaluate_file(
     reading: ReadOptions,
     baseline: Predictor | str | RawTable | None = None,
     metric: str | None = None,
+    policy: Policy | None = None,
+    top_k: int = 1,
 ) -> EvaluationReport:
     """Score the model. The `baseline` is another model, or a table of some tool's predictions."""
     saved = [model, baseline] if isinstance(baseline, Predictor) else [model]
@@ -58,9 +62,16 @@ def evaluate_file(
     if isinstance(baseline, str | RawTable):
         models.append(_outside_model(baseline, corpus, layout, model.multilabel))
         texts.append(corpus.texts)
-    result = evaluate(models, texts, corpus, layout.keep_label_case)
+    policy = policy or model.policy()
+    result = evaluate(models, texts, corpus, layout.keep_label_case, policy)
     blocks = evaluation_page.score_blocks(corpus, result, has_labels_only)
+    if result.rule_scores is not None:
+        blocks += [*rule_blocks(policy, {"model": result.rule_scores}, result.labels), ""]
+    if top_k > 1:
+        blocks += [evaluation_page.top_k_line(result, top_k), ""]
     estimates = evaluation_page.estimates_of(result, has_labels_only)
+    if result.rule_scores is not None:
+        estimates["model"] |= {f"rule_{n}": e for n, e in result.rule_scores.estimates.items()}
     classes = evaluation_page.classes_table(result)
     if baseline is None:
         return EvaluationReport([*blocks, classes], estimates, classes)

@@ -125,6 +125,7 @@ class _Batch:
             fits.splits[fold].logits,
             fits.trial.calibration_rule,
             metric,
+            fits.trial.positive_class(folds.corpus),
         )
         proposal.scores.append(oriented(metric, score))
         proposal.asked.report(float(np.mean(proposal.scores)), fold)

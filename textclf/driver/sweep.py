@@ -23,6 +23,7 @@ from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 from textclf.reporting import leaderboard, summary
+from textclf.reporting.decisions import decision_blocks
 from textclf.reporting.page import Block
 from textclf.reporting.tables import to_csv
 from textclf.tracking import calls
@@ -203,6 +204,8 @@ class Sweep:
         if result is None:
             return None
         self.log.say(summary.scores(result, board))
+        if result.rule_scores:
+            self.log.say(["", *decision_blocks(result)])
         return self.log.save(result) if is_published else self.log.publish(run, result, board)
 
 

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +45,11 @@ class Folds:
     count: int
     repeats: int
     seed: int
+
+    @cached_property
+    def shared(self) -> dict[type, Any]:
+        """A place for what trials on these folds work out once, by its type."""
+        return {}
 
     def __len__(self) -> int:
         return self.count * self.repeats

@@ -12,6 +12,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.targets import Targets
+from textclf.evaluation.curves import areas_under_curves
 from textclf.evaluation.ranking import ranking_metrics, ranking_scores
 from textclf.inference.decisions import Decisions
 
@@ -20,6 +21,7 @@ Metric = Literal[
     "f1_macro",
     "f1_micro",
     "auroc",
+    "average_precision",
     "log_loss",
     "top_3_accuracy",
     "top_5_accuracy",
@@ -67,7 +69,7 @@ def metrics_of(n_labels: int, multilabel: bool, many_labels: bool) -> list[str]:
     if multilabel:
         names.append("f1_micro")
     if not many_labels:
-        names.append("auroc")
+        names += ["auroc", "average_precision"]
     return names + ranking_metrics(n_labels, multilabel)
 
 
@@ -82,7 +84,7 @@ def rows_right(labels: Targets, predicted: Targets) -> Array:
 def label_scores(labels: Targets, predicted: Targets, multilabel: bool) -> Scores:
     """The metrics that need no probabilities: accuracy and F1."""
     right = rows_right(labels, predicted)
-    by_class, on_macro, on_micro = _f1(labels, predicted, right)
+    by_class, on_macro, on_micro = _f1(labels, predicted)
     values = {"accuracy": float(right.mean()), "f1_macro": _mean_f1(by_class)}
     influences = {"accuracy": right - right.mean(), "f1_macro": on_macro}
     if multilabel:
@@ -92,8 +94,13 @@ def label_scores(labels: Targets, predicted: Targets, multilabel: bool) -> Score
     return Scores(values, influences, by_class)
 
 
-def score(labels: Targets, decided: Decisions, multilabel: bool) -> Scores:
-    """Every metric of these decisions. Shortlists have no AUROC."""
+def score(
+    labels: Targets, decided: Decisions, multilabel: bool, positive: int | None = None
+) -> Scores:
+    """Every metric of these decisions. Shortlists have no AUROC or average precision.
+
+    The average precision is the `positive` class's, and otherwise the mean over the classes.
+    """
     scores = label_scores(labels, decided.predicted(labels.n_labels), multilabel)
     values, influences, by_class = scores.values, scores.influences, scores.by_class
     truth = decided.flags_of(labels)
@@ -104,9 +111,10 @@ def score(labels: Targets, decided: Decisions, multilabel: bool) -> Scores:
         influences[name] = rows - values[name]
     by_class["auroc"] = np.full(labels.n_labels, np.nan)
     if decided.columns is None:
-        by_class["auroc"], influences["auroc"] = _auroc(truth, decided.probabilities, multilabel)
-        defined = by_class["auroc"][~np.isnan(by_class["auroc"])]
-        values["auroc"] = float(defined.mean()) if len(defined) else np.nan
+        areas = areas_under_curves(truth, decided.probabilities, multilabel, positive)
+        by_class["auroc"] = areas.auroc_by_class
+        values |= areas.values
+        influences |= areas.influences
     right = influences["accuracy"] + values["accuracy"] > 0.5
     values["ece"] = calibration_error(decided.confidence, right)
     return scores
@@ -162,20 +170,6 @@ def class_calibration_errors(truth: Array, probabilities: Array) -> Array:
     return np.asarray(misses.reshape(classes, _BINS).sum(axis=1) / np.where(rows, rows, np.nan))
 
 
-def roc_curve(truth: Array, scores: Array, points: int = 200) -> tuple[Array, Array]:
-    """False and true positive rates, at thresholds spread through both kinds of row."""
-    negatives, positives = np.sort(scores[~truth]), np.sort(scores[truth])
-    spread = [
-        side[np.linspace(0, len(side) - 1, points // 2).astype(int)]
-        for side in (negatives, positives)
-    ]
-    thresholds = np.append(np.inf, np.unique(np.concatenate(spread))[::-1])
-    false, true = (
-        1 - np.searchsorted(side, thresholds) / len(side) for side in (negatives, positives)
-    )
-    return false, true
-
-
 def class_scores(hits: Array, support: Array, predicted: Array) -> dict[str, Array]:
     """Each class's precision, recall and F1, from its counts."""
     return {
@@ -203,15 +197,10 @@ def _log_losses(labels: Targets, truth: Array, decided: Decisions, multilabel: b
     return np.asarray(-np.log(np.maximum(likelihoods, _EPSILON)))
 
 
-def _f1(labels: Targets, chosen: Targets, right: Array) -> tuple[dict[str, Array], Array, Array]:
+def _f1(labels: Targets, chosen: Targets) -> tuple[dict[str, Array], Array, Array]:
     """Scores by class, and the influences on macro and micro F1 by the delta method."""
     rows, classes = len(labels), labels.n_labels
-    if labels.has_one_a_row and chosen.has_one_a_row:
-        both = np.flatnonzero(right), labels.codes[right]
-    else:
-        shared = labels.shared_with(chosen)
-        both = shared.rows, shared.codes
-    cells = [both, (labels.rows, labels.codes), (chosen.rows, chosen.codes)]
+    cells = [(part.rows, part.codes) for part in (labels.shared_with(chosen), labels, chosen)]
     hits, support, predicted = (np.bincount(columns, minlength=classes) for _, columns in cells)
     sizes = np.maximum(support + predicted, 1)
     by_class = class_scores(hits, support, predicted)
@@ -225,30 +214,3 @@ def _f1(labels: Targets, chosen: Targets, right: Array) -> tuple[dict[str, Array
     on_macro = influence(by_class["f1"], 1 / sizes / max(np.count_nonzero(support + predicted), 1))
     on_micro = influence(np.full(classes, micro), np.full(classes, 1 / sizes.sum()))
     return by_class, on_macro, on_micro
-
-
-def _auroc(truth: Array, probabilities: Array, multilabel: bool) -> tuple[Array, Array]:
-    """Each class against the rest, NaN where one side is empty; and DeLong's influences."""
-    rows, classes = truth.shape
-    areas, influence = np.full(classes, np.nan), np.zeros(rows)
-    binary = classes == 2 and not multilabel
-    for k in range(binary, classes):
-        flags, scores = np.ascontiguousarray(truth[:, k]), np.ascontiguousarray(probabilities[:, k])
-        levels, level_of, counts = np.unique(scores[flags], return_inverse=True, return_counts=True)
-        positives = len(level_of)
-        if not 0 < positives < rows:
-            continue
-        others = scores[~flags]
-        below = np.searchsorted(levels, others)
-        # Slot 2 i + 1 is a tie with level i, and slot 2 i lies just under it.
-        slots = 2 * below + (levels[np.minimum(below, len(levels) - 1)] == others)
-        in_slot = np.zeros(2 * len(levels) + 1)
-        in_slot[1::2] = counts
-        outranked = 1 - (np.cumsum(in_slot) - in_slot / 2) / positives
-        negatives = np.bincount(slots, minlength=len(in_slot))
-        outranks = ((np.cumsum(negatives) - negatives / 2) / len(others))[1::2][level_of]
-        areas[k] = outranks.mean()
-        influence[flags] += (outranks - areas[k]) * rows / positives
-        influence[~flags] += ((outranked - areas[k]) * rows / len(others))[slots]
-    influence /= max(np.count_nonzero(~np.isnan(areas)), 1)
-    return (np.full(2, areas[1]) if binary else areas), influence

@@ -16,9 +16,11 @@ from textclf.evaluation.intervals import FALSE_ALARM_RATE
 from textclf.evaluation.metrics import oriented
 from textclf.evaluation.outside import OutsideModel
 from textclf.evaluation.overlap import Overlap
+from textclf.evaluation.rules import RuleScores, scores_of_labels
 from textclf.evaluation.scoring import ScoredPredictions, score_rows
 from textclf.features.terms import TermCounter
-from textclf.inference.predictor import Predictor
+from textclf.inference.predictor import Predictions, Predictor
+from textclf.inference.rule import Policy
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,7 @@ class Evaluated:
     unknown: list[list[str]]  # for each model, the file's labels that it does not have
     trained_on: Array  # flags for the rows whose text one of the models was trained on
     on_new_rows: list[ScoredPredictions]  # empty if there are none
+    rule_scores: RuleScores | None  # of the first model's rule, if it has one
 
 
 def evaluate(
@@ -37,10 +40,12 @@ def evaluate(
     texts: Sequence[Strings],
     corpus: Corpus,
     keep_case: bool,
+    policy: Policy,
 ) -> Evaluated:
     """Score saved models on a corpus.
 
-    `texts` are the corpus's rows as each model reads them.
+    `texts` are the corpus's rows as each model reads them. The labels are those of a model's
+    decision rule, which for the first is `policy`, even where it would abstain.
     """
     if len({model.multilabel for model in models}) > 1 or corpus.multilabel > models[0].multilabel:
         raise DataError(
@@ -54,16 +59,27 @@ def evaluate(
     def numbers_of(labels: Sequence[str]) -> Array:
         return np.array([place[label_key(label, keep_case)] for label in labels])
 
-    targets, scored, unknown = corpus.targets, [], []
+    targets, scored, unknown = corpus.targets, list[ScoredPredictions](), []
     codes = numbers_of(corpus.labels)[targets.codes]
     truth = Targets.from_pairs(targets.rows, codes, (len(targets), len(names)))
     overlap = Overlap(corpus, TermCounter(corpus.texts))
     rows, trained_on = np.arange(len(truth)), np.zeros(len(truth), np.bool_)
+    clusters, rule_scores, positive = overlap.training_clusters, None, _positive(models[0], policy)
     for model, its_texts in zip(models, texts, strict=True):
-        decisions = model.decide(its_texts).renumbered(numbers_of(model.classes), len(names))
-        scored.append(
-            score_rows(rows, truth, decisions, overlap.training_clusters, model.multilabel)
-        )
+        decided, numbers = model.decide(its_texts), numbers_of(model.classes)
+        if isinstance(model, Predictor):
+            assert isinstance(decided, Predictions)
+            its_policy, is_doubtful = (
+                model.policy() if scored else policy,
+                model.is_doubtful(decided),
+            )
+            ruled, withheld = its_policy.apply(decided, is_doubtful)
+            if not scored and policy.rule.has_goal:
+                predicted = ruled.renumbered(numbers, len(names)).predicted(len(names))
+                rule_scores = scores_of_labels(policy, truth, predicted, withheld, clusters)
+            decided = ruled
+        decisions = decided.renumbered(numbers, len(names))
+        scored.append(score_rows(rows, truth, decisions, clusters, model.multilabel, positive))
         if model.training_texts is not None:
             counter = overlap.counter if its_texts is corpus.texts else TermCounter(its_texts)
             fingerprints = text_fingerprints(counter.words())
@@ -80,14 +96,26 @@ def evaluate(
     on_new_rows = [] if trained_on.all() else scored
     if on_new_rows and trained_on.any():
         on_new_rows = [
-            _restricted(scored, rows[~trained_on], models[0].multilabel) for scored in scored
+            _restricted(scored, rows[~trained_on], models[0].multilabel, positive)
+            for scored in scored
         ]
-    return Evaluated(tuple(names.values()), scored, unknown, trained_on, on_new_rows)
+    return Evaluated(tuple(names.values()), scored, unknown, trained_on, on_new_rows, rule_scores)
 
 
-def _restricted(scored: ScoredPredictions, rows: Array, multilabel: bool) -> ScoredPredictions:
+def _positive(model: Predictor | OutsideModel, policy: Policy) -> int | None:
+    """The class whose average precision is given, as in the model's run."""
+    profile = model.word_profile if isinstance(model, Predictor) else None
+    shares = profile.class_shares if profile else None
+    if policy.positive is not None or model.multilabel or shares is None or len(shares) != 2:
+        return policy.positive
+    return int(shares[1] <= shares[0])
+
+
+def _restricted(
+    scored: ScoredPredictions, rows: Array, multilabel: bool, positive: int | None
+) -> ScoredPredictions:
     labels, decisions = scored.labels.take(rows), scored.decisions.take(rows)
-    return score_rows(rows, labels, decisions, scored.clusters.take(rows), multilabel)
+    return score_rows(rows, labels, decisions, scored.clusters.take(rows), multilabel, positive)
 
 
 @dataclass(frozen=True)

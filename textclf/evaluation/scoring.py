@@ -18,7 +18,6 @@ from textclf.evaluation.folds import Folds
 from textclf.evaluation.intervals import Clusters, Estimate
 from textclf.evaluation.shortlist_calibrating import ShortlistCalibrator
 from textclf.inference.calibration import Calibration
-from textclf.inference.coverage import Coverage
 from textclf.inference.decisions import Decisions
 
 _ROWS_FOR_PAIRS = 4  # a fold
@@ -118,6 +117,7 @@ def score_folds(
     choose: Choose,
     metric: str,
     weights: Array | None = None,
+    positive: int | None = None,
 ) -> tuple[ScoredPredictions, Calibration]:
     """The CV scores, and the calibration for the refitted model.
 
@@ -125,13 +125,13 @@ def score_folds(
     the rows' in the calibration; scores never weigh rows.
     """
     first, *others = sorted({fold // folds.count for fold in members[0]})
-    scored, calibration = _score_repeat(folds, members, first, choose, metric, weights)
+    scored, calibration = _score_repeat(folds, members, first, choose, metric, weights, positive)
     if not others:
         return scored, calibration
     places = np.argsort(np.argsort(scored.rows))
     values, influences, by_fold = [scored.values], dict(scored.influences), list(scored.by_fold)
     for repeat in others:
-        again, _ = _score_repeat(folds, members, repeat, choose, metric, weights)
+        again, _ = _score_repeat(folds, members, repeat, choose, metric, weights, positive)
         aligned = np.argsort(again.rows)[places]
         influences = {
             name: influences[name] + again.influences[name][aligned] for name in influences
@@ -143,36 +143,31 @@ def score_folds(
     return replace(scored, values=means, influences=influences, by_fold=by_fold), calibration
 
 
-def quick_score(folds: Folds, fold: int, logits: Logits, choose: Choose, metric: str) -> float:
+def quick_score(
+    folds: Folds, fold: int, logits: Logits, choose: Choose, metric: str, positive: int | None
+) -> float:
     """One fold's score on its own: enough to steer a search, and never reported."""
-    return score_folds(folds, [{fold: logits}], choose, metric)[0].values[metric]
+    return score_folds(folds, [{fold: logits}], choose, metric, None, positive)[0].values[metric]
 
 
 def score_rows(
-    rows: Array, labels: Targets, decisions: Decisions, clusters: Clusters, multilabel: bool
+    rows: Array,
+    labels: Targets,
+    decisions: Decisions,
+    clusters: Clusters,
+    multilabel: bool,
+    positive: int | None = None,
 ) -> ScoredPredictions:
     """Scores on a test set. A row whose label the model lacks counts as an error."""
     known = decisions.chosen.shape[1]
     if decisions.columns is None and known < labels.n_labels:
         decisions = decisions.renumbered(np.arange(known), labels.n_labels)
-    scores = metrics.score(labels, decisions, multilabel)
+    scores = metrics.score(labels, decisions, multilabel, positive)
     values = _weighted_means([scores])
     scored = ScoredPredictions(
         rows, labels, decisions, clusters, values, scores.influences, scores.by_class, []
     )
     return _with_calibration_errors(scored)
-
-
-def coverage_of(scored: ScoredPredictions) -> Coverage:
-    """The evidence for a promise of precision: each text once, and less if groups move together."""
-    places = scored.clusters.one_of_each_text
-    right, clusters = scored.right[places], scored.clusters.take(places)
-    coverage = Coverage.of(scored.decisions.confidence[places], right)
-    if not clusters.grouped:
-        return coverage
-    influences = right - right.mean()
-    independent = Clusters.independent(len(places)).standard_error(influences)
-    return replace(coverage, design_effect=(clusters.standard_error(influences) / independent) ** 2)
 
 
 def _folds_of_repeat(folds: Folds, members: Sequence[LogitsByFold], repeat: int) -> list[int]:
@@ -186,6 +181,7 @@ def _score_repeat(
     choose: Choose,
     metric: str,
     weights: Array | None = None,
+    positive: int | None = None,
 ) -> tuple[ScoredPredictions, Calibration]:
     """Each fold is decided by a calibration that was fitted without it."""
     multilabel, numbers = folds.corpus.multilabel, _folds_of_repeat(folds, members, repeat)
@@ -207,7 +203,9 @@ def _score_repeat(
         used = np.flatnonzero(calibration.weights)
         logits = [calibrator.logits[member][scored] for member in used.tolist()]
         decided = calibration.of_members(used).decide(logits)
-        scores.append(metrics.score(all_labels.take(np.flatnonzero(scored)), decided, multilabel))
+        scores.append(
+            metrics.score(all_labels.take(np.flatnonzero(scored)), decided, multilabel, positive)
+        )
         of_parts.append(replace(decided, probabilities=decided.probabilities.astype(np.float32)))
     decisions = Decisions.joined(of_parts)
     del calibrator, of_parts  # frees their copies before the scores over all rows
@@ -218,7 +216,7 @@ def _score_repeat(
     }
     if pooled := _taken_over_all_rows(scores, is_one_fold=len(numbers) == 1):
         if "auroc" in pooled:
-            whole = metrics.score(labels, decisions, multilabel)
+            whole = metrics.score(labels, decisions, multilabel, positive)
         else:
             whole = metrics.label_scores(labels, decisions.predicted(labels.n_labels), multilabel)
         for name in pooled:
@@ -239,7 +237,7 @@ def _taken_over_all_rows(scores: list[metrics.Scores], is_one_fold: bool) -> lis
         names += ["f1_macro", "f1_micro"]
     # AUROC compares rows, best under one model; but leaving one out gives no pair.
     if sum(len(fold.influences["accuracy"]) for fold in scores) < _ROWS_FOR_PAIRS * len(scores):
-        names.append("auroc")
+        names += ["auroc", "average_precision"]
     return [name for name in names if name in scores[0].values]
 
 

@@ -47,7 +47,9 @@ def blended_result(runner: TrialRunner, trial: Trial, offered: dict[str, TrialFi
     metric = trial.evaluation.metric_for(folds.corpus)
     logits = [fits.held_out for fits in offered.values()]
     weights = trial.calibration_weights(folds.corpus)
-    cv, calibration = scoring.score_folds(folds, logits, partial(blend, metric), metric, weights)
+    cv, calibration = scoring.score_folds(
+        folds, logits, partial(blend, metric), metric, weights, trial.positive_class(folds.corpus)
+    )
     used = np.flatnonzero(calibration.weights)
     names = [list(offered)[place] for place in used]
     members = [offered[name] for name in names]

@@ -52,6 +52,8 @@ class SplitFit:
     seconds: dict[str, float]
     member: Member | None
     term_scores: Array | None
+    known: Array  # flags for the held rows that have any of its features
+    likeness: Array | None  # of the held rows, to its training rows
 
 
 def prepare_split(
@@ -110,6 +112,8 @@ def fit_split(
         seconds,
         preparation.member(classifier) if is_refit else None,
         preparation.term_scores if is_refit else None,
+        prepared.held.has_features,
+        classifier.scorer.likeness(prepared.held.inputs),
     )
 
 
@@ -118,12 +122,16 @@ def score_rows(learner: Learner, corpus: EncodedCorpus, refit: SplitFit, rows: A
     assert refit.member is not None
     if not len(rows):
         return refit
-    is_standardized = isinstance(refit.member, Standardized)
     member = refit.member.member if isinstance(refit.member, Standardized) else refit.member
-    logits = learner.logits(member, corpus, rows)
-    if isinstance(logits, Shortlist):
-        return replace(refit, logits=logits)
-    logits = standardized(logits) if is_standardized else logits
+    classifier, held = learner.classifier_and_rows(member, corpus, rows)
+    refit = replace(
+        refit, known=held.has_features, likeness=classifier.scorer.likeness(held.inputs)
+    )
+    if corpus.has_many_labels:
+        return replace(refit, logits=classifier.shortlist(held.inputs))
+    logits = classifier.logits(held.inputs)
+    if isinstance(refit.member, Standardized):
+        logits = standardized(logits)
     return replace(refit, logits=_in_single_precision(logits, corpus.multilabel))
 
 

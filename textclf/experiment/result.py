@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,13 +15,16 @@ from textclf.data.corpus import Corpus
 from textclf.evaluation import scoring
 from textclf.evaluation.copies import text_fingerprints
 from textclf.evaluation.folds import REFIT, Folds
+from textclf.evaluation.ordinary import ordinary_words
+from textclf.evaluation.rules import HeldOut, RuleScores, score_rule
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.evaluation.transfer import transferred
 from textclf.experiment.jobs import SplitFit
 from textclf.experiment.runner import TrialFits
+from textclf.experiment.shipping import HeldOutEvidence
 from textclf.experiment.trial import Trial
 from textclf.inference.calibration import Calibration, uncalibrated
-from textclf.inference.coverage import Coverage
+from textclf.inference.decisions import Decisions
 from textclf.inference.member import Member
 from textclf.inference.predictor import Predictor
 from textclf.inference.shortlist_calibration import ShortlistCalibration
@@ -58,6 +61,7 @@ class TrialResult:
             trial.calibration_rule,
             trial.evaluation.metric_for(corpus),
             trial.calibration_weights(corpus),
+            trial.positive_class(corpus),
         )
         return cls(trial, folds, [fits], cv, calibration)
 
@@ -98,14 +102,69 @@ class TrialResult:
         corpus = self.corpus
         if not (corpus.n_test and self.refitted):
             return None
-        decisions = self.calibration.decide([fits.splits[REFIT].logits for fits in self.members])
-        labels = corpus.targets.take(corpus.test_rows)
-        clusters = self.folds.overlap.test_clusters
-        return scoring.score_rows(corpus.test_rows, labels, decisions, clusters, corpus.multilabel)
+        decisions = self._test_decisions
+        if self._is_calibrated:
+            words = ordinary_words(self.folds)
+            decisions = words.profile.tempered(decisions, words.of_test_rows, corpus.multilabel)
+        labels, clusters = corpus.targets.take(corpus.test_rows), self.folds.overlap.test_clusters
+        positive = self.trial.positive_class(corpus)
+        return scoring.score_rows(
+            corpus.test_rows, labels, decisions, clusters, corpus.multilabel, positive
+        )
 
     @cached_property
-    def coverage(self) -> Coverage | None:
-        return scoring.coverage_of(self.cv) if self.cv else None
+    def evidence(self) -> HeldOutEvidence | None:
+        """What the held-out rows tell the saved model."""
+        if self.cv is None:
+            return None
+        first_repeat = [
+            fold for fold in sorted(self.members[0].held_out) if fold < self.folds.count
+        ]
+        held = np.concatenate([self.folds.held_rows(fold) for fold in first_repeat])
+        order = np.argsort(held)
+        known, likeness = self._known_and_likeness(
+            first_repeat, order[np.searchsorted(held[order], self.cv.rows)]
+        )
+        words, rule = ordinary_words(self.folds), self.trial.decision.rule
+        return HeldOutEvidence(self.folds, words, self.cv, known, likeness, rule)
+
+    @cached_property
+    def held_test(self) -> HeldOut | None:
+        """The test rows, as a rule meets them."""
+        if self.test is None or self.evidence is None:
+            return None
+        known, likeness = self._known_and_likeness([REFIT], np.arange(self.corpus.n_test))
+        is_unfamiliar = self.evidence.unfamiliar_in_test(self._test_decisions, likeness)
+        return HeldOut.of(self.test, is_unfamiliar | ~known)
+
+    @cached_property
+    def rule_scores(self) -> dict[str, RuleScores]:
+        """Those of the decision rule, if there is one, under `cv` and `test`."""
+        if self.evidence is None or not self.trial.decision.rule.has_goal:
+            return {}
+        scores = {"cv": self.evidence.rule_scores}
+        if self.held_test is not None:
+            scores["test"] = score_rule(self.evidence.policy(), self.held_test)
+        return scores
+
+    @property
+    def _is_calibrated(self) -> bool:
+        return self.cv is not None and (self.trial.evaluation.calibrate or bool(self.shares))
+
+    @cached_property
+    def _test_decisions(self) -> Decisions:
+        return self.calibration.decide([fits.splits[REFIT].logits for fits in self.members])
+
+    def _known_and_likeness(self, folds: list[int], places: Array) -> tuple[Array, Array | None]:
+        """At these places among the folds' held rows. The first member with a likeness gives it."""
+        known, likeness = np.zeros(len(places), np.bool_), None
+        for fits in self.members:
+            splits = [fits.splits[fold] for fold in folds]
+            known |= np.concatenate([split.known for split in splits])[places]
+            given = [split.likeness for split in splits if split.likeness is not None]
+            if likeness is None and len(given) == len(splits):
+                likeness = np.concatenate(given)[places]
+        return known, likeness
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -113,14 +172,26 @@ class TrialResult:
         corpus = self.corpus
         members = tuple(_refitted_member(fits).finished(corpus) for fits in self.members)
         about = {"model": self.trial.params["model"], "textclf": __version__, "data": corpus.digest}
-        return Predictor(
+        model = Predictor(
             corpus.classes,
             members,
             self.calibration,
-            self.coverage,
-            corpus.layout,
-            about,
-            self._training_texts(),
+            layout=corpus.layout,
+            about=about,
+            training_texts=self._training_texts(),
+            rule=self.trial.decision.rule,
+        )
+        if (evidence := self.evidence) is None:
+            return model
+        coverage, class_curves = evidence.promises
+        profile = evidence.words.profile
+        return replace(
+            model,
+            coverage=coverage,
+            class_curves=class_curves,
+            word_profile=profile if self._is_calibrated else replace(profile, class_shares=None),
+            familiarity=evidence.familiarity,
+            drift_profile=evidence.drift_profile,
         )
 
     def _training_texts(self) -> Array:
@@ -151,6 +222,11 @@ class TrialResult:
             if scored is not None:
                 values |= {f"{part}/{name}": value for name, value in scored.values.items()}
                 values |= {f"{part}/{name}_std": value for name, value in scored.spreads.items()}
+        for part, scores in self.rule_scores.items():
+            estimates = scores.estimates.items()
+            values |= {
+                f"{part}/rule_{name}": e.value for name, e in estimates if not np.isnan(e.value)
+            }
         return values | self._costs()
 
     def _costs(self) -> dict[str, float]:

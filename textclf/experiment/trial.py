@@ -17,6 +17,7 @@ from textclf.evaluation import scoring
 from textclf.evaluation.folds import REFIT
 from textclf.evaluation.metrics import Metric, default_metric, metrics_of
 from textclf.experiment import compatibility
+from textclf.inference.rule import Rule
 from textclf.models.class_weights import ClassWeight, weights_of_rows
 from textclf.models.feature_learner import FeatureLearner
 from textclf.models.learner import Learner
@@ -45,6 +46,19 @@ class Decision(Settings):
     section = "decision"
 
     by: Literal["model", "probability"]
+    positive: str | int | None = None
+    precision: float | None = None
+    recall: float | None = None
+    costs: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.rule  # checks the goal
+
+    @property
+    def rule(self) -> Rule:
+        positive = None if self.positive is None else str(self.positive)
+        return Rule(positive, self.precision, self.recall, dict(self.costs) if self.costs else None)
 
 
 @dataclass(frozen=True)
@@ -143,6 +157,13 @@ class Trial:
         """A group's choice as it is typed, such as model=svm."""
         return f"{group}={self.params.get(group)}"
 
+    def positive_class(self, corpus: Corpus) -> int | None:
+        """The one that is named; or else the rarer of two, and of two equals the second."""
+        named = self.decision.rule.positive_among(corpus.classes)
+        if named is not None or corpus.multilabel or corpus.n_classes != 2:
+            return named
+        return int(corpus.fitted_counts[1] <= corpus.fitted_counts[0])
+
     def calibration_weights(self, corpus: Corpus) -> Array | None:
         """Each row's weight in a calibration that picks the labels, as a blend's does."""
         return _calibration_weights(corpus, None, picks_labels=not corpus.multilabel)
@@ -150,6 +171,11 @@ class Trial:
     def check_against(self, corpus: Corpus) -> None:
         """Raise if these settings cannot be used on this data."""
         self.evaluation.metric_for(corpus)
+        self.decision.rule.check(corpus.classes, corpus.multilabel)
+        if self.decision.rule.has_goal and not self.fold_numbers:
+            raise IncompatibleError(
+                "A decision rule is set from held-out scores, so it needs cv.folds of 2 or more."
+            )
         if corpus.multilabel and self.decision.by == "probability":
             raise IncompatibleError(
                 "decision.by=probability picks one class, and this data is multi-label: each "

@@ -97,8 +97,12 @@ class Vocabulary:
 
     def count(self, texts: Strings) -> Sparse:
         """Counts of the known terms in new texts."""
-        analyzer, (words, *others) = self.analyzer, self._lexicons
-        tokens = tokenize(texts, WORDS[analyzer.tokenizer], words)
+        words = tokenize(texts, WORDS[self.analyzer.tokenizer], self._lexicons[0])
+        return self.count_words(texts, words)
+
+    def count_words(self, texts: Strings, tokens: Tokens) -> Sparse:
+        """The same, for texts that are already split into this vocabulary's words."""
+        analyzer, others = self.analyzer, self._lexicons[1:]
         if analyzer.stop_words:
             tokens = tokens.without(self._stop_flags)
         found = _find_terms(analyzer, tokens, partial(_fresh_tokens, texts), others)

@@ -44,10 +44,52 @@ class Coverage:
 
     def threshold_for(self, precision: float) -> float:
         """The lowest threshold whose Wilson lower bound reaches `precision`; inf if none does."""
-        rows, seen = self.accepted / self.design_effect, self.precision
-        spread = _Z * np.sqrt(seen * (1 - seen) / rows + _Z**2 / (4 * rows**2))
-        bounds = (seen + _Z**2 / (2 * rows) - spread) / (1 + _Z**2 / rows)
-        enough = np.flatnonzero(bounds >= precision)
+        enough = np.flatnonzero(self._precision_bounds >= precision)
         if not len(enough):
             return float("inf")
-        return 0.0 if enough[-1] == len(rows) - 1 else float(self.thresholds[enough[-1]])
+        return 0.0 if enough[-1] == len(self.accepted) - 1 else float(self.thresholds[enough[-1]])
+
+    def threshold_for_recall(self, recall: float) -> float:
+        """The highest whose lower bound reaches `recall`; else the highest with no miss."""
+        enough = np.flatnonzero(self._recall_bounds >= recall)
+        return float(self.thresholds[enough[0] if len(enough) else self.correct.argmax()])
+
+    def most_promised(self, quantity: str) -> float:
+        """The highest precision or recall that the evidence supports."""
+        bounds = self._recall_bounds if quantity == "recall" else self._precision_bounds
+        return float(bounds.max())
+
+    @property
+    def _precision_bounds(self) -> Array:
+        return wilson_lower_bound(self.precision, self.accepted / self.design_effect)
+
+    @property
+    def _recall_bounds(self) -> Array:
+        positives = max(int(self.correct[-1]), 1)
+        return wilson_lower_bound(self.correct / positives, positives / self.design_effect)
+
+
+def wilson_lower_bound(seen: Array, rows: Array | float) -> Array:
+    """Of a share that was `seen` on this many rows."""
+    spread = _Z * np.sqrt(seen * (1 - seen) / rows + _Z**2 / (4 * rows**2))
+    return np.asarray((seen + _Z**2 / (2 * rows) - spread) / (1 + _Z**2 / rows))
+
+
+@dataclass(frozen=True, eq=False)
+class ClassCurves:
+    """A `Coverage` of each class's probability, packed end to end. Each ends with every row."""
+
+    offsets: Array
+    thresholds: Array
+    accepted: Array
+    correct: Array
+    design_effect: float
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, k: int) -> Coverage:
+        part = slice(self.offsets[k], self.offsets[k + 1])
+        return Coverage(
+            self.thresholds[part], self.accepted[part], self.correct[part], self.design_effect
+        )

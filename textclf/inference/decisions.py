@@ -28,6 +28,8 @@ class Decisions:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """The rows of all parts."""
+        if len(parts) == 1:
+            return parts[0]
         names = [name for name, value in vars(parts[0]).items() if value is not None]
         arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return replace(parts[0], **arrays)
@@ -57,7 +59,8 @@ class Decisions:
 
     def top(self, count: int) -> tuple[Array, Array]:
         """Each row's most probable labels, and their probabilities."""
-        places = np.argsort(-self.probabilities, axis=1, kind="stable")[:, :count]
+        ranked = self.probabilities if count else self.probabilities[:, :0]
+        places = np.argsort(-ranked, axis=1, kind="stable")[:, :count].copy()
         labels = places if self.columns is None else np.take_along_axis(self.columns, places, 1)
         return labels, np.take_along_axis(self.probabilities, places, axis=1)
 

@@ -87,6 +87,17 @@ class FeatureMember(Member):
             by_class[k].append((name, weight))
         return by_class
 
+    @property
+    def readers(self) -> tuple[Reader, ...]:
+        return (self.reader,)
+
+    def likeness(self, batch: Batch) -> Array | None:
+        if not isinstance(self.classifier.scorer, KernelRidge):
+            return None
+        return self.classifier.scorer.likeness(
+            self.feature_map(batch.once(self.reader, self.reader.count))
+        )
+
     def nearest(self, text: Strings, count: int) -> Terms:
         scorer = self.classifier.scorer
         if not isinstance(scorer, KernelRidge):

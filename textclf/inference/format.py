@@ -19,10 +19,13 @@ from textclf.features.terms import Analyzer, Vocabulary
 from textclf.inference import estimators
 from textclf.inference.calibration import Calibration
 from textclf.inference.classifier import Classifier
-from textclf.inference.coverage import Coverage
+from textclf.inference.coverage import ClassCurves, Coverage
+from textclf.inference.drift import DriftProfile, Tally
+from textclf.inference.familiarity import Familiarity, WordProfile
 from textclf.inference.feature_member import FeatureMember, compacted
 from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Standardized, TextMember
+from textclf.inference.rule import Rule
 from textclf.inference.scorers import Foreign, Linear, Neighbors, Quadratic, Scorer
 from textclf.inference.shortlist_calibration import ShortlistCalibration
 from textclf.inference.trained import TrainedModel
@@ -42,6 +45,11 @@ _KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "layout": "layout",
             "about": "about",
             "training_texts": "training_texts",
+            "rule": "rule",
+            "class_curves": "class_curves",
+            "word_profile": "word_profile",
+            "familiarity": "familiarity",
+            "drift_profile": "drift_profile",
         },
     ),
     "layout": (
@@ -86,6 +94,54 @@ _KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "accepted": "accepted",
             "correct": "correct",
             "design_effect": "design_effect",
+        },
+    ),
+    "rule": (
+        Rule,
+        {"positive": "positive", "precision": "precision", "recall": "recall", "costs": "costs"},
+    ),
+    "class_curves": (
+        ClassCurves,
+        {
+            "offsets": "offsets",
+            "thresholds": "thresholds",
+            "accepted": "accepted",
+            "correct": "correct",
+            "design_effect": "design_effect",
+        },
+    ),
+    "word_profile": (
+        WordProfile,
+        {
+            "words": "words",
+            "frequencies": "frequencies",
+            "n_texts": "n_texts",
+            "floors": "floors",
+            "class_shares": "class_shares",
+        },
+    ),
+    "familiarity": (
+        Familiarity,
+        {"weights": "weights", "offsets": "offsets", "quantiles": "quantiles", "rate": "rate"},
+    ),
+    "drift_profile": (
+        DriftProfile,
+        {
+            "expected": "expected",
+            "independent_rows": "independent_rows",
+            "length_edges": "length_edges",
+        },
+    ),
+    "tally": (
+        Tally,
+        {
+            "rows": "rows",
+            "unfamiliar": "unfamiliar",
+            "abstained": "abstained",
+            "rarity": "rarity",
+            "rarity_squares": "rarity_squares",
+            "labels": "labels",
+            "lengths": "lengths",
         },
     ),
     "member": (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from textclf.base.strings import Strings
 from textclf.inference.scorers import Scorer
 from textclf.kernels.dense import Dense
 
-_ROWS_A_STEP = 512
+_ROWS_A_STEP, _NEIGHBORS = 512, 3
 _SOFTNESS, _SLOPE = 0.25, 1.7
 
 
@@ -56,6 +57,14 @@ class KernelRidge(Scorer):
         softness = _SOFTNESS * np.sqrt(self.shares * (1 - self.shares))
         odds = [np.logaddexp(0, np.maximum(p / softness, -30)) for p in (estimates, 1 - estimates)]
         return _SLOPE * np.log(odds[0] / odds[1])
+
+    def likeness(self, features: Any) -> Array:
+        cosines, count = np.empty(len(features)), min(_NEIGHBORS, len(self.rows))
+        for first in range(0, len(features), _ROWS_A_STEP):
+            step = slice(first, first + _ROWS_A_STEP)
+            block = unit_rows(features.values[step], self.center) @ self._rows.T
+            cosines[step] = np.partition(block, -count)[:, -count:].mean(axis=1)
+        return cosines
 
     def nearest(self, features: Dense, count: int) -> list[tuple[str, float]]:
         """The stored rows that are most like one row, with their cosines."""

@@ -7,12 +7,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
-from textclf.data.tables.columns import number_array, text_array
 from textclf.data.tables.table import Column, RawTable, ReadOptions, empty_rows
 from textclf.data.unlabelled import unlabelled_texts
-from textclf.inference.predictor import ABSTAINED, NO_KNOWN_TERMS, Predictor
+from textclf.inference.answers import FLAGS
+from textclf.inference.columns import answer_columns
+from textclf.inference.monitor import Monitor
+from textclf.inference.predictor import Predictor
+from textclf.inference.rule import Policy
 
 _PIECE_ROWS = 50_000
 
@@ -27,8 +31,9 @@ class Labeller:
     model: Predictor
     columns: Sequence[Column]
     options: ReadOptions
-    top_k: int = 1
-    precision: float | None = None
+    policy: Policy
+    top_k: int | None = None
+    monitor: Monitor = field(default_factory=Monitor)
     tally: Counter[str] = field(default_factory=Counter)
     notes: dict[str, None] = field(default_factory=dict)
 
@@ -52,52 +57,19 @@ class Labeller:
             self.tally["empty, skipped"] += int(empty.sum())
             kept = np.flatnonzero(~empty)
             table, texts = table.take(kept), texts.take(kept)
-        added = self._columns(texts)
+        added = self._columns(texts, table.numbers)
         names = _distinct([name or f"column_{n}" for n, name in enumerate(table.names)], set(added))
         return replace(table, names=(*names, *added), columns=(*table.columns, *added.values()))
 
-    def _columns(self, texts: Strings) -> dict[str, pa.Array]:
-        predictions, classes = self.model.decide(texts), Strings.pack([*self.model.classes, ""])
-        withheld = np.zeros(len(texts), np.bool_)
-        if self.precision is not None:
-            withheld = self.model.abstains(predictions, self.precision)
-            if self.model.abstains_always(self.precision):
-                self.notes[
-                    f"The training scores do not support a precision of {self.precision:g} for "
-                    "any row."
-                ] = None
-        flags = np.where(predictions.known, 2 * withheld, 1)
-        self.tally.update(
-            {
-                "rows": len(texts),
-                NO_KNOWN_TERMS: int((flags == 1).sum()),
-                ABSTAINED: int((flags == 2).sum()),
-            }
-        )
-        if self.model.multilabel:
-            kept = replace(predictions, chosen=predictions.chosen & ~withheld[:, None])
-            chosen = kept.predicted(len(self.model.classes))
-            offsets, names = chosen.offsets, classes.take(chosen.codes)
-            # An empty list is a prediction, so an abstention is null.
-            buffers = [
-                pa.py_buffer(np.packbits(~withheld, bitorder="little")),
-                pa.py_buffer(offsets),
-            ]
-            kind = pa.large_list(pa.large_string())
-            best = pa.Array.from_buffers(kind, len(texts), buffers, children=[text_array(names)])
-        else:
-            best = text_array(classes.take(np.where(withheld, len(classes) - 1, predictions.best)))
-        columns = {"prediction": best, "confidence": number_array(predictions.confidence)}
-        if self.top_k > 1:
-            labels, probabilities = predictions.top(self.top_k)
-            for place in range(labels.shape[1]):
-                columns[f"top_{place + 1}"] = text_array(classes.take(labels[:, place]))
-                columns[f"top_{place + 1}_probability"] = number_array(
-                    probabilities[:, place].copy()
-                )
-        return columns | {
-            "flag": text_array(Strings.pack(["", NO_KNOWN_TERMS, ABSTAINED]).take(flags))
-        }
+    def _columns(self, texts: Strings, numbers: Array) -> dict[str, pa.Array]:
+        pieces, by_batch = [], list(self.model.answer(texts, self.policy, self.top_k))
+        self.monitor.watch(texts, numbers, by_batch)
+        for answers in by_batch:
+            pieces.append(answer_columns(answers, self.model.packed_classes, self.model.multilabel))
+            by_flag = np.bincount(answers.flags, minlength=len(FLAGS)).tolist()
+            self.tally.update(dict(zip(FLAGS[1:3], by_flag[1:3], strict=True)))
+            self.tally.update(rows=len(answers.flags), abstained=int(answers.withheld.sum()))
+        return {name: pa.concat_arrays([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
 def _distinct(names: list[str], taken: set[str]) -> list[str]:

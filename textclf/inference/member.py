@@ -31,6 +31,9 @@ class Batch:
             self._shared[key] = compute(self.texts)
         return self._shared[key]
 
+    def keep(self, key: Hashable, value: Any) -> None:
+        self._shared[key] = value
+
     def logits(self, classifier: Classifier, inputs: Any) -> Any:
         """In the form that is wanted."""
         return classifier.shortlist(inputs) if self.as_shortlists else classifier.logits(inputs)
@@ -62,6 +65,15 @@ class Member(ABC):
 
     def explain(self, text: Strings) -> Contributions | None:
         """None if its logits are no sum over terms."""
+        return None
+
+    @property
+    def readers(self) -> tuple[Hashable, ...]:
+        """What reads the texts for it. `score` asks the batch for their counts."""
+        return ()
+
+    def likeness(self, batch: Batch) -> Array | None:
+        """How near each text is to its nearest training rows, if it keeps any."""
         return None
 
     def nearest(self, text: Strings, count: int) -> Terms:
@@ -132,6 +144,13 @@ class Standardized(Member):
 
     def top_terms(self, count: int) -> list[Terms] | None:
         return self.member.top_terms(count)
+
+    @property
+    def readers(self) -> tuple[Hashable, ...]:
+        return self.member.readers
+
+    def likeness(self, batch: Batch) -> Array | None:
+        return self.member.likeness(batch)
 
     def nearest(self, text: Strings, count: int) -> Terms:
         return self.member.nearest(text, count)

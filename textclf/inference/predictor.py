@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError
 from textclf.base.machine import core_count
+from textclf.base.shortlist import LENGTH
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.data.texts import read_texts
 from textclf.inference import explanation, saved
+from textclf.inference.answers import Answers
 from textclf.inference.decisions import Decisions
+from textclf.inference.drift import tally
+from textclf.inference.familiarity import signal_matrix
 from textclf.inference.member import Batch
+from textclf.inference.rule import Policy
+from textclf.inference.shared_words import SharedWords
 from textclf.inference.trained import TrainedModel
 
-NO_KNOWN_TERMS, ABSTAINED = "no_known_terms", "abstained"
 _BATCH_BYTES = 1 << 19
 _BATCH_CELLS = 1 << 20  # rows times classes
 _LISTED_ROWS = 1_000
+_POLICIES_KEPT = 100
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +42,10 @@ class Predictions(Decisions):
     """A model's decisions on new texts."""
 
     known: Array  # whether the text has any term that the model knows
+    # These are None for a model that has no word profile.
+    familiarity: Array | None = None
+    rarity: Array | None = None
+    lengths: Array | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,18 +60,58 @@ class Predictor(TrainedModel):
         kind = "labels" if self.multilabel else "classes"
         return f"<textclf model: {self.about.get('model', '?')}, {len(self.classes)} {kind}>"
 
-    def predict(self, texts: Any, precision: float | None = None) -> list[Any]:
-        """One label a text; for multi-label, a list of them.
+    def predict(
+        self,
+        texts: Any,
+        precision: float | None = None,
+        *,
+        positive: str | None = None,
+        recall: float | None = None,
+        top_k: int | None = None,
+    ) -> list[Any]:
+        """One label a text, or for multi-label a list of them; None where the rule abstains.
 
-        With `precision`, None for a text that cannot be labelled that reliably.
+        The keywords override the saved decision rule. With `top_k`, each text gets a list of its
+        most probable labels.
         """
-        model = self._without_curve if precision is None else self
-        predictions = model.decide(self.read(texts))
-        labels: list[Any] = self.labels_of(predictions)
-        if precision is not None:
-            for row in np.flatnonzero(self.abstains(predictions, precision)).tolist():
-                labels[row] = None
+        policy, packed = self.policy(positive, precision, recall), self.read(texts)
+        if not (policy.rule.has_goal or top_k is not None):
+            return self._own_labels(packed)
+        labels: list[Any] = []
+        for answers in self.answer(packed, policy, top_k):
+            if top_k is None:
+                given = self.names_of(answers.labels)
+            else:
+                given = [[self.classes[k] for k in row] for row in answers.top_labels.tolist()]
+            withheld = answers.withheld.tolist()
+            labels += [None if held else row for row, held in zip(given, withheld, strict=True)]
         return labels
+
+    def predict_table(
+        self,
+        texts: Any,
+        precision: float | None = None,
+        *,
+        positive: str | None = None,
+        recall: float | None = None,
+        top_k: int = 1,
+    ) -> Any:
+        """A DataFrame with the columns of `textclf predict`."""
+        import pandas as pd
+
+        from textclf.inference.columns import answer_columns  # imports Arrow
+
+        policy, pieces = self.policy(positive, precision, recall), []
+        for answers in self.answer(self.read(texts), policy, None if top_k == 1 else top_k):
+            columns = answer_columns(answers, self.packed_classes, self.multilabel)
+            frame = pd.DataFrame({name: column.to_pandas() for name, column in columns.items()})
+            labels = zip(self.names_of(answers.labels), answers.withheld.tolist(), strict=True)
+            frame["prediction"] = pd.Series(
+                [None if held else row for row, held in labels], dtype=object
+            )
+            pieces.append(frame)
+        table = pd.concat(pieces, ignore_index=True)
+        return table.set_axis(texts.index) if isinstance(texts, pd.Series | pd.DataFrame) else table
 
     def predict_proba(self, texts: Any) -> Array:
         """Texts by `classes`."""
@@ -94,12 +146,33 @@ class Predictor(TrainedModel):
             texts, self.layout.text if self.layout else ("text",), or_text_column=True
         )
 
+    def policy(self, positive: Any = None, precision: Any = None, recall: Any = None) -> Policy:
+        """The saved decision rule with these overrides, and its thresholds."""
+        key = str(positive), str(precision), str(recall)
+        if key not in self._policies:
+            rule = self.rule.overridden(positive, precision, recall)
+            policy = Policy(rule, self.classes, self.multilabel, self.coverage, self.class_curves)
+            if len(self._policies) >= _POLICIES_KEPT:
+                return policy
+            self._policies[key] = policy
+        return self._policies[key]
+
+    def answer(self, texts: Strings, policy: Policy, top_k: int | None = None) -> Iterator[Answers]:
+        """For each batch of the texts in turn. Every interface gets its labels from here."""
+        is_count = isinstance(top_k, Integral) and not isinstance(top_k, bool)
+        if top_k is not None and not (is_count and top_k >= 1):
+            raise SettingError(f"top_k must be a whole number of at least 1, not {top_k!r}.")
+        if self.has_many_labels and (top_k or 0) > LENGTH:
+            raise SettingError(f"With this many labels, top_k is at most {LENGTH}, not {top_k}.")
+        return self._by_batch(partial(self._answer_batch, policy, top_k or 0), texts)
+
     def decide(self, texts: Strings) -> Predictions:
-        batches = list(self._batches(texts))
-        if len(batches) == 1:
-            return self._decide_batch(batches[0])
-        with ThreadPoolExecutor(core_count()) as pool:
-            return Predictions.joined(list(pool.map(self._decide_batch, batches)))
+        """The probabilities, and the model's own labels."""
+        return Predictions.joined(list(self._by_batch(self._decide_batch, texts)))
+
+    def is_doubtful(self, predictions: Predictions) -> Array:
+        """Flags for the rows on which no promise holds."""
+        return np.asarray(~predictions.known | self._is_unfamiliar(predictions))
 
     def labels_of(self, decisions: Decisions) -> list[Any]:
         return self.names_of(decisions.predicted(len(self.classes)))
@@ -111,23 +184,42 @@ class Predictor(TrainedModel):
             return names
         return [names[start:stop] for start, stop in pairwise(labels.offsets.tolist())]
 
-    def abstains(self, predictions: Predictions, precision: float) -> Array:
-        if not 0 < precision < 1:
-            raise SettingError(
-                f"The precision must be between 0 and 1, such as 0.95, not {precision}."
-            )
-        if self.coverage is None:
-            raise SettingError("This model has no out-of-fold scores: retrain it with cv.folds=5.")
-        threshold = self.coverage.threshold_for(precision)
-        return np.asarray((predictions.confidence < threshold) | ~predictions.known)
-
-    def abstains_always(self, precision: float) -> bool:
-        return self.coverage is not None and self.coverage.threshold_for(precision) > 1
+    @cached_property
+    def packed_classes(self) -> Strings:
+        """With an empty name after them, for a row that is withheld."""
+        return Strings.pack([*self.classes, ""])
 
     @cached_property
-    def _without_curve(self) -> Predictor:
-        """Gives the same labels, and spares a single text a fifth of its time."""
-        return replace(self, calibration=replace(self.calibration, curve=None))
+    def without_familiarity(self) -> Predictor:
+        """The same members and calibration, with no look at how familiar a text is."""
+        return replace(self, word_profile=None, familiarity=None, drift_profile=None)
+
+    @cached_property
+    def _policies(self) -> dict[tuple[str, ...], Policy]:
+        return {}
+
+    @cached_property
+    def _shared_words(self) -> SharedWords | None:
+        return SharedWords(self.word_profile, self.members) if self.word_profile else None
+
+    @cached_property
+    def _for_labels(self) -> Predictor:
+        """Gives the same labels, and spares a single text a third of its time."""
+        return replace(self.without_familiarity, calibration=replace(self.calibration, curve=None))
+
+    def _own_labels(self, texts: Strings) -> list[Any]:
+        decisions = self._by_batch(self._for_labels._decide_batch, texts)
+        return [label for decided in decisions for label in self.labels_of(decided)]
+
+    def _by_batch(self, work: Callable[[Strings], Result], texts: Strings) -> Iterator[Result]:
+        batches = list(self._batches(texts))
+        if len(batches) == 1:
+            yield work(batches[0])
+            return
+        with ThreadPoolExecutor(core_count()) as pool:
+            # A few at a time, since a result that waits holds memory.
+            for first in range(0, len(batches), 8 * core_count()):
+                yield from pool.map(work, batches[first : first + 8 * core_count()])
 
     def _batches(self, texts: Strings) -> Iterator[Strings]:
         rows = _LISTED_ROWS if self.has_many_labels else max(_BATCH_CELLS // len(self.classes), 1)
@@ -141,10 +233,49 @@ class Predictor(TrainedModel):
 
     def _decide_batch(self, texts: Strings) -> Predictions:
         batch = Batch(texts, self.has_many_labels)
+        words = self._shared_words.read(batch) if self._shared_words else None
         logits, known = [], np.zeros(len(texts), np.bool_)
         for member in self.members:
             its_logits, is_known = member.score(batch)
             logits.append(its_logits)
             known |= is_known
         decided = self.calibration.decide(logits)
-        return Predictions(**vars(decided), known=known)
+        if not (words and self.word_profile and self.familiarity):
+            return Predictions(**vars(decided), known=known)
+        likenesses = (member.likeness(batch) for member in self.members)
+        likeness = next((values for values in likenesses if values is not None), None)
+        familiarity = self.familiarity.of(signal_matrix(words, decided, likeness, self.multilabel))
+        decided = self.word_profile.tempered(decided, words, self.multilabel)
+        return Predictions(
+            **vars(decided),
+            known=known,
+            familiarity=familiarity,
+            rarity=-words.commonness,
+            lengths=words.lengths,
+        )
+
+    def _answer_batch(self, policy: Policy, top_k: int, texts: Strings) -> Answers:
+        predictions = self._decide_batch(texts)
+        decided, withheld = policy.apply(predictions, self.is_doubtful(predictions))
+        is_unfamiliar, n_labels = self._is_unfamiliar(predictions), len(self.classes)
+        flags = np.select([~predictions.known, is_unfamiliar, withheld], [1, 2, 3], 0)
+        labels = own_labels = predictions.predicted(n_labels)
+        if decided is not predictions:
+            labels = decided.predicted(n_labels)
+        counts = None
+        if (
+            self.drift_profile
+            and predictions.rarity is not None
+            and predictions.lengths is not None
+        ):
+            of_texts = predictions.rarity, own_labels.counts(), predictions.lengths
+            counts = tally(is_unfamiliar, withheld, *of_texts, self.drift_profile.length_edges)
+        top = decided.top(top_k)
+        return Answers(
+            labels, withheld, decided.confidence, flags, *top, predictions.familiarity, counts
+        )
+
+    def _is_unfamiliar(self, predictions: Predictions) -> Array:
+        if self.familiarity is None or predictions.familiarity is None:
+            return np.zeros(len(predictions), np.bool_)
+        return np.asarray(predictions.familiarity < self.familiarity.rate)

@@ -5,13 +5,13 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 
-from textclf.base.errors import DataError
-from textclf.inference.predictor import NO_KNOWN_TERMS, Predictor
+from textclf.base.errors import DataError, SettingError, suggest
+from textclf.inference.answers import PARAMS
+from textclf.inference.predictor import Predictor
 
 _UNNAMED = 0  # the column that pandas makes of a list, or of a Series with no name
 
@@ -41,14 +41,11 @@ class PyfuncModel:
         if rows.columns.empty and _was_given_nothing():
             rows = pd.DataFrame({"text": []})
         rows = _unpacked(rows[self._columns(rows)])
-        texts = self._predictor.read(rows if len(rows.columns) > 1 else rows.iloc[:, 0])
-        predictions = self._predictor.decide(texts)
-        columns = {
-            "prediction": self._predictor.labels_of(predictions),
-            "confidence": predictions.confidence,
-            "flag": np.where(predictions.known, "", NO_KNOWN_TERMS),
-        }
-        return pd.DataFrame(columns, rows.index)
+        texts = rows if len(rows.columns) > 1 else rows.iloc[:, 0]
+        try:
+            return self._predictor.predict_table(texts, **_overrides(params or {}))
+        except SettingError as error:
+            raise InputError(str(error)) from None
 
     def _columns(self, rows: pd.DataFrame) -> list[str | int]:
         trained = self._predictor.layout.text if self._predictor.layout else ("text",)
@@ -71,8 +68,21 @@ def _unpacked(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows.iloc[0].to_dict(), dtype=object)
 
 
+def _overrides(params: dict[str, Any]) -> dict[str, Any]:
+    """MLflow fills in the defaults, which stand for no override, and drops unknown names."""
+    asked = [given for given in _as_given("params") if isinstance(given, dict)]
+    for name in (name for given in asked for name in given if name not in PARAMS):
+        raise SettingError(f"There is no parameter {name}. {suggest(str(name), PARAMS)}")
+    return {name: value for name, value in params.items() if value != PARAMS[name]}
+
+
 def _was_given_nothing() -> bool:
-    """An empty list and a table of unknown columns arrive alike, so MLflow's own call must tell."""
+    """An empty list and a table of unknown columns arrive alike."""
+    return any(hasattr(data, "__len__") and len(data) == 0 for data in _as_given("data"))
+
+
+def _as_given(argument: str) -> list[Any]:
+    """An argument of MLflow's own `predict`, before MLflow fitted it to the signature."""
     frames = traceback.walk_stack(inspect.currentframe())
-    given = [frame.f_locals.get("data") for frame, _ in frames if frame.f_code.co_name == "predict"]
-    return any(hasattr(data, "__len__") and len(data) == 0 for data in given[:2])  # type: ignore[arg-type]
+    calls = [frame for frame, _ in frames if frame.f_code.co_name == "predict"]
+    return [frame.f_locals.get(argument) for frame in calls[:2]]

@@ -33,6 +33,10 @@ class Scorer:
         """Rows by classes; or one column of log odds, for two classes."""
         raise NotImplementedError
 
+    def likeness(self, features: Any) -> Array | None:
+        """How near each row is to its nearest training rows, if it can tell."""
+        return None
+
     def arrays(self) -> dict[str, Array]:
         raise NotImplementedError
 

@@ -6,8 +6,11 @@ from typing import Any
 from textclf.base.arrays import Array
 from textclf.data.corpus import Layout
 from textclf.inference.calibration import Calibration
-from textclf.inference.coverage import Coverage
+from textclf.inference.coverage import ClassCurves, Coverage
+from textclf.inference.drift import DriftProfile
+from textclf.inference.familiarity import Familiarity, WordProfile
 from textclf.inference.member import Member
+from textclf.inference.rule import Rule
 from textclf.inference.shortlist_calibration import ShortlistCalibration
 
 
@@ -22,6 +25,11 @@ class TrainedModel:
     layout: Layout | None = None
     about: dict[str, Any] = field(default_factory=dict)
     training_texts: Array | None = None  # their sorted fingerprints
+    rule: Rule = field(default_factory=Rule)
+    class_curves: ClassCurves | None = None
+    word_profile: WordProfile | None = None
+    familiarity: Familiarity | None = None
+    drift_profile: DriftProfile | None = None
 
     @property
     def multilabel(self) -> bool:

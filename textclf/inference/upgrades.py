@@ -36,7 +36,10 @@ def _member_of_1(member: Description) -> Description:
 
 
 def _from_2_to_3(model: Description) -> Description:
-    return model | {"members": [_member_of_2(member) for member in model["members"]]}
+    rule = {"kind": "rule"} | dict.fromkeys(["positive", "precision", "recall", "costs"])
+    added = dict.fromkeys(["class_curves", "word_profile", "familiarity", "drift_profile"])
+    members = [_member_of_2(member) for member in model["members"]]
+    return model | added | {"rule": rule, "members": members}
 
 
 def _member_of_2(member: Description) -> Description:

@@ -63,6 +63,33 @@ def validate(model: TrainedModel) -> None:
         _require(all(type(column) in (str, int) for column in model.layout.text), "the layout")
     for member in model.members:
         _member(member, classes)
+    _held_out_evidence(model)
+
+
+def _held_out_evidence(model: TrainedModel) -> None:
+    classes = len(model.classes)
+    model.rule.check(model.classes, model.multilabel)
+    if (curves := model.class_curves) is not None:
+        _array(curves.thresholds, "f8", None)
+        _offsets(curves.offsets, len(curves.thresholds))
+        _array(curves.accepted, "i8", len(curves.thresholds))
+        _array(curves.correct, "i8", len(curves.thresholds))
+        _require(len(curves) == classes and np.diff(curves.offsets).all(), "the classes' curves")
+    if profile := model.word_profile:
+        _array(profile.words.data, "u1", None)
+        _offsets(profile.words.offsets, len(profile.words.data))
+        _array(profile.frequencies, "i4", len(profile.words))
+        _array(profile.floors, "f8", 2)
+        if profile.class_shares is not None:
+            _array(profile.class_shares, "f8", classes)
+    if familiarity := model.familiarity:
+        _array(familiarity.weights, "f8", None, 4)
+        _array(familiarity.offsets, "f8", len(familiarity.weights))
+        _array(familiarity.quantiles, "f8", None)
+    if drift := model.drift_profile:
+        _array(drift.length_edges, "i8", len(drift.expected.lengths))
+        _array(drift.expected.labels, "i8", classes)
+        _require(drift.length_edges[0] == 0 and drift.expected.rows > 0, "the drift profile")
 
 
 def _member(member: Any, classes: int) -> None:

@@ -61,6 +61,10 @@ class LabelledRows:
         """What a scorer reads of these rows."""
         raise NotImplementedError
 
+    @property
+    def has_features(self) -> Array:
+        return np.ones(len(self.labels), np.bool_)
+
     def of_classes(self, flags: Array) -> Self:
         labels = self.labels.of_labels(np.flatnonzero(flags))
         return replace(self, labels=labels, classes=tuple(compress(self.classes, flags)))
@@ -80,6 +84,10 @@ class Examples(LabelledRows):
     @property
     def inputs(self) -> Any:
         return self.design.features
+
+    @property
+    def has_features(self) -> Array:
+        return self.design.features.has_entries()
 
 
 @dataclass(frozen=True, eq=False)

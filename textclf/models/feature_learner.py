@@ -10,7 +10,6 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.digests import digest_of
 from textclf.base.settings import Settings
-from textclf.base.shortlist import Logits
 from textclf.base.targets import Targets
 from textclf.features.encoders.encoder import Encoder
 from textclf.features.feature_map import FeatureMap, Projection, fit_scaling
@@ -92,12 +91,12 @@ class FeatureLearner(Learner):
             encoded.reader, feature_map, train, selection.scores if selection else None
         )
 
-    def logits(self, member: Member, corpus: EncodedCorpus, rows: Array) -> Logits:
+    def classifier_and_rows(
+        self, member: Member, corpus: EncodedCorpus, rows: Array
+    ) -> tuple[Classifier, Examples]:
         assert isinstance(member, FeatureMember)
         features = member.feature_map(corpus.encoding.matrix, rows)
-        if corpus.has_many_labels:
-            return member.classifier.shortlist(features)
-        return member.classifier.logits(features)
+        return member.classifier, Examples(Design(features), **corpus.labels_of(rows))
 
     def encoded_bytes(self, encoding: Encoded) -> int:
         return encoding.matrix.nbytes

@@ -12,7 +12,6 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.settings import Settings
-from textclf.base.shortlist import Logits
 from textclf.base.targets import Targets
 from textclf.base.user_code import code_fingerprint
 from textclf.features.vectorizers import EncodingContext, EncodingCost
@@ -101,8 +100,10 @@ class Learner(ABC):
     def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> Preparation: ...
 
     @abstractmethod
-    def logits(self, member: Member, corpus: EncodedCorpus, rows: Array) -> Logits:
-        """Those of a member that it fitted, on rows that are already encoded."""
+    def classifier_and_rows(
+        self, member: Member, corpus: EncodedCorpus, rows: Array
+    ) -> tuple[Classifier, LabelledRows]:
+        """The classifier of a member that it fitted, and encoded rows in the form that it reads."""
 
     @property
     def is_pretrained(self) -> bool:

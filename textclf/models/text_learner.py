@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 from textclf.base.arrays import Array
 from textclf.base.settings import Settings
-from textclf.base.shortlist import Logits
 from textclf.base.strings import Strings
 from textclf.features.vectorizers import EncodingContext
 from textclf.inference.classifier import Classifier
-from textclf.inference.member import Batch, Member, TextMember
+from textclf.inference.member import Member, TextMember
 from textclf.models.base import Model, TextExamples
 from textclf.models.learner import EncodedCorpus, Learner, Preparation
 
@@ -41,8 +40,11 @@ class TextLearner(Learner):
     def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> Preparation:
         return _Texts(_examples(corpus, rows[corpus.with_weight(rows)]))
 
-    def logits(self, member: Member, corpus: EncodedCorpus, rows: Array) -> Logits:
-        return member.score(Batch(corpus.encoding.take(rows), corpus.has_many_labels))[0]
+    def classifier_and_rows(
+        self, member: Member, corpus: EncodedCorpus, rows: Array
+    ) -> tuple[Classifier, TextExamples]:
+        assert isinstance(member, TextMember)
+        return member.classifier, _examples(corpus, rows)
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,6 +49,16 @@ def score_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> li
     return [*blocks, "", table, *_on_training_rows(result), ""]
 
 
+def top_k_line(result: Evaluated, count: int) -> str:
+    """How many of the rows' labels are among the model's most probable."""
+    scored = result.scored[0]
+    top, probabilities = scored.decisions.top(count)
+    found = np.count_nonzero(scored.labels.has(top) & (probabilities > 0))
+    return (
+        f"Labels among the model's {count} most probable: {found / len(scored.labels.codes):.4f}."
+    )
+
+
 def classes_table(result: Evaluated) -> Table:
     """The model's scores for each class."""
     return replace(class_table(result.labels, {"": result.scored[0]}), shown=None)

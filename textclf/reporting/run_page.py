@@ -9,6 +9,7 @@ from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
 from textclf.evaluation import metrics
 from textclf.evaluation.comparison import Board
+from textclf.evaluation.curves import precision_recall_curve, roc_curve
 from textclf.evaluation.folds import REFIT
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.result import TrialResult
@@ -16,6 +17,7 @@ from textclf.inference.coverage import Coverage
 from textclf.inference.explanation import NoTermsError
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
+from textclf.reporting.decisions import decision_blocks
 from textclf.reporting.page import (
     Block,
     Figure,
@@ -41,8 +43,10 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
     scored, on = (result.test, "test set") if result.test else (result.cv, "out of fold")
     scores = [*summary.describe_fit(result), *summary.scores(result, board)]
     data = describe_data(result.folds.overlap)
+    rule = decision_blocks(result) if result.rule_scores else []
     sections = {
-        "Result": verdict(result, board, [*data, *scores]),
+        "Result": verdict(result, board, [*data, *scores, *rule]),
+        "Decision rule": rule,
         "Scores": [*scores, f"To run it again: {command}"],
         "Data": data,
         "Convergence": _convergence(result),
@@ -51,14 +55,17 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
         sections |= {
             "Classes": [
                 class_table(corpus.labels, {"cv": result.cv, "test": result.test}),
-                *([] if corpus.has_many_labels else [_roc(scored, corpus, on)]),
+                *([] if corpus.has_many_labels else [_curves(scored, result, on)]),
             ],
             "Confusions": [] if corpus.multilabel else _confusions(scored, corpus.labels, on),
             "Worst errors": _worst_errors(
                 result.cv or scored, corpus, "out of fold" if result.cv else on
             ),
             "Top terms": _top_terms(result),
-            "Calibration and coverage": [_confidence(result), *summary.coverage(result, ".3f")],
+            "Calibration and coverage": [
+                _confidence(result),
+                *([] if rule else decision_blocks(result, ".3f")),
+            ],
         }
     return Page(name, [Section(title, blocks) for title, blocks in sections.items() if blocks])
 
@@ -104,14 +111,16 @@ def _convergence(result: TrialResult) -> list[Block]:
     return [note, Figure("convergence", curve_panels(report.curves))]
 
 
-def _roc(scored: ScoredPredictions, corpus: Corpus, on: str) -> Figure:
-    areas = scored.by_class["auroc"]
+def _curves(scored: ScoredPredictions, result: TrialResult, on: str) -> Figure:
+    """ROC; and where one class is positive or a rule is set, precision against recall."""
+    corpus, areas = result.corpus, scored.by_class["auroc"]
+    positive = result.trial.positive_class(corpus)
     drawn = [k for k in np.argsort(areas).tolist() if not np.isnan(areas[k])][:_CLASSES_DRAWN]
     if len(areas) == 2 and not corpus.multilabel:
-        drawn = drawn[-1:]
-    series, truth = [], scored.truth
+        drawn = [k for k in drawn if k == positive]
+    truth, chances, series = scored.truth, scored.decisions.probabilities, []
     for place, k in enumerate(drawn):
-        curve = metrics.roc_curve(truth[:, k], scored.decisions.probabilities[:, k])
+        curve = roc_curve(truth[:, k], chances[:, k])
         named = place < _CLASSES_NAMED
         label = f"{areas[k]:.3f}: {corpus.labels[k]}"
         series.append(Series(label, *curve) if named else Series("", *curve, "faint"))
@@ -119,7 +128,29 @@ def _roc(scored: ScoredPredictions, corpus: Corpus, on: str) -> Figure:
     title = f"ROC, {on}"
     if len(series) > _CLASSES_NAMED:
         title += f"; the {_CLASSES_NAMED} weakest are named"
-    return Figure("roc", [Panel(title, "false positive rate", "true positive rate", ordered)])
+    panels = [Panel(title, "false positive rate", "true positive rate", ordered)]
+    if positive is not None and truth[:, positive].any():
+        panels.append(_precision_recall(scored, result, [positive], on))
+    elif result.rule_scores:
+        panels.append(_precision_recall(scored, result, drawn[:_CLASSES_NAMED], on))
+    return Figure("roc", panels)
+
+
+def _precision_recall(
+    scored: ScoredPredictions, result: TrialResult, drawn: list[int], on: str
+) -> Panel:
+    truth, chances, labels = scored.truth, scored.decisions.probabilities, result.corpus.labels
+    series = [Series(labels[k], *precision_recall_curve(truth[:, k], chances[:, k])) for k in drawn]
+    name, recalls, precisions = (
+        "the model's labels",
+        scored.by_class["recall"],
+        scored.by_class["precision"],
+    )
+    if result.rule_scores:
+        ruled = list(result.rule_scores.values())[-1]
+        name, recalls, precisions = "the decision rule", ruled.recalls, ruled.precisions
+    series.append(Series(name, recalls[drawn], precisions[drawn], "points"))
+    return Panel(f"Precision and recall, {on}", "recall", "precision", series)
 
 
 def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> list[Block]:

@@ -19,7 +19,6 @@ from textclf.optim import loop
 from textclf.reporting.data_summary import some_names
 from textclf.reporting.page import Block, Shown, Table
 
-PRECISIONS = 0.90, 0.95, 0.99
 _ROWS_TO_LEARN = 5
 _CLASSES_TO_RANK, _OF_RANKS = 20, ("top_", "recall_at_", "ndcg_at_")
 _BANDS = {"frequent": (100, np.inf), "middling": (10, 100), "rare": (0, 10)}  # training rows
@@ -193,34 +192,6 @@ def _without_copies(test: ScoredPredictions, overlap: Overlap) -> list[Block]:
             "WARNING: every test row copies a training row, so these scores will not hold."
         )
     return lines
-
-
-def coverage(result: TrialResult, pattern: str = ".1%") -> list[Block]:
-    """How many rows could be labelled automatically at each precision."""
-    if result.cv is None or result.coverage is None:
-        return []
-    rows, broken = [], False
-    for precision in PRECISIONS:
-        threshold = result.coverage.threshold_for(precision)
-        share = float(np.mean(result.cv.decisions.confidence >= threshold))
-        row: list[object] = [format(precision, pattern), Shown(share, pattern)]
-        if result.test:
-            right = result.test.right[result.test.decisions.confidence >= threshold]
-            reached = right.mean() if len(right) else np.nan
-            row += [Shown(len(right) / len(result.test.rows), pattern), Shown(reached, pattern)]
-            broken |= (
-                reached + Z_95 * np.sqrt(precision * (1 - precision) / max(len(right), 1))
-                < precision
-            )
-        rows.append(row)
-    header = ["At a precision of", "rows labelled automatically", "of test rows", "test precision"]
-    blocks: list[Block] = [Table(header[: len(rows[0])], rows)]
-    if broken:
-        blocks.append(
-            "The test rows differ from the training rows: on rows like them, expect the test "
-            "precision."
-        )
-    return blocks
 
 
 def suggestions(trials: Sequence[Trial]) -> list[Block]:

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import mlflow.pyfunc
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ColSpec, DataType, Schema
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType, Array
 
 from textclf.base.errors import TextclfError
 from textclf.base.provenance import PACKAGE, code_digest
+from textclf.inference.answers import PARAMS
 from textclf.tracking.errors import status_of
 from textclf.tracking.history import History
 from textclf.tracking.location import without_secrets
@@ -49,8 +50,11 @@ def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_i
             ColSpec(label, "prediction"),
             ColSpec(DataType.double, "confidence"),
             ColSpec(DataType.string, "flag"),
+            ColSpec(DataType.double, "familiarity", required=False),
         ]
     )
+    kinds = {str: "string", float: "double", int: "long"}
+    params = ParamSchema([ParamSpec(name, kinds[type(v)], v) for name, v in PARAMS.items()])
     code = _copy_code(path.parent)
     with warnings.catch_warnings(action="ignore"):
         mlflow.pyfunc.save_model(
@@ -60,7 +64,7 @@ def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_i
             code_paths=[code],
             mlflow_model=Model(run_id=run_id, model_id=model_id, model_uuid=model_id),
             uv_project_path=path.parent,  # has none; by default the current folder's is copied
-            signature=ModelSignature(inputs, outputs),
+            signature=ModelSignature(inputs, outputs, params),
             pip_requirements=[
                 f"{name}=={version(name)}" for name in REQUIREMENTS + card.requirements
             ],

@@ -14,6 +14,7 @@ KIND, KEY, OWNER, WINNER = "textclf.kind", "textclf.key", "textclf.owner", "text
 HEARTBEAT, DATA_NAME = "textclf.heartbeat", "textclf.data"
 DESCRIPTION, NAME = "mlflow.note.content", "mlflow.runName"
 TRIAL, SWEEP, PRUNED, CANDIDATE = "trial", "sweep", "pruned", "candidate"
+DRIFT = "drift"
 _RESULT_TAGS = {"data", "rows", "metric", "stop_reason", "converged", "error", "candidates", PRUNED}
 _RESULT_TAGS |= {"encoder"}
 _RESULT_TAGS |= {"data_digest", "folds_digest", "code_digest", "seedless_key", "search_scores"}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textclf.evaluation import metrics
+from textclf.evaluation.curves import roc_curve
 from textclf.evaluation.folds import REFIT
 from textclf.features.feature_map import FeatureMap
 from textclf.reporting.page import Block, Figure, Heatmap, Panel, Series, Table
@@ -56,7 +56,7 @@ def roc_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     for run in runs:
         test = run.result.test
         assert test is not None
-        curve = metrics.roc_curve(test.truth[:, -1], test.decisions.probabilities[:, -1])
+        curve = roc_curve(test.truth[:, -1], test.decisions.probabilities[:, -1])
         series.append(Series(f"{run.describe(spec['series'])}: {test.values['auroc']:.3f}", *curve))
     return [
         Figure(

@@ -1,0 +1,31 @@
+"""The options that override a model's decision rule."""
+
+import argparse
+
+from textclf.base.errors import SettingError
+from textclf.inference.predictor import Predictor
+from textclf.inference.rule import Policy
+
+
+def add_rule_options(parser: argparse.ArgumentParser) -> None:
+    """Add --positive, --precision, --recall and --top-k."""
+    group = parser.add_argument_group("in place of the model's own decision rule")
+    group.add_argument(
+        "--positive",
+        metavar="CLASS",
+        help="the class that the goal is for; none drops the saved rule",
+    )
+    group.add_argument(
+        "--precision", type=float, help="such as 0.95; with no class, abstain on less reliable rows"
+    )
+    group.add_argument("--recall", type=float, help="such as 0.95, of the positive class")
+    group.add_argument(
+        "--top-k", type=int, default=1, metavar="K", help="also the K most probable classes"
+    )
+
+
+def policy_of(options: argparse.Namespace, model: Predictor) -> Policy:
+    """The model's rule under these options."""
+    if options.top_k < 1:
+        raise SettingError(f"--top-k must be at least 1, not {options.top_k}.")
+    return model.policy(options.positive, options.precision, options.recall)

@@ -1,0 +1,57 @@
+"""The work behind `textclf drift`: one pass over a file, in bounded memory."""
+
+import time
+from collections.abc import Sequence
+
+from textclf.base.errors import DataError, ModelError
+from textclf.base.progress import progress
+from textclf.data.tables.table import Column, RawTable, ReadOptions
+from textclf.data.unlabelled import stream_texts
+from textclf.evaluation.drift import judge_drift
+from textclf.inference.drift import FEWEST_ROWS, RETRAIN
+from textclf.inference.monitor import Monitor
+from textclf.inference.predictor import Predictor
+from textclf.reporting.drift_page import DriftReport, drift_report
+from textclf.reporting.tables import blocks_to_markdown
+from textclf.tracking import calls
+from textclf.tracking.hosts import InProcess
+from textclf.tracking.location import destination_for
+from textclf.tracking.records import DESCRIPTION, DRIFT, KIND, RunRecord
+from textclf.tracking.tracker import Tracker
+
+
+def check_drift(
+    model: Predictor, given: str | RawTable, columns: Sequence[Column], reading: ReadOptions
+) -> DriftReport:
+    """Every row is counted. The new terms and the examples come from a sample."""
+    if model.drift_profile is None:
+        raise ModelError(RETRAIN)
+    source = given if isinstance(given, str) else given.source
+    monitor = Monitor()
+    with progress("Reading", None):
+        for texts, numbers in stream_texts(given, columns, reading):
+            monitor.watch(texts, numbers, list(model.answer(texts, model.policy())))
+    if len(monitor.texts) < FEWEST_ROWS:
+        raise DataError(
+            f"{source} has {len(monitor.texts)} texts, and judging drift takes at least {FEWEST_ROWS}."
+        )
+    return drift_report(model, source, monitor, judge_drift(model, monitor))
+
+
+def log_drift(report: DriftReport, experiment: str | None) -> str:
+    """Log the checks and the page as a run of their own, and return its id."""
+    tracker = Tracker(InProcess(), destination_for(experiment))
+    metrics = {"drift/drifted": float(report.has_drifted), "drift/rows": float(report.rows)}
+    metrics |= {f"drift/{check.name.replace(' ', '_')}": check.found for check in report.checks}
+    tags = {DESCRIPTION: blocks_to_markdown(report.page.sections[0].blocks)}
+    try:
+        tracker.check_usable()
+        tracker.open()
+        run_id = tracker.ask(
+            calls.start, report.page.title, time.time(), {KIND: DRIFT}, tracker.destination.parent
+        )
+        tracker.ask(calls.log, run_id, RunRecord(metrics=metrics, tags=tags, page=report.page))
+        tracker.ask(calls.end, run_id, "FINISHED", None)
+    finally:
+        tracker.close("FAILED")
+    return run_id

@@ -1,0 +1,127 @@
+"""What ordinary texts look like to a model that has not seen them: the held-out rows' profile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.evaluation.folds import Folds
+from textclf.inference.familiarity import Familiarity, WordProfile, WordSignals, word_table
+from textclf.kernels.words import text_frequencies
+
+_MOST_WORDS = 200_000  # past this, the rarest count as unknown
+_BEYOND = 0.001  # the share of held-out texts under each floor
+_MOST_FLAGGED, _Z = 0.05, 1.645
+_RATE = 0.045
+_QUANTILES = 1_000
+# The share of held-out texts under -1: on the weighted sum, commonness and information.
+_TAILS = 0.035, 0.007, 0.004
+_COMMONNESS_WEIGHT, _LIKENESS_WEIGHT = 0.4, 2.0
+_CLASSES_FOR_FULL_CERTAINTY = 20  # with few classes, an unsure text is more often just a hard one
+
+
+class OrdinaryWords:
+    """The word signals of a corpus's held-out and test rows. No model is needed for them."""
+
+    def __init__(self, folds: Folds) -> None:
+        self._folds, self._corpus = folds, folds.corpus
+        self._tokens = folds.overlap.counter.words()
+        self._words = self._tokens.lexicon.strings
+
+    @cached_property
+    def profile(self) -> WordProfile:
+        corpus, (held, signals) = self._corpus, self._held_out
+        known = np.flatnonzero(self._frequencies >= self._least_frequency)
+        ordinary = signals.take(held)
+        floors = [
+            np.quantile(s, _BEYOND, method="lower")
+            for s in (ordinary.commonness, ordinary.information)
+        ]
+        return WordProfile(
+            self._words.take(known),
+            self._frequencies[known],
+            len(self._counted),
+            np.array(floors, np.float64),
+            corpus.fitted_counts[: corpus.n_classes] / corpus.n_fitted,
+        )
+
+    def of_held_rows(self, rows: Array) -> WordSignals:
+        return self._held_out[1].take(rows)
+
+    @cached_property
+    def of_test_rows(self) -> WordSignals:
+        return self._signals(self._corpus.test_rows, self._frequencies)
+
+    @cached_property
+    def _counted(self) -> Array:
+        """The fitted rows, with each text and its copies once."""
+        firsts = self._folds.overlap.training_clusters.one_of_each_text
+        return np.append(firsts, np.arange(self._corpus.n_train, self._corpus.n_fitted))
+
+    @cached_property
+    def _frequencies(self) -> Array:
+        return self._count(self._counted)
+
+    @cached_property
+    def _least_frequency(self) -> int:
+        at_least = np.cumsum(np.bincount(self._frequencies)[::-1])[::-1]
+        return max(int(np.count_nonzero(at_least > _MOST_WORDS)), 1)
+
+    @cached_property
+    def _held_out(self) -> tuple[Array, WordSignals]:
+        """The rows that are held out, and the signals of every row before the test set."""
+        values, held = np.zeros((3, self._corpus.first_test), np.float32), []
+        for rows, frequencies in self._unseen():
+            values[:, rows] = list(vars(self._signals(rows, frequencies)).values())
+            held.append(rows)
+        return np.concatenate(held), WordSignals(*values)
+
+    def _unseen(self) -> Iterator[tuple[Array, Array]]:
+        """Held-out rows, with the words' frequencies in texts that are apart from them."""
+        corpus, folds = self._corpus, self._folds
+        if corpus.groups is None and corpus.times is None and not corpus.n_validation:
+            # Leaving out only the text itself is nearest to what the final model will meet.
+            yield np.arange(corpus.n_train), np.maximum(self._frequencies - 1, 0)
+            return
+        for fold in range(folds.count):
+            split = folds.split(fold)
+            yield split.held, self._count(self._counted[np.isin(self._counted, split.train)])
+
+    def _count(self, rows: Array) -> Array:
+        return text_frequencies(self._tokens.ids, self._tokens.offsets, rows, len(self._words))
+
+    def _signals(self, rows: Array, frequencies: Array) -> WordSignals:
+        frequencies = frequencies * (frequencies >= self._least_frequency)
+        table = word_table(self._words, frequencies, len(self._counted))
+        return WordSignals.of(self._tokens, rows, table)
+
+
+def ordinary_words(folds: Folds) -> OrdinaryWords:
+    """Shared by all trials on these folds."""
+    if OrdinaryWords not in folds.shared:
+        folds.shared[OrdinaryWords] = OrdinaryWords(folds)
+    return folds.shared[OrdinaryWords]
+
+
+def fit_familiarity(signals: Array, n_classes: int, independent_rows: float) -> Familiarity:
+    """From the held-out texts' signals. With few texts it flags fewer, to keep the limit."""
+    certainty = min(np.log(n_classes) / np.log(_CLASSES_FOR_FULL_CERTAINTY), 1)
+    weights = np.array([_COMMONNESS_WEIGHT, 0, certainty, _LIKENESS_WEIGHT])
+    spreads = signals.std(axis=1)
+    weights = np.array([weights / np.where(spreads > 1e-6, spreads, np.inf), *np.eye(4)[:2]])
+    offsets = np.zeros(len(weights))
+    for place, tail in enumerate(_TAILS):
+        scores = weights[place] @ signals
+        low, median = np.quantile(scores, [tail, 0.5])
+        reach = max(median - low, scores.std(), 1e-3)
+        weights[place], offsets[place] = weights[place] / reach, -median / reach
+    margin = _Z * np.sqrt(_MOST_FLAGGED * (1 - _MOST_FLAGGED) / independent_rows)
+    count = min(signals.shape[1], _QUANTILES)
+    rate = float(np.clip(_MOST_FLAGGED - margin, min(0.5 / count, _RATE), _RATE))
+    scores = Familiarity(weights, offsets, np.zeros(1), rate).scores(signals)
+    return Familiarity(
+        weights, offsets, np.quantile(scores, (np.arange(count) + 0.5) / count), rate
+    )

@@ -1,0 +1,28 @@
+"""A model's answers for new texts, as every interface gives them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from textclf.base.arrays import Array
+from textclf.base.targets import Targets
+from textclf.inference.drift import Tally
+
+# The MLflow model's params. Each default stands for no override.
+PARAMS: dict[str, Any] = {"positive": "", "precision": 0.0, "recall": 0.0, "top_k": 1}
+FLAGS = "", "no_known_terms", "unfamiliar", "abstained"
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """The labels of some texts under a rule. Nothing here grows with the number of classes."""
+
+    labels: Targets  # also of the rows that are withheld
+    withheld: Array
+    confidence: Array
+    flags: Array  # places in FLAGS
+    top_labels: Array  # rows by the most probable few
+    top_probabilities: Array
+    familiarity: Array | None
+    tally: Tally | None

@@ -1,0 +1,124 @@
+"""Whether new texts differ from the held-out training texts, by more than is too little to matter.
+
+Each check tests the hypothesis that the change is within its tolerance, so more rows never turn a
+small change into an alarm. The levels of all checks add up to under 5%.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textclf.base.arrays import Array
+
+FEWEST_ROWS = 30
+RETRAIN = (
+    "This model has no profile of its training texts. Retraining it with cross-validation would "
+    "add familiarity, the unfamiliar flag, drift checks, and a precision or recall for one class."
+)
+_Z = 2.4  # one-sided 0.8%, for each of the five checks here
+_UNFAMILIAR_TOLERANCE, _ABSTAINED_TOLERANCE = 0.015, 0.05  # of the rows
+_RARITY_TOLERANCE = 0.1  # standard deviations
+_MIX_TOLERANCE = 0.25  # Cohen's w
+_LEAST_EXPECTED = 5  # rows in a cell of a chi-squared test
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """What drift is judged by, summed over some rows."""
+
+    rows: int
+    unfamiliar: int
+    abstained: int
+    rarity: float  # the sum of minus each text's commonness
+    rarity_squares: float
+    labels: Array  # how often each is predicted
+    lengths: Array  # how many texts fall in each bin
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class DriftProfile:
+    """The tally of the held-out texts, whose evidence is that of `independent_rows` rows."""
+
+    expected: Tally
+    independent_rows: float
+    length_edges: Array  # in words; each starts a bin
+
+
+@dataclass(frozen=True)
+class Check:
+    """One way in which texts can drift."""
+
+    name: str
+    expected: float
+    found: float
+    has_drifted: bool
+
+
+def tally(
+    is_unfamiliar: Array,
+    withheld: Array,
+    rarity: Array,
+    labels: Array,
+    lengths: Array,
+    edges: Array,
+) -> Tally:
+    """Of some rows. `labels` are the counts of their predicted labels."""
+    bins = np.bincount(np.searchsorted(edges, lengths, side="right") - 1, minlength=len(edges))
+    sums = float(rarity.sum(dtype="f8")), float(np.square(rarity).sum(dtype="f8"))
+    return Tally(len(rarity), int(is_unfamiliar.sum()), int(withheld.sum()), *sums, labels, bins)
+
+
+def drift_checks(profile: DriftProfile, found: Tally, by_saved_rule: bool) -> list[Check]:
+    """The abstained share is checked only under the rule that the profile was made with."""
+    expected, reference = profile.expected, profile.independent_rows
+    # A difference between the two samples varies as the mean of this many rows.
+    rows = 1 / (1 / found.rows + 1 / reference)
+
+    def rise(name: str, before: float, now: float, tolerance: float, spread: float) -> Check:
+        return Check(name, before, now, bool(now > before + tolerance + _Z * spread / rows**0.5))
+
+    def of_share(name: str, tolerance: float) -> Check:
+        before, now = (getattr(part, name) / part.rows for part in (expected, found))
+        allowed = min(before + tolerance, 1)
+        return rise(f"{name} share", before, now, tolerance, (allowed * (1 - allowed)) ** 0.5)
+
+    mean = expected.rarity / expected.rows
+    spread = max(expected.rarity_squares / expected.rows - mean**2, 1e-4) ** 0.5
+    now = found.rarity / found.rows
+    checks = [
+        of_share("unfamiliar", _UNFAMILIAR_TOLERANCE),
+        rise("rarity of the words", mean, now, _RARITY_TOLERANCE * spread, spread),
+        _of_mix("change in the class mix", expected.labels, found.labels, rows),
+        _of_mix("change in the lengths", expected.lengths, found.lengths, rows),
+    ]
+    if by_saved_rule and expected.abstained:
+        checks.insert(1, of_share("abstained", _ABSTAINED_TOLERANCE))
+    return checks
+
+
+def _of_mix(name: str, before: Array, now: Array, rows: float) -> Check:
+    """A chi-squared test against a noncentral null. It gives Cohen's w, less what chance adds."""
+    if not (before.sum() and now.sum()):
+        return Check(name, 0.0, 0.0, False)
+    # Cells are pooled, the smallest first, until each expects rows enough.
+    order, shares = np.argsort(before, kind="stable"), before / before.sum()
+    cells, filled, cell = np.empty(len(before), np.int64), 0.0, 0
+    for place, share in zip(order.tolist(), shares[order].tolist(), strict=True):
+        if filled * rows >= _LEAST_EXPECTED:
+            cell, filled = cell + 1, 0.0
+        cells[place], filled = cell, filled + share
+    expected, found = np.bincount(cells, shares), np.bincount(cells, now / now.sum())
+    squared, freedom = float((np.square(found - expected) / expected).sum()), cell
+    # Patnaik's approximation, then Wilson and Hilferty's.
+    shift = rows * _MIX_TOLERANCE**2
+    variance = 2 * (freedom + 2 * shift) / (9 * (freedom + shift) ** 2)
+    bar = (freedom + shift) * (1 - variance + _Z * variance**0.5) ** 3
+    size = max(squared - freedom / rows, 0) ** 0.5
+    return Check(name, 0.0, size, bool(freedom and rows * squared > bar))

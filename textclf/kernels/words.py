@@ -1,0 +1,33 @@
+"""How rare the words of texts are. Rows are as in `Tokens`: each ends in -1."""
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.kernels.jit import at, kernel
+
+
+@kernel
+def text_frequencies(ids: Array, offsets: Array, rows: Array, n_words: int) -> Array:
+    """For each word, how many of `rows` have it."""
+    counts, last_row = np.zeros(n_words, np.int32), np.full(n_words, -1, np.int32)
+    for row in rows:
+        for position in range(at(offsets[row]), at(offsets[row + 1] - 1)):
+            word = at(ids[position])
+            counts[word] += last_row[word] != row
+            last_row[word] = row
+    return counts
+
+
+@kernel
+def sum_by_text(ids: Array, offsets: Array, rows: Array, by_word: Array) -> Array:
+    """For each of `rows`, the sums of the three columns of `by_word`, whose last row is for -1."""
+    sums = np.empty((len(rows), 3), np.float32)
+    for place in range(len(rows)):
+        first = second = third = np.float32(0)
+        for position in range(at(offsets[rows[place]]), at(offsets[rows[place] + 1] - 1)):
+            word = ids[position]
+            first += by_word[word, 0]
+            second += by_word[word, 1]
+            third += by_word[word, 2]
+        sums[place, 0], sums[place, 1], sums[place, 2] = first, second, third
+    return sums
