@@ -9,6 +9,7 @@ import textclf
 from benchmarks import (
     accuracy,
     encoders,
+    exporting,
     harness,
     jobs,
     labels,
@@ -43,9 +44,11 @@ SUITES = {
     "embedding": encoders.embedding,
     "labels": labels.many_labels,
     "production": production.production,
+    "exporting": exporting.exporting,
     "validity": validity.validity,
 }
 _HEADERS = {
+    "exporting": exporting.HEADER,
     "production": production.HEADER,
     "labels": labels.HEADER,
     "encoders": encoders.HEADER,

@@ -50,7 +50,7 @@ def _familiarity() -> Iterator[str]:
             truth = np.arange(len(ordinary) + len(off_topic)) < len(ordinary)
             area = roc_auc_score(truth, np.r_[ordinary.familiarity, off_topic.familiarity])
             flagged = [(table.flag != "").mean() for table in (ordinary, off_topic)]
-            result = f"AUROC {area:.3f}; flags {flagged[0]:.1%} of ordinary, {flagged[1]:.0%} of off-topic"
+            result = f"AUROC {area:.3f}; flags {flagged[0]:.1%}, and {flagged[1]:.0%} off-topic"
             yield f"| {name}, `{kind}`: familiarity | {result} | {goal}; 5% |"
     for name, copies in ("banking77", 30), ("newsgroups", 2):
         data = corpora.load(name)
@@ -84,7 +84,7 @@ def _drift() -> Iterator[str]:
     data = _parted("newsgroups", 2500)
     model, later = _fit(data.texts, data.labels), corpora.load("newsgroups").test_texts
     found = [textclf.drift(model, texts).drifted for texts in (later, data.test_texts)]
-    yield f"| newsgroups: drift in later posts; in held-out ones | {found[0]}; {found[1]} | True; False |"
+    yield f"| newsgroups: drift in later; held-out posts | {found[0]}; {found[1]} | True; False |"
 
 
 def _rules() -> Iterator[str]:

@@ -30,6 +30,7 @@ tracking:
   tags: {}          # +tracking.tags.team=support
   save_all: false   # a report and a model for every trial of a sweep, not only the winner
   resume: true
+  include_encoder: true   # in the saved model, so that it predicts with no network
 
 hydra:
   output_subdir: null

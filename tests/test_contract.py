@@ -16,6 +16,8 @@ from textclf.experiment.runner import TrialRunner
 
 OPTIONS = Composer().options
 MODELS = [name for name in OPTIONS("model") if name != "auto"]
+# So that no encoder is downloaded.
+NEEDS = {"kernel": {"vectorizer": "tfidf", "selector": "svd"}}
 VECTORIZERS = [name for name in OPTIONS("vectorizer") if name != "embedding"]  # see test_embedding
 VARIANTS = {
     "logreg": [
@@ -70,7 +72,9 @@ def test_every_combination(selector):
                 accepted.append(replace(base, learner=learner, params=params))
             except IncompatibleError as error:
                 refusals.append(str(error))
-    assert refusals and all("model=logreg" in reason for reason in refusals)
+    assert refusals and all(
+        "model=logreg" in reason or "selector=svd" in reason for reason in refusals
+    )
     with asked.executor.open() as pool:
         for fits in TrialRunner(pool).fit(accepted):
             assert fits.error is None, fits.trial.learner
@@ -93,7 +97,7 @@ def assert_saved_model_scores_as_the_run(result, texts):
 
 
 PIPELINES = [
-    *({"model": name} for name in OPTIONS("model")),
+    *({"model": name, **NEEDS.get(name, {})} for name in OPTIONS("model")),
     *(
         {"vectorizer": name, "vectorizer.stop_words": ["the", "my"], "vectorizer.ngram_max": 3}
         for name in VECTORIZERS
@@ -129,6 +133,7 @@ def test_every_model_on_multilabel_data(model):
         "dataset": (texts[100:], labels[100:]),
         "test": (texts[:100], labels[:100]),
         "model": model,
+        **NEEDS.get(model, {}),
     }
     if model in ("knn", "sklearn"):
         with pytest.raises(IncompatibleError, match="model=logreg"):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.helpers import ROOT, SAMPLE
+from tests.helpers import ROOT, SAMPLE, outcome
 from textclf.config.composer import GROUPS, Composer
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,3 +69,24 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    not (os.environ.get("TEXTCLF_TEST_DOWNLOADS") and shutil.which("npm")),
+    reason="installs onnxruntime-web: needs npm, and TEXTCLF_TEST_DOWNLOADS=1",
+)
+def test_the_javascript_example_predicts_as_the_model_does(command):
+    model = outcome(model="auto", model__candidates=["cnb_words", "svm_chars"]).predictor
+    model.save("model")
+    assert command("export", "model", "-o", "model.onnx")[0] == 0
+    (script,) = blocks(ROOT / "docs" / "export.md", "js")
+    odd = "Straße 订单号 🇫🇷 J\u030c refund"
+    Path("example.mjs").write_text(script.replace("I was charged twice", odd), "utf-8")
+    Path("package.json").write_text("{}")
+    subprocess.run(["npm", "install", "--silent", "--no-audit", "onnxruntime-web"], check=True)
+    output = subprocess.check_output(["node", "example.mjs"], text=True)
+    expected = model.predict_table(["My parcel never arrived", odd])
+    assert re.findall(r"'(\w+)'", output) == expected.prediction.tolist()
+    found = list(map(float, re.findall(r"\d\.\d+", output)))
+    assert found == pytest.approx(expected.confidence.tolist(), abs=1e-4)

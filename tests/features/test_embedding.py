@@ -1,81 +1,190 @@
+"""Encoders: tiny random ones from folders, and the real defaults where downloads are allowed."""
+
+import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import outcome, tickets, trial
-from textclf.base.errors import DataError
-from textclf.features.embedding import Encoder
+from tests.features.encoder_samples import CONFIGS, EXPECTED, POSITIONS, TEXTS, WIDTH, write_encoder
+from tests.helpers import encode, finish, learner, outcome, tickets
+from textclf.base.errors import EncoderError
+from textclf.features.encoders import encoder as encoders
+from textclf.features.encoders.encoder import Encoder
 
 pytest.importorskip("onnxruntime", reason="needs the embed extra")
-pytestmark = pytest.mark.skipif(
+downloads = pytest.mark.skipif(
     not os.environ.get("TEXTCLF_TEST_DOWNLOADS"),
     reason="downloads an encoder: set TEXTCLF_TEST_DOWNLOADS=1",
 )
 
 
-def test_embeddings_learn_are_cached_and_pinned(monkeypatch):
-    texts, labels = tickets()
-    settings = {
-        "dataset": (texts[50:], labels[50:]),
-        "test": (texts[:50], labels[:50]),
-        "vectorizer": "embedding",
-    }
-    result = outcome(**settings, model__C=30)
-    assert result.cv.values["accuracy"] > 0.85
-    result.predictor.save("model")
-    loaded = textclf.load("model")
-    assert len(loaded.members[0].reader.revision) == 40
-    np.testing.assert_allclose(
-        loaded.predict_proba(texts[:50]), result.test.decisions.probabilities, atol=1e-4
-    )
-    assert loaded.explain(texts[0]).terms[0][0] == "(sentence embedding)"
+def vectorizer(model="encoder", **settings):
+    settings = {f"vectorizer.{name}": value for name, value in settings.items()}
+    return learner(vectorizer="embedding", vectorizer__model=model, **settings).vectorizer
 
-    embedded, original = [], Encoder.embed
-    monkeypatch.setattr(
-        Encoder, "embed", lambda self, new: embedded.extend(new) or original(self, new)
-    )
-    for model, selector in (
-        ("svm", "zscore"),
-        ("gnb", "svd"),
-        ("knn", "lasso"),
-        ("sklearn", "random"),
-    ):
-        outcome(
-            **settings | {"test": ([texts[0], "a new text"], labels[:2])},
-            model=model,
-            selector=selector,
-        )
-    assert embedded == ["a new text"]
-    blend = outcome(dataset=settings["dataset"], model="auto", model__embeddings=True)
-    assert any("onnxruntime" in member.packages for member in blend.predictor.members)
+
+def encoder(model="encoder", **settings):
+    return vectorizer(model, **settings).encoder_for(TEXTS)
+
+
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_every_layer_equals_that_of_transformers(kind):
+    write_encoder("encoder", kind)
+    expected = np.reshape(json.loads(EXPECTED.read_bytes())[kind]["vectors"], (len(TEXTS), -1))
+    np.testing.assert_allclose(encoder(quantize=False).embed(TEXTS), expected, atol=2e-5)
+    assert 0 < np.abs(encoder().embed(TEXTS) - expected).max() < 0.03
+    two_layers = encoder(quantize=False, depth=2).embed(TEXTS)
+    np.testing.assert_allclose(two_layers, expected[:, : 2 * WIDTH], atol=2e-5)
 
 
 def test_a_vector_depends_on_its_text_alone():
-    encoder, texts = (
-        trial(vectorizer="embedding").learner.vectorizer.encoding,
-        [*tickets()[0][:80], "word " * 5000, ""],
-    )
-    np.testing.assert_allclose(
-        encoder.embed(texts), [encoder.embed([text])[0] for text in texts], atol=1e-5
-    )
+    write_encoder("encoder")
+    texts, tiny = [*tickets()[0][:80], "word " * 5000, "", "\ud800"], encoder()
+    assert np.array_equal(tiny.embed(texts), [tiny.embed([text])[0] for text in texts])
 
 
-def test_a_local_folder_is_pinned_by_its_content():
-    weights, tokenizer = trial(vectorizer="embedding").learner.vectorizer.encoding._files
+def test_the_models_own_pooling_prefix_and_limit_are_followed():
+    conventions = {
+        "1_Pooling/config.json": {"pooling_mode_cls_token": True},
+        "sentence_bert_config.json": {"max_seq_length": 16},
+        "config_sentence_transformers.json": {"prompts": {"Classification": "query: "}},
+    }
+    followed = encoder(write_encoder("own", **conventions), max_tokens=1024)
+    assert (followed.pooling, followed.prefix, followed.max_tokens) == ("cls", "query: ", 16)
+    (ids,) = followed.token_ids(["start " + "word " * 500 + "end"])
+    assert ids == [2, 4, 5, 6, *[8] * 10, 7, 3]
+    plain = encoder(write_encoder("plain", "roberta"), max_tokens=1024)
+    assert (plain.pooling, plain.prefix, plain.max_tokens) == ("mean", "", POSITIONS - 1)
+    assert np.isfinite(plain.embed(["word " * 500])).all()
+    assert encoder(write_encoder("e5-small-v2")).prefix == "query: "
+
+
+def write_onnx_encoder():
+    """It has a `position_ids` input, and its weights in a second file."""
+    import onnx
+
+    files = encoder(write_encoder("source"), quantize=False, depth=1).bundled().bundle
+    Path("encoder/onnx").mkdir(parents=True)
+    shutil.copy("source/tokenizer.json", "encoder")
+    graph = onnx.load_from_string(files.graph.tobytes())
+    onnx.save(graph, "encoder/onnx/mine.onnx", save_as_external_data=True, location="weights")
+
+
+def test_an_onnx_file_is_named_by_its_path_and_pinned_with_its_external_weights():
+    write_onnx_encoder()
+    theirs = encoder("encoder/onnx/mine.onnx")
+    expected = encoder("source", quantize=False, depth=1).embed(TEXTS)
+    np.testing.assert_allclose(theirs.embed(TEXTS), expected, atol=1e-5)
+    with Path("encoder/onnx/weights").open("ab") as file:
+        file.write(b" ")
+    with pytest.raises(EncoderError, match="it changed"):
+        theirs.bundled()
+
+
+def test_an_interrupted_embedding_resumes_and_each_text_is_embedded_once(monkeypatch):
+    write_encoder("encoder")
+    texts, embedded, original = [f"my order {n} " * 9 for n in range(600)], [], Encoder.embed
+
+    def failing(self, new):
+        if len(embedded) > 300:
+            time.sleep(0.2)
+            raise KeyboardInterrupt
+        embedded.extend(new)
+        return original(self, new)
+
+    monkeypatch.setattr(Encoder, "embed", failing)
+    with pytest.raises(KeyboardInterrupt):
+        encode(vectorizer(), texts)
+    done, embedded = set(embedded), []
+    monkeypatch.setattr(
+        Encoder, "embed", lambda self, new: embedded.extend(new) or original(self, new)
+    )
+    vectors = encode(vectorizer(), texts * 2).matrix.values
+    assert sorted(set(embedded) - {"width"}) == sorted(set(texts) - done) != []
+    assert len(embedded) <= len(set(embedded)) + 1
+    assert np.array_equal(vectors, original(encoder(), texts * 2))
+
+
+def test_a_saved_model_holds_its_encoder(command):
+    texts, labels = tickets()
+    settings = {"vectorizer.model": write_encoder("encoder"), "test": (texts[:30], labels[:30])}
+    result = outcome(dataset=(texts[30:200], labels[30:200]), model="kernel", **settings)
+    result.predictor.save("pinned")
+    assert command("export", "pinned", "-o", "whole")[0] == 0
+    assert "Give -o a folder" in command("export", "pinned", "-o", "model.onnx")[2]
+    shutil.rmtree("encoder")
+    shutil.rmtree("cache")
+    encoders._load.cache_clear()
     Path("encoder").mkdir()
-    shutil.copyfile(weights, "encoder/model.onnx")
-    shutil.copyfile(tokenizer, "encoder/tokenizer.json")
-    outcome(
-        vectorizer="embedding",
-        vectorizer__model="encoder",
-        vectorizer__file="model.onnx",
-        dataset__limit=40,
-    ).predictor.save("model")
-    assert len(textclf.load("model").predict(["hello"])) == 1
-    Path("encoder/tokenizer.json").write_bytes(tokenizer.read_bytes() + b" ")
-    with pytest.raises(DataError, match="it changed"):
-        textclf.load("model").predict(["hello"])
+    with pytest.raises(EncoderError, match=r"folder .* needs"):
+        textclf.load("pinned").predict(texts[:1])
+    found = textclf.load("whole").predict_proba(texts[:30])
+    np.testing.assert_allclose(found, result.test.decisions.probabilities, atol=1e-4)
+    output = command("explain", "whole", texts[30])[1]
+    assert f"row 1 ({labels[30]}): {texts[30].split()[0]}" in output.partition("similarity")[2][:99]
+
+
+def test_auto_goes_on_without_an_encoder_that_cannot_be_had():
+    Path("empty").mkdir()
+    result = outcome(
+        model="auto", model__embeddings=True, model__encoder="empty", dataset__limit=60
+    )
+    assert result.cv is not None and "an embedding was left out" in result.remarks[0]
+
+
+@pytest.mark.slow
+def test_dask_embeds_as_threads_do(monkeypatch):
+    pytest.importorskip("distributed", reason="needs the dask extra")
+    settings = {"model": "kernel", "vectorizer.model": write_encoder("encoder")}
+    on_dask = outcome(**settings, executor="dask").cv.values
+    shutil.rmtree("cache")
+    assert on_dask == outcome(**settings).cv.values
+
+
+@downloads
+@pytest.mark.slow
+def test_the_default_follows_the_language_and_equals_sentence_transformers():
+    english = vectorizer(None, quantize=False).encoder_for(tickets()[0])
+    expected = json.loads(EXPECTED.read_bytes())[english.model]
+    np.testing.assert_allclose(english.embed(TEXTS)[:, -384:], expected, atol=1e-4)
+    from textclf.features.encoders.defaults import default_encoders
+
+    for text in (
+        "Meine Bestellung ist leider noch nicht angekommen",
+        "我的订单还没有到",
+        "где мой заказ",
+    ):
+        assert "multilingual" in default_encoders([text])[0]
+
+
+@downloads
+@pytest.mark.slow
+def test_auto_with_embeddings_beats_words_and_its_mlflow_model_needs_no_network(monkeypatch):
+    import mlflow
+
+    output = finish("train", "model=auto", "model.embeddings=true", "dataset.limit=120")
+    assert "Embedded with" in output and "For more accuracy" not in output
+    accuracy = float(output.partition("\naccuracy")[2].split()[0])
+    assert accuracy > outcome(dataset__limit=120).cv.values["accuracy"] + 0.1
+    shutil.rmtree("cache")
+    (logged,) = Path("mlruns").glob("**/models/*/artifacts")
+    requirements = (logged / "requirements.txt").read_text()
+    assert "onnxruntime" in requirements and "huggingface" not in requirements
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    answer = mlflow.pyfunc.load_model(str(logged)).predict(["my parcel has not arrived"])
+    assert answer.prediction.tolist() == ["shipping"]
+
+
+@downloads
+@pytest.mark.slow
+def test_a_model_of_format_2_with_an_onnx_encoder_predicts_as_it_did():
+    folder = Path(__file__).parents[1] / "fixtures" / "embedding-format-2"
+    expected = json.loads((folder / "expected.json").read_bytes())
+    found = textclf.load(folder / "model").predict_proba(expected["texts"])
+    # Its 8-bit kernels round differently on other processors.
+    np.testing.assert_allclose(found, expected["probabilities"], atol=0.05)

@@ -23,6 +23,7 @@ _COMMANDS = {
     "evaluate": "score a model on a labelled file, alone or against another",
     "drift": "check whether new texts are like those that a model was trained on",
     "explain": "show the terms behind a prediction or a class",
+    "export": "write a model as one ONNX file, or as a folder that holds its encoder",
     "cache": "show or clear the cache",
 }
 _INTERRUPTED = 130

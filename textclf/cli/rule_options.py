@@ -7,8 +7,8 @@ from textclf.inference.predictor import Predictor
 from textclf.inference.rule import Policy
 
 
-def add_rule_options(parser: argparse.ArgumentParser) -> None:
-    """Add --positive, --precision, --recall and --top-k."""
+def add_rule_options(parser: argparse.ArgumentParser, ranks: bool = True) -> None:
+    """Add --positive, --precision and --recall; and for a command that `ranks`, --top-k."""
     group = parser.add_argument_group("in place of the model's own decision rule")
     group.add_argument(
         "--positive",
@@ -19,9 +19,10 @@ def add_rule_options(parser: argparse.ArgumentParser) -> None:
         "--precision", type=float, help="such as 0.95; with no class, abstain on less reliable rows"
     )
     group.add_argument("--recall", type=float, help="such as 0.95, of the positive class")
-    group.add_argument(
-        "--top-k", type=int, default=1, metavar="K", help="also the K most probable classes"
-    )
+    if ranks:
+        group.add_argument(
+            "--top-k", type=int, default=1, metavar="K", help="also the K most probable classes"
+        )
 
 
 def policy_of(options: argparse.Namespace, model: Predictor) -> Policy:

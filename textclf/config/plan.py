@@ -33,6 +33,7 @@ class Tracking(Settings):
     tags: dict[str, Any]
     save_all: bool
     resume: bool
+    include_encoder: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

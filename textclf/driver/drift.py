@@ -33,7 +33,7 @@ def check_drift(
             monitor.watch(texts, numbers, list(model.answer(texts, model.policy())))
     if len(monitor.texts) < FEWEST_ROWS:
         raise DataError(
-            f"{source} has {len(monitor.texts)} texts, and judging drift takes at least {FEWEST_ROWS}."
+            f"{source} has {len(monitor.texts)} texts. Judging drift takes {FEWEST_ROWS} or more."
         )
     return drift_report(model, source, monitor, judge_drift(model, monitor))
 

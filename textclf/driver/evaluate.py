@@ -56,7 +56,7 @@ def evaluate_file(
 ) -> EvaluationReport:
     """Score the model. The `baseline` is another model, or a table of some tool's predictions."""
     saved = [model, baseline] if isinstance(baseline, Predictor) else [model]
-    corpus, texts, layout = _read(saved, given, columns, reading)
+    corpus, texts, layout = read_for(saved, given, columns, reading)
     models: list[Predictor | OutsideModel] = [*saved]
     has_labels_only = isinstance(baseline, str | RawTable)
     if isinstance(baseline, str | RawTable):
@@ -95,7 +95,7 @@ def evaluate_file(
     )
 
 
-def _read(
+def read_for(
     models: list[Predictor], given: str | RawTable, columns: Columns, reading: ReadOptions
 ) -> tuple[Corpus, list[Strings], Layout]:
     """Each model reads its own text columns: on another's, a baseline would be easy to beat."""

@@ -17,6 +17,7 @@ from textclf.driver import recording
 from textclf.evaluation.comparison import Board, Entry
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
+from textclf.inference.predictor import Predictor
 from textclf.inference.saved import FORMAT, publish_copy
 from textclf.reporting.page import Block
 from textclf.reporting.run_page import run_page
@@ -139,22 +140,28 @@ class RunLog:
         page = run_page(result, run.name, self.plan.command(result.trial), board)
         tags = self.description(blocks_to_markdown(page.sections[0].blocks))
         self.write(run, replace(recording.details_record(result), page=page, tags=tags))
+        model = self._model_of(result)
         try:
-            saved = self.save(result)
+            saved = self._save(model)
         except ModelError as error:
             if self.plan.output is not None:
                 raise
             self.say([f"No model is logged. {error}"])
             return None
-        self.tracker.send(
-            calls.log_model, run.handle, saved, recording.model_card(result.predictor)
-        )
+        self.tracker.send(calls.log_model, run.handle, saved, recording.model_card(model))
         return saved
 
     def save(self, result: TrialResult) -> Path:
         """Save the model in a scratch folder."""
+        return self._save(self._model_of(result))
+
+    def _model_of(self, result: TrialResult) -> Predictor:
+        model = result.predictor
+        return model.self_contained() if self.plan.tracking.include_encoder else model
+
+    def _save(self, model: Predictor) -> Path:
         saved = self.scratch / str(len(self._saved)) / FORMAT
-        result.predictor.save(saved)
+        model.save(saved)
         self._saved.append(saved)
         return saved
 

@@ -7,19 +7,18 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
 from textclf.evaluation.copies import find_copies, find_repeats
-from textclf.features.terms import TermCounter
-from textclf.inference.drift import Check, drift_checks
+from textclf.features.terms import Analyzer, TermCounter
+from textclf.inference.drift import FEWEST_ROWS, Check, drift_checks
 from textclf.inference.familiarity import WordProfile
 from textclf.inference.monitor import Monitor
 from textclf.inference.trained import TrainedModel
 from textclf.kernels.lexicon import Lexicon
-from textclf.kernels.words import text_frequencies
+from textclf.kernels.sparse import Sparse
 
-_LEAST_RISE = 3.0
-# Log likelihood ratios. A term is listed from the first, and counts towards drift from the second,
-# which chance gives about one word in a million.
-_LISTED, _CERTAIN = 6.0, 11.0
-_MOST_WITH_NEW_TERMS = 0.03  # of the texts
+_LEAST_RISE, _LEAST_SURPRISE = 3.0, 6.0  # of a new term: a factor, and a log likelihood ratio
+_FEWEST_TEXTS = 5  # of a word that is compared, in both sets together
+_TOLERANCE = 0.008  # of the chi-squared distance: words' frequencies that move by about 9%
+_Z, _DRAWS = 3.5, 64  # a sum of squares has a longer tail than a normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,34 +37,56 @@ class Drift:
 def judge_drift(model: TrainedModel, monitor: Monitor, by_saved_rule: bool = True) -> Drift:
     """The monitor has watched a model that has a profile."""
     assert model.drift_profile and model.word_profile and monitor.tally
-    terms, share = _new_terms(model.word_profile, Strings.pack(monitor.texts))
-    of_terms = Check("new-term share", 0.0, share, share > _MOST_WITH_NEW_TERMS)
-    return Drift(
-        [*drift_checks(model.drift_profile, monitor.tally, by_saved_rule), of_terms], terms
-    )
+    words, presence = _words_by_text(Strings.pack(monitor.texts))
+    profile = model.word_profile
+    trained = np.append(profile.frequencies, 0)[Lexicon.frozen(profile.words).ids_of(words)]
+    checks = drift_checks(model.drift_profile, monitor.tally, by_saved_rule)
+    checks.append(_vocabulary_check(profile, presence, trained))
+    return Drift(checks, _new_terms(words, presence, trained, profile.n_texts))
+
+
+def _words_by_text(texts: Strings) -> tuple[Strings, Sparse]:
+    """Which words each text has. A text and its copies count once, as in the profile."""
+    counter = TermCounter(texts)
+    families = find_copies(counter.words(), find_repeats(counter), 0).families()
+    vocabulary, counts = counter.count(Analyzer("unicode", 1, 1))
+    return vocabulary.tables[0], counts.take(np.unique(families, return_index=True)[1]).presence()
+
+
+def _vocabulary_check(profile: WordProfile, presence: Sparse, trained: Array) -> Check:
+    """An unbiased chi-squared distance between the shares of texts that have each word.
+
+    Words come in company, so its spread is taken from a wild bootstrap over the texts.
+    """
+    size, n_texts = len(presence), profile.n_texts
+    # The training words that no text here has come last.
+    by_frequency = np.bincount(profile.frequencies, minlength=1)
+    by_frequency -= np.bincount(trained[trained > 0], minlength=len(by_frequency))
+    absent = np.repeat(np.arange(len(by_frequency)), by_frequency)
+    counts, trained = np.pad(presence.column_sums(), (0, len(absent))), np.append(trained, absent)
+    now, before, pooled = counts / size, trained / n_texts, (counts + trained) / (size + n_texts)
+    weights = (counts + trained >= _FEWEST_TEXTS) / (pooled + 2 / size)
+    by_chance = now * (1 - now) / max(size - 1, 1) + before * (1 - before) / max(n_texts - 1, 1)
+    scale = weights @ pooled**2 + 1e-12
+    distance = weights @ ((now - before) ** 2 - by_chance) / scale
+
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (size, _DRAWS))
+    errors = presence.transposed_times((signs - signs.mean(axis=0)) / np.float32(size))
+    spread = (weights[: presence.width] @ errors**2).std() * (1 + size / n_texts) / scale
+    has_drifted = size >= FEWEST_ROWS and distance > _TOLERANCE + _Z * spread
+    return Check("change in the vocabulary", 0.0, float(max(distance, 0) ** 0.5), bool(has_drifted))
 
 
 def _new_terms(
-    profile: WordProfile, texts: Strings
-) -> tuple[list[tuple[str, float, float]], float]:
-    """The words that are far more common than in training, and the share of texts that have one.
-
-    A text and its copies count once, as in the profile.
-    """
-    counter = TermCounter(texts)
-    tokens = counter.words()
-    _, rows = np.unique(find_copies(tokens, find_repeats(counter), 0).families(), return_index=True)
-    words = tokens.lexicon.strings
-    counts = text_frequencies(tokens.ids, tokens.offsets, rows, len(words))
-    trained = np.append(profile.frequencies, 0)[Lexicon.frozen(profile.words).ids_of(words)]
-    before, now = trained / profile.n_texts, counts / len(rows)
-    surprise = _log_likelihood_ratio(counts, trained, len(rows) / (len(rows) + profile.n_texts))
+    words: Strings, presence: Sparse, trained: Array, n_texts: int
+) -> list[tuple[str, float, float]]:
+    """The words that are far more common than in training, the most surely so first."""
+    counts, size = presence.column_sums(), len(presence)
+    before, now = trained / n_texts, counts / size
+    surprise = _log_likelihood_ratio(counts, trained, size / (size + n_texts))
     surprise[now <= _LEAST_RISE * before] = 0
-    best = np.argsort(-surprise, kind="stable")[: np.count_nonzero(surprise > _LISTED)]
-    terms = list(zip(words.tolist(best), before[best].tolist(), now[best].tolist(), strict=True))
-    is_new = np.append(surprise > _CERTAIN, False)
-    has_new = np.logical_or.reduceat(is_new[tokens.ids], tokens.offsets[:-1])
-    return terms, float(has_new[rows].mean())
+    best = np.argsort(-surprise, kind="stable")[: np.count_nonzero(surprise > _LEAST_SURPRISE)]
+    return list(zip(words.tolist(best), before[best].tolist(), now[best].tolist(), strict=True))
 
 
 def _log_likelihood_ratio(counts: Array, others: Array, share: float) -> Array:

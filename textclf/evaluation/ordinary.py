@@ -14,6 +14,7 @@ from textclf.kernels.words import text_frequencies
 
 _MOST_WORDS = 200_000  # past this, the rarest count as unknown
 _BEYOND = 0.001  # the share of held-out texts under each floor
+_ROUNDING = 1e-4  # so that a text at a floor is not under it in another precision
 _MOST_FLAGGED, _Z = 0.05, 1.645
 _RATE = 0.045
 _QUANTILES = 1_000
@@ -44,7 +45,7 @@ class OrdinaryWords:
             self._words.take(known),
             self._frequencies[known],
             len(self._counted),
-            np.array(floors, np.float64),
+            np.array(floors, np.float64) - _ROUNDING,
             corpus.fitted_counts[: corpus.n_classes] / corpus.n_fitted,
         )
 

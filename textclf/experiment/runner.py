@@ -170,7 +170,9 @@ class TrialRunner:
             split = self.corpora.folds(trial).split(fold, trial.dataset.train_fraction)
             learner, seed = trial.learner, trial.evaluation.seed
             prepared = prepare_split(learner, encoding.local, split, seed)
-            return fit_split(learner, prepared, seed, False, fold < 0, self.pool, deadline)
+            return fit_split(
+                learner, prepared, seed, fold == trial.traced_fold, fold < 0, self.pool, deadline
+            )
 
         # The refit comes last, since it keeps its model.
         jobs: dict[int, Pending] = {

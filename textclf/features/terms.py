@@ -81,12 +81,12 @@ class Vocabulary:
             flags[local] = True
         needed[0] |= _stop_flags(self.analyzer, self.tables[0])[:-1]
         for order in reversed(range(1, len(self.tables) - 1)):
-            heads, tails = self._pairs(order)[needed[order]].T
+            heads, tails = self.pairs(order)[needed[order]].T
             needed[order - 1][heads] = needed[0][tails] = True
         renumbered = [np.cumsum(flags, dtype=np.int32) - 1 for flags in needed]
         tables = [self.tables[0].take(np.flatnonzero(needed[0]))]
         for order in range(1, len(self.tables) - 1):
-            heads, tails = self._pairs(order)[needed[order]].T
+            heads, tails = self.pairs(order)[needed[order]].T
             tables.append(pair_table(np.c_[renumbered[order - 1][heads], renumbered[0][tails]]))
         tables.append(self.tables[-1].take(np.flatnonzero(needed[-1])))
         smaller = Vocabulary(self.analyzer, tuple(tables))
@@ -116,7 +116,8 @@ class Vocabulary:
     def _stop_flags(self) -> Array:
         return _stop_flags(self.analyzer, self.tables[0])
 
-    def _pairs(self, order: int) -> Array:
+    def pairs(self, order: int) -> Array:
+        """The entries of a table of n-grams, as rows of two ids."""
         return self.tables[order].data.view(np.int32).reshape(-1, 2)
 
     def _by_table(self, terms: Array) -> list[tuple[Array, Array]]:
@@ -128,7 +129,7 @@ class Vocabulary:
     def _spell(self, order: int, local: Array) -> list[str]:
         if order == 0:
             return self.tables[0].tolist(local)
-        heads, tails = self._pairs(order)[local].T
+        heads, tails = self.pairs(order)[local].T
         parts = zip(self._spell(order - 1, heads), self._spell(0, tails), strict=True)
         return [f"{head} {tail}" for head, tail in parts]
 

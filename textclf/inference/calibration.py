@@ -17,7 +17,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.inference.decisions import Decisions
 
-_ODDS_LIMIT = 30.0
+ODDS_LIMIT, RUNNER_UP_POWER = 30.0, -0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class Calibration:
 
 def winner_log_odds(others: Array) -> Array:
     """The winning class's log odds, from the other classes' summed odds against it."""
-    return -np.log(np.maximum(others, np.exp(-_ODDS_LIMIT)))
+    return -np.log(np.maximum(others, np.exp(-ODDS_LIMIT)))
 
 
 def softmax(scores: Array) -> Array:
@@ -105,7 +105,9 @@ def _correct_winners(probabilities: Array, winners: tuple[Array, Array], curve: 
     wanted = np.exp(-(curve[0] * winner_log_odds(others) + curve[1]))
     # The runner-up may come close to the winner, and never past it. The power keeps the
     # rows in order where this bound holds.
-    scales = np.minimum(wanted / (others + 1e-300), np.maximum(runner_up, 1e-300) ** -0.98)
+    scales = np.minimum(
+        wanted / (others + 1e-300), np.maximum(runner_up, 1e-300) ** RUNNER_UP_POWER
+    )
     after = 1 / (1 + scales * others)
     probabilities *= (scales * after / before)[:, None]
     probabilities[winners] = after

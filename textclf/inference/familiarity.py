@@ -26,6 +26,7 @@ from textclf.inference.decisions import Decisions
 from textclf.kernels.words import sum_by_text
 from textclf.optim.losses import row_max
 
+SUREST = 1 - 1e-6
 _MARKS = b"!", b"?", "؟".encode()  # tokens that are no words
 
 
@@ -93,7 +94,7 @@ def signal_matrix(
 ) -> Array:
     """Signals by texts, in the order of this module's list."""
     surest = np.clip(
-        row_max(decided.probabilities) if multilabel else decided.confidence, 1e-6, 1 - 1e-6
+        row_max(decided.probabilities) if multilabel else decided.confidence, 1 - SUREST, SUREST
     )
     likeness = np.zeros(len(decided)) if likeness is None else likeness
     return np.array([words.commonness, words.information, np.log(surest / (1 - surest)), likeness])
@@ -115,6 +116,12 @@ class Familiarity:
         """Under the least held-out score it falls towards 0, so that far texts keep their order."""
         scores, (levels, shares) = self.scores(signals), self._curve
         return np.interp(scores, levels, shares) / (1 + np.maximum(levels[0] - scores, 0))
+
+    @property
+    def least_familiar_score(self) -> float:
+        """A text that scores lower is unfamiliar."""
+        levels, shares = self._curve
+        return float(np.interp(self.rate, shares, levels) - max(shares[0] / self.rate - 1, 0))
 
     @cached_property
     def _curve(self) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
 from textclf.data.corpus import Corpus
-from textclf.features.encoders.encoder import PACKAGES, Encoder
+from textclf.features.encoders.encoder import PACKAGES, RUNNING_PACKAGES, Encoder
 from textclf.features.feature_map import FeatureMap, Projection, compact
 from textclf.features.selectors.base import largest
 from textclf.features.terms import Vocabulary
@@ -113,6 +113,11 @@ class FeatureMember(Member):
         named = replace(scorer, row_names=corpus.row_names(scorer.sources), sources=None)
         return replace(self, classifier=replace(self.classifier, scorer=named))
 
+    def self_contained(self) -> FeatureMember:
+        if not isinstance(self.reader, Encoder):
+            return self
+        return replace(self, reader=self.reader.bundled())
+
     def _without_projection(self) -> FeatureMember:
         """With a projection multiplied into linear weights: smaller, and explained by terms."""
         scorer, steps = self.classifier.scorer, self.feature_map.steps
@@ -130,7 +135,7 @@ class FeatureMember(Member):
     def packages(self) -> tuple[str, ...]:
         names: tuple[str, ...] = ()
         if isinstance(self.reader, Encoder):
-            names += (*PACKAGES, "platformdirs")
+            names += RUNNING_PACKAGES if self.reader.bundle else PACKAGES
         if isinstance(self.classifier.scorer, Foreign):
             names += "scikit-learn", "skops"
         return names

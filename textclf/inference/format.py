@@ -13,6 +13,7 @@ from textclf.base.arrays import Array
 from textclf.base.errors import ModelError
 from textclf.base.strings import Strings
 from textclf.data.corpus import Layout
+from textclf.features.encoders.bundle import Bundle
 from textclf.features.encoders.encoder import Encoder
 from textclf.features.feature_map import FeatureMap, Projection
 from textclf.features.terms import Analyzer, Vocabulary
@@ -176,8 +177,13 @@ _KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "pooling": "pooling",
             "layers": "layers",
             "quantized": "quantized",
+            "bundle": "bundle",
             "width": "width",
         },
+    ),
+    "bundle": (
+        Bundle,
+        {"tokenizer": "tokenizer", "graph": "graph", "first_position": "first_position"},
     ),
     "feature_map": (FeatureMap, {"weighting": "weighting", "steps": "steps"}),
     "cut": (

@@ -88,6 +88,10 @@ class Member(ABC):
         """One that scores the same, in the form that is best to keep. It was fitted on `corpus`."""
         return self
 
+    def self_contained(self) -> Member:
+        """One that needs no download, and no file but the saved model."""
+        return self
+
     @property
     def packages(self) -> tuple[str, ...]:
         """What must be installed to use it, beyond what every model needs."""
@@ -157,6 +161,9 @@ class Standardized(Member):
 
     def finished(self, corpus: Corpus) -> Member:
         return Standardized(self.member.finished(corpus))
+
+    def self_contained(self) -> Member:
+        return Standardized(self.member.self_contained())
 
     @property
     def packages(self) -> tuple[str, ...]:

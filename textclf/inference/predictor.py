@@ -140,6 +140,10 @@ class Predictor(TrainedModel):
     def save(self, folder: str | Path) -> None:
         saved.save(self, Path(folder))
 
+    def self_contained(self) -> Predictor:
+        """With its encoders inside it, so that once saved it predicts with no network."""
+        return replace(self, members=tuple(member.self_contained() for member in self.members))
+
     def read(self, texts: Any) -> Strings:
         """From strings, or from a table that has the columns which the model was trained on."""
         return read_texts(

@@ -142,7 +142,7 @@ class Policy:
     def _set_thresholds(self, curves: ClassCurves) -> None:
         precision, recall = self.rule.precision, self.rule.recall
         self.thresholds = np.full(len(self.classes), np.nan)
-        for k in range(len(curves)) if self.positive is None else [self.positive]:
+        for k in range(len(self.classes)) if self.positive is None else [self.positive]:
             curve = curves[k]
             if precision:
                 self.thresholds[k] = curve.threshold_for(precision)

@@ -11,6 +11,7 @@ from textclf.features.tokens import tokenize
 from textclf.inference.familiarity import WordProfile, WordSignals, word_table
 from textclf.inference.member import Batch, Member
 from textclf.kernels.lexicon import MISSING, Lexicon
+from textclf.kernels.words import renumbered
 
 
 class SharedWords:
@@ -39,6 +40,6 @@ class SharedWords:
         """The texts' signals. The members' counts are left in the batch."""
         tokens = tokenize(batch.texts, WORDS["unicode"], self._lexicon)
         for vocabulary, theirs in self._maps.items():
-            words = replace(tokens, ids=theirs.take(tokens.ids))
+            words = replace(tokens, ids=renumbered(tokens.ids, theirs))
             batch.keep(vocabulary, vocabulary.count_words(batch.texts, words))
         return WordSignals.of(tokens, np.arange(len(batch.texts)), self._table)

@@ -49,4 +49,5 @@ def _member_of_2(member: Description) -> Description:
     if member["kind"] != "member" or member["reader"]["kind"] != "encoder":
         return member
     added = {"tail_tokens": 1, "prefix": "", "lower_case": False, "pooling": "mean"}
-    return member | {"reader": member["reader"] | added | {"layers": [], "quantized": False}}
+    added |= {"layers": [], "quantized": False, "bundle": None}
+    return member | {"reader": member["reader"] | added}

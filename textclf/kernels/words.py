@@ -31,3 +31,12 @@ def sum_by_text(ids: Array, offsets: Array, rows: Array, by_word: Array) -> Arra
             third += by_word[word, 2]
         sums[place, 0], sums[place, 1], sums[place, 2] = first, second, third
     return sums
+
+
+@kernel
+def renumbered(ids: Array, numbers: Array) -> Array:
+    """numbers[ids], without NumPy's copy of the ids in 64 bits."""
+    result = np.empty_like(ids)
+    for position in range(len(ids)):
+        result[position] = numbers[ids[position]]
+    return result

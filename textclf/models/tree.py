@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Annotated, Any
 
 import numpy as np
@@ -23,11 +23,12 @@ from textclf.inference.tree_scorer import LabelTrees, unit_length
 from textclf.kernels import dual, label_tree
 from textclf.kernels.sparse import Sparse
 from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.optim.loop import CONVERGED, MAX_ITER, Report
 
 _PROFILE_LENGTH = 200  # features that stand for a label in clustering
 _LANES = 8  # a node's children are padded to a multiple of this, for the vector registers
 _JOBS_A_LEVEL, _LEAST_ENTRIES_A_JOB = 32, 300_000
-_MOST_PASSES = 30
+_MOST_PASSES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,7 @@ class _Weights:
     features: Array
     entries: Array
     intercepts: Array
+    curves: dict[str, list[float]]  # of the first of them
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ class Tree(Model):
         jobs = [_jobs(levels, order, rows, (context.seed, t)) for t, order in enumerate(orders)]
         calls_of_nodes = [(shared, nodes) for of_tree in jobs for nodes in of_tree]
         results = in_order(pool, self.fit_nodes, calls_of_nodes, context.deadline)
+        of_root = next(results)
+        results = chain([of_root], results)
         trees = [_by_feature(list(islice(results, len(each))), features.width) for each in jobs]
         starts, entries, intercepts = zip(*trees, strict=True)
         bases = offsets_of(np.array([len(of_tree) for of_tree in entries]))
@@ -103,13 +107,28 @@ class Tree(Model):
             np.concatenate(entries),
             self.beam,
         )
-        return Fitted(scorer)
+        passes, is_done = (
+            len(of_root.curves["train/gap"]),
+            of_root.curves["train/gap"][-1] <= self.tol,
+        )
+        reason, curves = CONVERGED if is_done else MAX_ITER, of_root.curves if context.trace else {}
+        return Fitted(
+            scorer,
+            Report(
+                "dual_cd",
+                reason,
+                passes,
+                curves,
+                passes,
+                advice="Raise model.tol, or lower model.C",
+            ),
+        )
 
     def fit_nodes(self, data: _Rows, nodes: list[_Node]) -> _Weights:
         """One job: the SVMs of some neighbouring nodes."""
         places = np.full(len(data.features), -1, np.int32)
         numbers = np.full(data.features.width, -1, np.int32)
-        results = []
+        results, all_curves = [], []
         for node in nodes:
             check_cancelled()
             children = int(node.children[-1]) + 1
@@ -124,23 +143,30 @@ class Tree(Model):
                 *data.features.arrays, rows, numbers
             )
             features = Sparse(indptr, indices, values, len(columns))
-            weights = self._solve(features, targets, data.costs[rows], node.seed)
+            weights, curves = self._solve(features, targets, data.costs[rows], node.seed)
             kept = label_tree.pruned(weights, columns, children, node.first_child, self.prune)
             results.append((*kept, weights[-1, :children].copy()))
-        return _Weights(*map(np.concatenate, zip(*results, strict=True)))
+            all_curves.append(curves)
+        of_features, entries, intercepts = map(np.concatenate, zip(*results, strict=True))
+        return _Weights(of_features, entries, intercepts, all_curves[0])
 
-    def _solve(self, features: Sparse, targets: Array, costs: Array, seed: Any) -> Array:
+    def _solve(
+        self, features: Sparse, targets: Array, costs: Array, seed: Any
+    ) -> tuple[Array, dict[str, list[float]]]:
         """Squared-hinge SVMs by the dual, until a pass ends with a gap of `tol` of its loss."""
         weights = np.zeros((features.width + 1, targets.shape[1]), np.float32)
         duals, no_logs = np.zeros(targets.shape, np.float32), np.zeros((1, 1), np.float32)
         gaps, random = np.zeros(len(targets)), np.random.default_rng(seed)
         problem = *features.arrays, targets, costs, np.ones(len(targets)), 1.0, dual.SQUARED_HINGE
+        curves: dict[str, list[float]] = {"train/loss": [], "train/gap": []}
         for _ in range(_MOST_PASSES):
             order = random.permutation(len(targets))
             loss = dual.dual_pass(*problem, order, dual.LATER, weights, duals, no_logs, gaps)
-            if gaps.sum() <= self.tol * loss:
+            curves["train/loss"].append(loss / costs.sum())
+            curves["train/gap"].append(gaps.sum() / (loss + 1e-30))
+            if curves["train/gap"][-1] <= self.tol:
                 break
-        return weights
+        return weights, curves
 
 
 def _levels(n_labels: int, branching: int, leaf_size: int) -> list[Array]:

@@ -44,6 +44,7 @@ class Report:
     rate: float | None = None
     barely_moved: bool = False  # a rule on change stopped it, with most of the gradient left
     foreign: bool = False  # of a scikit-learn model, which gives no curves
+    advice: str = ""  # if it is unfinished, where the usual settings would not help
 
     @property
     def unfinished(self) -> bool:

@@ -98,7 +98,9 @@ def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:
 
     return [
         Panel("Loss", "iteration", "mean loss", series("train/loss", "val/loss")),
-        Panel("Gradient", "iteration", "norm", series("train/grad_norm"), y_log=True),
+        Panel("Duality gap", "iteration", "share of the loss", series("train/gap"), y_log=True)
+        if "train/gap" in curves
+        else Panel("Gradient", "iteration", "norm", series("train/grad_norm"), y_log=True),
     ]
 
 
@@ -108,6 +110,8 @@ def _convergence(result: TrialResult) -> list[Block]:
         return []
     fit = "the refit" if result.members[0].trial.traced_fold == REFIT else "the first fold"
     note = f"From {fit}, by {report.solver}. The training loss includes the penalty."
+    if "train/gap" in report.curves:
+        note = f"From {fit}: the root of the first tree."
     return [note, Figure("convergence", curve_panels(report.curves))]
 
 

@@ -68,6 +68,8 @@ def convergence_warning(report: loop.Report) -> str:
     remedy = (
         "Raise model.max_iter" if report.foreign else "Raise optimizer.max_iter, or lower model.C"
     )
+    if report.advice:
+        remedy = report.advice
     if report.barely_moved:
         remedy = f"It had barely moved; raise optimizer.lr, or lower optimizer.{report.stop_reason}"
     if report.stop_reason == loop.STALLED:

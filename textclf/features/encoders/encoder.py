@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -18,13 +18,15 @@ from textclf.base.errors import missing_extra
 from textclf.base.machine import core_count
 from textclf.base.progress import progress
 from textclf.base.strings import Strings
-from textclf.features.encoders.files import EncoderFiles, find_files
+from textclf.features.encoders.bundle import Bundle, bundle_of
+from textclf.features.encoders.files import find_files
 from textclf.kernels.dense import Dense
 
 if TYPE_CHECKING:
     from textclf.features.encoders.runtime import Runtime
 
-PACKAGES = "onnxruntime", "onnx", "safetensors", "tokenizers", "huggingface_hub"
+RUNNING_PACKAGES = "onnxruntime", "tokenizers"
+PACKAGES = *RUNNING_PACKAGES, "onnx", "safetensors", "huggingface_hub", "platformdirs"
 POOLINGS = {
     "mean": lambda states: states.mean(axis=1),
     "max": lambda states: states.max(axis=1),
@@ -56,6 +58,7 @@ class Encoder:
     layers: tuple[int, ...]  # counted from 1
     quantized: bool
     width: int = 0
+    bundle: Bundle | None = field(default=None, compare=False)  # with it, no file is needed
 
     @property
     def second_half(self) -> int:
@@ -68,7 +71,7 @@ class Encoder:
     @property
     def cache_name(self) -> str:
         """The same for the same encoder in another folder."""
-        return f"vectors-{digest_of(astuple(replace(self, model='', width=0)))}"
+        return f"vectors-{digest_of(astuple(replace(self, model='', width=0, bundle=None)))}"
 
     def __len__(self) -> int:
         return self.width
@@ -122,10 +125,13 @@ class Encoder:
             texts = [text.lower() for text in texts]
         return [runtime.token_ids(text, self.prefix, head, self.tail_tokens) for text in texts]
 
-    @property
-    def files(self) -> EncoderFiles:
+    def bundled(self) -> Encoder:
+        """The same encoder, with all that running it takes."""
+        if self.bundle is not None:
+            return self
         check_installed()
-        return find_files(self.model, self.revision, self.file)
+        files = find_files(self.model, self.revision, self.file)
+        return replace(self, bundle=bundle_of(files, max(self.layers, default=0), self.quantized))
 
     @property
     def _runtime(self) -> Runtime:
@@ -133,15 +139,17 @@ class Encoder:
             return _load(replace(self, max_tokens=0, tail_tokens=0, prefix="", width=0))
 
 
-def check_installed() -> None:
+def check_installed(packages: tuple[str, ...] = PACKAGES) -> None:
     """Raise if the embed extra is missing."""
-    if not all(map(find_spec, PACKAGES)):
+    if not all(map(find_spec, packages)):
         raise missing_extra("vectorizer=embedding", "embed")
 
 
 @lru_cache(maxsize=4)
 def _load(encoder: Encoder) -> Runtime:
-    files = encoder.files
+    check_installed(RUNNING_PACKAGES)
     from textclf.features.encoders.runtime import Runtime  # imports the embed extra
 
-    return Runtime(files, max(encoder.layers, default=0), encoder.quantized)
+    bundle = encoder.bundled().bundle
+    assert bundle is not None
+    return Runtime(encoder.model, bundle, is_ours=bool(encoder.layers))

@@ -57,11 +57,22 @@ class EncoderFiles:
     def is_onnx(self) -> bool:
         return self.file.endswith(".onnx")
 
-    @property
-    def names(self) -> list[str]:
-        """Of every file that running it reads."""
-        settings = [name for name in _SETTINGS if (self.folder / name).is_file()]
-        return sorted({self.file, TOKENIZER, *_companions(self.folder, self.file), *settings})
+    def onnx_with_weights(self) -> bytes:
+        """Its ONNX graph, with any external weights taken in."""
+        import onnx
+
+        graph = onnx.load(self.folder / self.file, load_external_data=False)
+        for tensor in graph.graph.initializer:
+            # The hub's cache is made of links, which onnx itself would not follow.
+            if where := {entry.key: entry.value for entry in tensor.external_data}:
+                with ((self.folder / self.file).parent / where["location"]).open("rb") as file:
+                    file.seek(int(where.get("offset", 0)))
+                    tensor.raw_data = file.read(int(where.get("length", -1)))
+                tensor.ClearField("external_data")
+                tensor.ClearField("data_location")
+        if graph.ByteSize() >= 2**31:
+            raise EncoderError(f"The encoder {self.model} is past the limit of 2 GB.")
+        return graph.SerializeToString()
 
     @cached_property
     def architecture(self) -> Architecture:

@@ -3,25 +3,17 @@
 from __future__ import annotations
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
-
-from textclf.base.arrays import Array
-from textclf.base.cache import cached
-from textclf.base.digests import digest_of
-from textclf.base.errors import EncoderError
-from textclf.features.encoders.files import TOKENIZER, EncoderFiles
-
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
 import onnxruntime
 from tokenizers import Tokenizer
 
-_GRAPH_VERSION = 1  # of what bert.py builds
+from textclf.base.arrays import Array
+from textclf.base.errors import EncoderError
+from textclf.features.encoders.bundle import Bundle
+
 _CHARACTERS_A_TOKEN = 12  # more than any tokenizer needs, so the rest of a long text is not read
 _TOKENS_A_BATCH = 384  # a batch's states then stay in the processor's cache
 
@@ -29,22 +21,23 @@ _TOKENS_A_BATCH = 384  # a batch's states then stay in the processor's cache
 class Runtime:
     """An encoder's tokenizer and graph. It runs on the calling thread; threads can share it."""
 
-    def __init__(self, files: EncoderFiles, depth: int, quantized: bool) -> None:
-        self._files = files
-        settings = json.loads((files.folder / TOKENIZER).read_bytes())
-        settings |= {"padding": None, "truncation": None}
-        self._tokenizer = Tokenizer.from_str(json.dumps(settings)).compile()
+    def __init__(self, name: str, bundle: Bundle, is_ours: bool) -> None:
+        """A graph `is_ours` if bert.py built it."""
+        self._name, self._first_position, self._is_ours = name, bundle.first_position, is_ours
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        graph: Any = files.folder / files.file
-        if not files.is_onnx:
-            graph = _converted(files, depth, quantized)
-            # It is fused already, and the optimiser's own choices are slower.
+        if is_ours:  # it is fused already, and the optimiser's own choices are slower
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors have no common base
-            raise EncoderError(f"The encoder {files.model} cannot be loaded: {error}") from error
+            settings = json.loads(bundle.tokenizer.tobytes()) | {
+                "padding": None,
+                "truncation": None,
+            }
+            self._tokenizer = Tokenizer.from_str(json.dumps(settings)).compile()
+            graph, providers = bundle.graph.tobytes(), ["CPUExecutionProvider"]
+            self._session = onnxruntime.InferenceSession(graph, options, providers)
+        except Exception as error:  # the two libraries' errors have no common base
+            raise EncoderError(f"The encoder {name} cannot be loaded: {error}") from error
 
     def token_ids(self, text: str, prefix: str, head: int, tail: int) -> list[int]:
         """A text that is too long gives its first `head` and its last `tail` tokens."""
@@ -64,7 +57,7 @@ class Runtime:
             by_length[len(ids)].append(place)
         for length, places in by_length.items():
             # Another tool's quantised graph scales a batch by all of its texts.
-            size = 1 if self._files.is_onnx else max(_TOKENS_A_BATCH // length, 1)
+            size = max(_TOKENS_A_BATCH // length, 1) if self._is_ours else 1
             for first in range(0, len(places), size):
                 batch = places[first : first + size]
                 yield batch, self._run(np.array([texts[place] for place in batch]), layers)
@@ -74,27 +67,16 @@ class Runtime:
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
-            "position_ids": np.indices(ids.shape)[1] + self._files.first_position,
+            "position_ids": np.indices(ids.shape)[1] + self._first_position,
         }
         wanted = [value.name for value in self._session.get_inputs()]
         if unknown := set(wanted) - set(known):
             raise EncoderError(
-                f"The encoder {self._files.model} wants the input {min(unknown)}. Only "
+                f"The encoder {self._name} wants the input {min(unknown)}. Only "
                 f"{', '.join(known)} can be given."
             )
         inputs = {name: known[name] for name in wanted}
-        if not self._files.is_onnx:
+        if self._is_ours:
             return self._session.run([f"layer_{layer}" for layer in layers], inputs)
         states = self._session.run(None, inputs)[0]
         return [states.reshape(len(ids), -1, states.shape[-1])]  # it may be pooled already
-
-
-def _converted(files: EncoderFiles, depth: int, quantized: bool) -> bytes:
-    def convert() -> dict[str, Array]:
-        from textclf.features.encoders.bert import build_graph  # imports onnx
-
-        graph = build_graph(files.folder / files.file, files.architecture, depth, quantized)
-        return {"graph": np.frombuffer(graph, np.uint8)}
-
-    name = digest_of([_GRAPH_VERSION, files.revision, files.file, depth, quantized])
-    return cached(f"encoder-{name}", convert)["graph"].tobytes()

@@ -1,0 +1,187 @@
+"""Decision rules: their promises, and that every interface applies the same one."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score
+
+import textclf
+from tests.helpers import ROOT, artifacts, outcome, read_csv, runs, tagged_tickets, write_csv
+from textclf.base.errors import SettingError
+from textclf.evaluation.curves import areas_under_curves
+from textclf.reporting.decisions import decision_blocks
+from textclf.reporting.tables import blocks_to_text
+
+
+@cache
+def messages(seed, rows=3000, share=0.15, edge=0.45):
+    """Spam draws more of its words from a list of its own."""
+    random = np.random.default_rng(seed)
+    is_spam = random.random(rows) < share
+    from_list = random.random((rows, 10)) < np.where(is_spam, edge, 0.05)[:, None]
+    words = np.where(
+        from_list, random.integers(30, size=(rows, 10)), random.integers(30, 400, (rows, 10))
+    )
+    return [" ".join(f"w{n}" for n in row) for row in words], list(np.where(is_spam, "spam", "ham"))
+
+
+@cache
+def filter_for(**rule):
+    settings = {f"decision.{name}": value for name, value in rule.items()}
+    return outcome(dataset=messages(0), test=messages(1, 8000), **settings)
+
+
+def precision_and_recall(given, truth):
+    given, truth = np.array(given) == "spam", np.array(truth) == "spam"
+    return (given & truth).sum() / given.sum(), (given & truth).sum() / truth.sum()
+
+
+@pytest.mark.parametrize("quantity", ["precision", "recall"])
+def test_a_goal_for_one_class_holds_on_new_rows_and_labels_them_all(quantity):
+    result, (texts, labels) = filter_for(positive="spam", **{quantity: 0.93}), messages(1, 8000)
+    result.predictor.save("model")
+    given = textclf.load("model").predict(texts)
+    reached = dict(zip(("precision", "recall"), precision_and_recall(given, labels), strict=True))
+    assert None not in given and 0.93 <= reached[quantity] < 0.985 and min(reached.values()) > 0.6
+    for name, value in reached.items():
+        assert result.metrics[f"test/rule_{name}"] == pytest.approx(value, abs=0.002)
+        assert result.metrics[f"cv/rule_{name}"] == pytest.approx(value, abs=0.06)
+    assert filter_for().predictor.predict(texts, positive="SPAM", **{quantity: 0.93}) == given
+    assert result.predictor.predict(texts, positive="none") == filter_for().predictor.predict(texts)
+
+
+def test_a_rule_is_not_scored_on_the_rows_that_set_it():
+    """On noise, a threshold for recall that is set in sample would never miss."""
+    rule = {"decision.positive": "spam", "decision.recall": 0.99}
+    result = outcome(dataset=messages(2, 200, edge=0.05), **rule)
+    assert result.metrics["cv/rule_recall"] < 1
+    assert "do not support a recall of 0.99" in blocks_to_text(decision_blocks(result))
+
+
+def test_a_model_that_catches_no_spam_does_not_read_as_a_success():
+    result = outcome(dataset=messages(3, share=0.01, edge=0.05))
+    (table,) = decision_blocks(result)
+    row = dict(zip(table.header, table.rows[1], strict=True))
+    assert row["rows labelled automatically"] > 0.9 and row["spam found"] == 0
+    assert "never predicted" in result.predictor.policy("spam", 0.9).warning
+
+
+def test_costs_pick_the_cheapest_action():
+    texts, labels = messages(1, 8000)
+    costs = {"false_positive": 10, "false_negative": 2, "abstain": 0.5}
+    result = outcome(
+        dataset=messages(0), test=(texts, labels), decision__positive="spam", decision__costs=costs
+    )
+    table, spam = result.predictor.predict_table(texts), result.predictor.predict_proba(texts)[:, 1]
+    expected = np.array(["ham", "spam", None])[
+        np.c_[2 * spam, 10 * (1 - spam), 0 * spam + 0.5].argmin(1)
+    ]
+    expected[table.flag == "unfamiliar"] = None
+    assert table.prediction.tolist() == expected.tolist() and len(set(expected)) == 3
+    paid = [
+        {None: 0.5, true: 0}.get(given, 10 if true == "ham" else 2)
+        for given, true in zip(expected, labels, strict=True)
+    ]
+    assert result.metrics["test/rule_cost"] == pytest.approx(np.mean(paid), abs=1e-3)
+    by_class = outcome(
+        dataset=messages(0), decision__costs={"ham": {"spam": 10}, "spam": 2, "abstain": 0.5}
+    )
+    assert by_class.predictor.predict(texts) == expected.tolist()
+
+
+def test_for_multilabel_each_label_has_its_own_promise():
+    texts, labels = tagged_tickets()
+    model = outcome(dataset=(texts[:400], labels[:400]), model="svm").predictor
+    pairs = list(zip(model.predict(texts[400:], precision=0.7), labels[400:], strict=True))
+    for label in model.classes:
+        right = [label in true for given, true in pairs if label in (given or [])]
+        assert len(right) > 5 and np.mean(right) >= 0.7
+    assert len(set(model.policy(precision=0.7).thresholds)) == len(model.classes)
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ({"positive": "spma", "precision": 0.9}, "Did you mean spam"),
+        ({"recall": 0.9}, "positive class"),
+        ({"precision": 95}, "between 0 and 1"),
+        ({"positive": "spam", "precision": 0.9, "recall": 0.9}, "one goal"),
+        ({"costs": {"false_positive": 3}}, "decision.positive"),
+        ({"costs": {"abstian": 3}}, "Did you mean abstain"),
+        ({"costs": {"spam": -1}}, "at least 0"),
+    ],
+    ids=str,
+)
+def test_a_rule_that_cannot_apply_is_refused(rule, message):
+    with pytest.raises(SettingError, match=message):
+        outcome(
+            dataset=messages(0, 100), **{f"decision.{key}": value for key, value in rule.items()}
+        )
+
+
+def test_average_precision_is_scikit_learns_and_its_influences_are_the_jackknifes():
+    result = filter_for()
+    truth, chances = result.test.truth, result.test.decisions.probabilities
+    assert result.test.values["average_precision"] == pytest.approx(
+        average_precision_score(truth[:, 1], chances[:, 1])
+    )
+    random = np.random.default_rng(0)
+    truth = random.random((1000, 3)) < 0.3
+    chances = (truth + random.normal(size=truth.shape)).round(1)
+    areas, whole = (
+        areas_under_curves(truth, chances, True, None),
+        average_precision_score(truth, chances),
+    )
+    assert areas.values["average_precision"] == pytest.approx(whole)
+    left_out = [
+        999 * (whole - average_precision_score(*np.delete([truth, chances], n, 1)))
+        for n in range(15)
+    ]
+    np.testing.assert_allclose(areas.influences["average_precision"][:15], left_out, atol=0.05)
+
+
+def test_a_model_of_format_1_says_what_a_retrain_would_add(command):
+    folder = ROOT / "tests" / "fixtures" / "format-1" / "linear"
+    write_csv("new.csv", [("text",), *[(f"my order {n}",) for n in range(40)]])
+    assert "Retraining" in command("predict", folder, "new.csv", "-o", "out.csv")[2]
+    assert list(read_csv("out.csv")[0]) == ["text", "prediction", "confidence", "flag"]
+    assert "Retraining" in command("drift", folder, "new.csv")[2]
+    assert (
+        "Retrain" in command("predict", folder, "new.csv", "--positive=billing", "--recall=.9")[2]
+    )
+
+
+@pytest.mark.slow
+def test_every_interface_applies_the_same_rule_and_overrides(command):
+    import mlflow
+
+    texts, labels = messages(1, 400)
+    write_csv("old.csv", [("text", "label"), *zip(*messages(0), strict=True)])
+    write_csv("new.csv", [("text", "label"), *zip(texts, labels, strict=True)])
+    rule = "decision.positive=spam", "decision.recall=0.97", "metric=average_precision"
+    output = command("train", "dataset=file", "dataset.path=old.csv", *rule, "output=model")[1]
+    assert "precision of spam" in output
+    folder = artifacts(runs()[0])
+    assert "the decision rule" in (folder / "figures" / "roc-2.svg").read_text()
+    served, model, seen = (
+        mlflow.pyfunc.load_model(str(folder / "model")),
+        textclf.load("model"),
+        set(),
+    )
+    for given in {}, {"precision": 0.97, "top_k": 2}, {"positive": "none", "precision": 0.99}:
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
+        command("predict", "model", "new.csv", "-o", "out.csv", *flags)
+        table = model.predict_table(texts, **given)
+        assert served.predict(texts, given).equals(table)
+        assert [
+            row["prediction"] or None for row in read_csv("out.csv")
+        ] == table.prediction.tolist()
+        seen.add(tuple(table.prediction))
+        if "positive" not in given:
+            recall = precision_and_recall(table.prediction, labels)[1]
+            assert f"{recall:.4f}" in command("evaluate", "model", "new.csv", *flags)[1]
+            assert textclf.evaluate(model, "new.csv", **given).scores.model["rule_recall"] == recall
+    assert len(seen) == 3
+    with pytest.raises(mlflow.MlflowException, match="Did you mean precision"):
+        served.predict(texts, {"precison": 0.9})

@@ -1,0 +1,120 @@
+"""Unfamiliar texts, and drift."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import textclf
+from tests.helpers import outcome, runs, tickets, write_csv
+from textclf.inference.drift import Tally, drift_checks
+
+OFF_TOPIC = [
+    "Wo ist der Bahnhof, und wann geht der letzte Zug?",
+    "sautéed mushrooms, garlic, thyme, risotto",
+    "qwrtp zxcvb mnbvc",
+    "?",
+    "a",
+]
+
+
+def generated(seed, rows, vocabulary="w"):
+    """Three classes. Words follow Zipf's law, so new texts have some new words."""
+    random = np.random.default_rng(seed)
+    codes = random.integers(3, size=rows)
+    texts = [
+        " ".join(
+            [
+                f"c{k}x{random.integers(20)}",
+                *(f"{vocabulary}{n}" for n in random.zipf(1.3, random.integers(5, 15))),
+            ]
+        )
+        for k in codes
+    ]
+    return texts, list(codes)
+
+
+@cache
+def model():
+    return outcome(dataset=generated(0, 2000)).predictor
+
+
+def test_off_topic_texts_are_flagged_and_abstain_at_any_precision():
+    router = outcome(model="svm").predictor
+    assert all(router.predict_table(OFF_TOPIC).flag)
+    assert router.predict(OFF_TOPIC, precision=0.2) == [None] * len(OFF_TOPIC)
+    assert None not in router.predict(OFF_TOPIC) + router.predict(tickets()[0][:5], precision=0.2)
+
+
+@pytest.mark.parametrize("vectorizer", ["tfidf", "word_char"])
+def test_a_text_with_no_known_word_has_its_classs_share(vectorizer):
+    table = outcome(vectorizer=vectorizer).predictor.predict_table(["?", "", "zrefundz passwordq"])
+    shares = [tickets()[1].count(label) / 600 for label in table.prediction]
+    np.testing.assert_allclose(table.confidence, shares)
+
+
+def test_familiarity_is_a_share_of_ordinary_texts():
+    table = model().predict_table(generated(1, 4000)[0])
+    assert 0.02 < (table.flag == "unfamiliar").mean() <= 0.055
+    np.testing.assert_allclose(
+        np.quantile(table.familiarity, [0.2, 0.5, 0.8]), [0.2, 0.5, 0.8], atol=0.06
+    )
+
+
+def test_sharing_the_words_changes_no_probability():
+    texts, settings = (
+        tickets()[0],
+        {"vectorizer.min_df": 2, "vectorizer.stop_words": ["my"], "vectorizer.ngram_max": 2},
+    )
+    fitted = outcome(dataset__limit=300, calibrate=False, **settings).predictor
+    assert np.array_equal(
+        fitted.predict_proba(texts), fitted.without_familiarity.predict_proba(texts)
+    )
+
+
+@pytest.mark.slow
+def test_500_rows_seldom_alarm_and_a_tenth_off_topic_is_found():
+    alarms = np.zeros(2)
+    for seed in range(1, 41):
+        texts, others = generated(seed, 500)[0], generated(seed, 50, "z")[0]
+        alarms += [textclf.drift(model(), rows).drifted for rows in (texts, texts[50:] + others)]
+    assert alarms[0] <= 2 and alarms[1] >= 38
+
+
+def test_a_million_rows_do_not_make_a_small_change_an_alarm():
+    profile = model().drift_profile
+    before = profile.expected
+
+    def drifted(unfamiliar, mix):
+        sums = 500 * before.rarity, 500 * before.rarity_squares
+        found = Tally(
+            10**6, int(unfamiliar * 10**6), 0, *sums, before.labels * mix, 500 * before.lengths
+        )
+        return [check.name for check in drift_checks(profile, found, True) if check.has_drifted]
+
+    share = before.unfamiliar / before.rows
+    assert drifted(share + 0.01, [520, 500, 480]) == []
+    assert drifted(share + 0.05, [900, 400, 200]) == ["unfamiliar share", "change in the class mix"]
+
+
+def test_the_command_names_what_changed_and_predict_says_so(command):
+    model().save("model")
+    texts = generated(1, 400)[0]
+    write_csv("same.csv", [("text",), *zip(texts)])
+    write_csv("new.csv", [("text",), *zip(texts + [f"<b>outage</b> z{n} q{n}" for n in range(80)])])
+    assert command("drift", "model", "same.csv")[0] == 0
+    assert "drifted" not in command("predict", "model", "same.csv")[2]
+    code, output, _ = command("drift", "model", "new.csv", "--log")
+    assert code == 3 and "outage" in output.partition("New terms:")[2]
+    assert "&lt;b&gt;outage" in Path("new-drift/drift.html").read_text()
+    assert runs("drift")[0].data.metrics["drift/drifted"] == 1
+    assert command("predict", "model", "new.csv")[2].count("have drifted") == 1
+
+
+@pytest.mark.slow
+def test_the_later_newsgroup_posts_have_drifted(data):
+    result = outcome(dataset="newsgroups", model="cnb")
+    assert textclf.drift(
+        result.predictor, result.corpus.texts.tolist(result.corpus.test_rows)
+    ).drifted

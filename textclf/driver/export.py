@@ -1,0 +1,127 @@
+"""The work behind `textclf export`."""
+
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from textclf.base.errors import SettingError, missing_extra
+from textclf.base.files import published
+from textclf.base.strings import Strings
+from textclf.data.corpus import Corpus
+from textclf.data.tables.table import RawTable, ReadOptions
+from textclf.driver.evaluate import Columns, read_for
+from textclf.evaluation.intervals import Z_95
+from textclf.evaluation.metrics import default_metric
+from textclf.evaluation.rules import HeldOut, evidence_of
+from textclf.evaluation.saved_models import Difference, Evaluated, evaluate
+from textclf.inference.predictor import Predictor
+from textclf.inference.rule import Policy, Rule
+from textclf.reporting.decisions import describe_rule
+from textclf.reporting.page import Block
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """Rows on which to measure what shrinking costs."""
+
+    corpus: Corpus
+    texts: Strings
+    keep_case: bool
+
+    @classmethod
+    def read(
+        cls, model: Predictor, given: str | RawTable, columns: Columns, reading: ReadOptions
+    ) -> "LabelledRows":
+        corpus, (texts,), layout = read_for([model], given, columns, reading)
+        return cls(corpus, texts, layout.keep_label_case)
+
+
+def export(
+    model: Predictor, policy: Policy, output: Path, max_mb: float | None, rows: LabelledRows | None
+) -> list[Block]:
+    """To ONNX if the output's name ends in .onnx, and otherwise to a folder."""
+    if output.suffix.lower() == ".onnx":
+        return _to_onnx(model, policy, output, max_mb, rows)
+    if max_mb is not None or rows is not None:
+        raise SettingError("--max-mb and --data are for ONNX. Name an output that ends in .onnx.")
+    return _to_folder(model, policy, output)
+
+
+def _to_folder(model: Predictor, policy: Policy, folder: Path) -> list[Block]:
+    """Save the model with its encoders inside it."""
+    replace(model.self_contained(), rule=policy.rule).save(folder)
+    size = sum(path.stat().st_size for path in folder.expanduser().iterdir())
+    return [f"Wrote {folder}: {size / 1e6:.1f} MB. It predicts with no network."]
+
+
+def _to_onnx(
+    model: Predictor, policy: Policy, path: Path, max_mb: float | None, rows: LabelledRows | None
+) -> list[Block]:
+    """Write the model as one ONNX file, once that is seen to give the model's probabilities."""
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise missing_extra("textclf export", "onnx")
+    from textclf.export.model import check_equal, to_onnx
+    from textclf.export.shrinking import shrink
+
+    if max_mb is not None and not 0 < max_mb < np.inf:
+        raise SettingError(f"--max-mb must be above 0, not {max_mb:g}.")
+    blocks: list[Block] = []
+    # A model that is far too large is not written whole, only to be measured.
+    is_large = max_mb is not None and sum(member.nbytes for member in model.members) > max_mb * 1e6
+    exported = b"" if is_large else to_onnx(model, policy)
+    if max_mb is not None and (is_large or len(exported) > max_mb * 1e6):
+        smaller = shrink(model, int(max_mb * 1e6))
+        blocks, policy = _after_shrinking(model, smaller, policy, rows)
+        model, exported = smaller, to_onnx(smaller, policy, compact=True)
+    elif rows is not None:
+        blocks.append("Nothing was pruned, so it scores as the model does.")
+    check_equal(exported, model, rows.texts.slice(0, 20).tolist() if rows else [])
+    with published(path.expanduser()) as scratch:
+        scratch.write_bytes(exported)
+    if policy.rule.has_goal:
+        blocks.append(describe_rule(policy))
+    if policy.warning:
+        blocks.append(f"WARNING: {policy.warning}")
+    return [*blocks, f"Wrote {path}: {len(exported) / 1e6:.2f} MB."]
+
+
+def _after_shrinking(
+    model: Predictor, smaller: Predictor, policy: Policy, rows: LabelledRows | None
+) -> tuple[list[Block], Policy]:
+    """What it cost, and the rule that still holds. A promise is set again on rows that are new."""
+    blocks: list[Block] = ["Terms were pruned and weights rounded."]
+    if model.familiarity and not smaller.familiarity:
+        blocks.append("The training words did not fit, so no text is flagged unfamiliar.")
+    rule, evidence = policy.rule, None
+    if rows is None:
+        blocks.append("To learn what that costs, give labelled rows with --data FILE.")
+    else:
+        pair = [smaller, replace(model, rule=smaller.rule)]
+        result = evaluate(pair, [rows.texts] * 2, rows.corpus, rows.keep_case, smaller.policy())
+        blocks += _cost(result, default_metric(model.multilabel))
+        if result.on_new_rows:
+            scored = result.on_new_rows[0]
+            decided = smaller.decide(rows.texts.take(scored.rows))
+            held = HeldOut.of(scored, smaller.is_doubtful(decided))
+            evidence = evidence_of(held)
+    if (rule.precision or rule.recall) and evidence is None:
+        blocks.append(
+            "WARNING: the decision rule is left out, since its promise was made for the whole "
+            "model. --data FILE, with rows that were not trained on, sets it again."
+        )
+        rule = Rule(rule.positive)
+    coverage, curves = evidence or (None, None)
+    return blocks, Policy(rule, model.classes, model.multilabel, coverage, curves)
+
+
+def _cost(result: Evaluated, metric: str) -> list[Block]:
+    after, before = result.on_new_rows or result.scored
+    change = Difference.of(after, before, metric)
+    which = "rows" if result.on_new_rows else "rows, all of which were trained on"
+    return [
+        f"On {len(after.rows):,} {which}, {metric} goes from {before.values[metric]:.4f} to "
+        f"{after.values[metric]:.4f} ({change.value:+.4f} ± {Z_95 * change.error:.4f}), and the "
+        f"calibration error from {before.values['ece']:.3f} to {after.values['ece']:.3f}."
+    ]

@@ -1,0 +1,1 @@
+"""Writes a model as one ONNX graph, from code points to labels."""
