@@ -173,10 +173,11 @@ def test_overrides_for_encoding_separator_and_quote():
     ]
 
 
-def test_long_cells_and_the_limits():
+def test_long_cells_and_the_limits(monkeypatch):
     assert read(f"text,label\n{'word ' * 400_000},x\nb,y\n").texts.lengths[0] == 2_000_000
     with pytest.raises(DataError, match=r"row 2.*20 MB"):
         read(f"text,label\n{'w' * 20_000_001},x\nb,y\n")
+    monkeypatch.setattr("textclf.data.corpus.MAX_CLASSES", 5_000)
     with pytest.raises(DataError, match="5,000 classes"):
         read("text,label\n" + "".join(f"a,{n // 2}\n" for n in range(10_004)))
 

@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import _twenty_newsgroups as reference
 
-from tests.helpers import corpus, outcome, trial
+from tests.helpers import corpus, encode, outcome, trial
 from textclf.base import cache
 from textclf.base.errors import DataError, IncompatibleError, SettingError
 from textclf.data.public import imdb
@@ -101,7 +101,7 @@ def test_imdb_bow_gives_the_archives_own_counts():
     }
     path = tar("bow.tar.gz", REVIEWS | bags | {"aclImdb/imdb.vocab": "well-made\ndon't\n:)\n?"})
     result = outcome(dataset="imdb_bow", dataset__path=path, vectorizer="count", cv__folds=0)
-    encoded = result.trial.learner.vectorizer.encode(result.folds.overlap.counter)
+    encoded = encode(result.trial.learner, result.corpus.texts.tolist())
     assert encoded.reader.names(np.arange(4)) == ["well-made", ":)", "don't", "?"]
     assert encoded.matrix.to_scipy().toarray()[:2].tolist() == [[2, 1, 0, 0], [0, 0, 3, 1]]
     with pytest.raises(IncompatibleError, match="no word order"):

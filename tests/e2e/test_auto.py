@@ -15,6 +15,7 @@ from textclf.models.logreg import LogisticRegression
 UNHURRIED = {"model": "auto", "model.budget": 1e6}  # the machine's speed then decides nothing
 
 
+@pytest.mark.slow
 def test_auto_logs_its_candidates_and_its_config_rebuilds_it(trained):
     result = textclf.train(**UNHURRIED)
     parent, candidates = runs("trial")[-1], runs("candidate")

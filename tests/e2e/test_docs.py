@@ -22,13 +22,19 @@ def blocks(page, language):
 
 
 def commands(page):
-    """Without `textclf ui`, which runs until it is stopped. The browser tests start it."""
-    return [re.sub(r"(?m)^textclf ui .*", "", block) for block in blocks(page, "sh")]
+    """Without `textclf ui`, which runs until it is stopped, and the two long studies.
+
+    The browser tests start the first, and test_real_data.py runs the others.
+    """
+    others = r"(?m)^textclf (ui .*|reproduce (naive-bayes|gradient-descent)$)"
+    return [re.sub(others, "", block) for block in blocks(page, "sh")]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if commands(p) + blocks(p, "python")], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if "".join(commands(p) + blocks(p, "python")).strip()],
+    ids=lambda p: p.name,
 )
 def test_the_commands_of_a_page_run(page, data, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

@@ -23,10 +23,9 @@ def test_evaluate_scores_and_gates(command):
         "labelled.csv",
         [("text", "label"), *zip(texts[:300], map(str.upper, labels[:300]), strict=True)],
     )
-    assert all(
-        f"{value:.4f}" in command("evaluate", "good", "labelled.csv")[1]
-        for value in good.test.values.values()
-    )
+    scores = textclf.evaluate("good", "labelled.csv").scores.model.to_dict()
+    assert scores == pytest.approx(good.test.values, abs=1e-5)
+    assert f"{scores['accuracy']:.4f}" in command("evaluate", "good", "labelled.csv")[1]
     code, output, _ = command(
         "evaluate", "weak", "labelled.csv", "--against", "good", "--fail-if", "worse"
     )

@@ -35,7 +35,11 @@ def test_it_is_a_real_mlflow_model(trained, monkeypatch):
     with pytest.raises(textclf.TextclfError, match="column named text"):
         model.predict(pd.DataFrame({"message": TEXTS}))
     assert model.predict(frame[::-1]).index.tolist() == [2, 1, 0]
-    assert model.predict(["zzzz", "refund"])["flag"].tolist() == ["no_known_terms", ""]
+    assert model.predict(["zzzz", "my", "refund my order"])["flag"].tolist() == [
+        "no_known_terms",
+        "unfamiliar",
+        "",
+    ]
     mlflow.register_model(f"runs:/{run_id}/model", "router")
     for reference in run_id, run_id[:8], f"runs:/{run_id}/model", "models:/router/1":
         assert textclf.load(reference).predict(TEXTS) == LABELS
@@ -47,6 +51,7 @@ def logged_model():
     return next(Path("mlruns/artifacts/models").glob("*/artifacts")).resolve()
 
 
+@pytest.mark.slow
 def test_the_model_hides_no_installed_textclf_and_takes_no_lock_file():
     Path("uv.lock").touch()
     Path("pyproject.toml").touch()
@@ -81,6 +86,7 @@ def test_the_requirements_cover_all_that_predicting_can_import(trained):
                 else:
                     waiting.append(module)
     of_other_models = {"huggingface_hub", "onnxruntime", "tokenizers", "platformdirs", "skops"}
+    of_other_models |= {"onnx", "google", "safetensors"}
     of_training = {"sklearn", "psutil"}  # the stop list, and the memory limit
     needed = outside - set(sys.stdlib_module_names) - of_other_models - of_training
     listed = {

@@ -126,6 +126,7 @@ def test_trials_share_their_work_and_score_as_they_do_alone(trained, monkeypatch
         )
 
 
+@pytest.mark.slow
 def test_save_all_and_a_finished_sweep_is_not_run_again(trained):
     grid = {"model": ["mnb", "cnb"], "tracking.save_all": [True]}
     first, again = sweep(grid), sweep(grid)
@@ -134,6 +135,7 @@ def test_save_all_and_a_finished_sweep_is_not_run_again(trained):
     assert sweep(grid | {"tracking.resume": [False]}).run.id != first.run.id
 
 
+@pytest.mark.slow
 def test_a_search_is_seeded_prunes_and_goes_on_under_a_larger_budget(trained):
     search = {"sweep": ["search"], "sweep.trials": [24]}
     sweep(search | {"executor.workers": [1]})

@@ -65,6 +65,7 @@ def test_the_main_job_logs_everything(trained):
     assert sum(by_fold) / 5 == pytest.approx(metrics["cv/accuracy"])
 
 
+@pytest.mark.slow
 def test_the_logged_command_and_the_logged_config_both_rerun_it(trained):
     output = finish("train", "model=mnb", "model.alpha=0.25", "vectorizer.stop_words=[the,my]")
     assert "model-written" in output and output.splitlines()[-1].endswith("textclf ui")
@@ -115,6 +116,7 @@ def test_awkward_labels_a_test_set_and_a_fit_that_did_not_converge(trained):
     ]
 
 
+@pytest.mark.slow
 def test_hydras_flags_answer_and_a_mistake_is_one_line():
     script = [sys.executable, ROOT / "train.py"]
     assert "model: auto, bnb" in subprocess.check_output([*script, "--help"], text=True)

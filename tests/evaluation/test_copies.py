@@ -79,7 +79,7 @@ def test_repeats_narrow_neither_a_test_interval_nor_a_promise():
         dataset=(train[0] * 10, train[1] * 10), test=(test[0] * 10, test[1] * 10), model__C=0.1
     )
     assert tenfold.test.errors["accuracy"] == pytest.approx(once.test.errors["accuracy"], rel=0.15)
-    assert tenfold.coverage.accepted[-1] == once.coverage.accepted[-1] <= 400
+    assert tenfold.predictor.coverage.accepted[-1] == once.predictor.coverage.accepted[-1] <= 400
 
 
 def test_components_equal_scipys():

@@ -6,12 +6,14 @@ from scipy.special import softmax
 from sklearn import metrics as reference
 from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
-from tests.helpers import one_hot, outcome, tagged_tickets, tickets
+from tests.helpers import outcome, tagged_tickets, tickets
+from textclf.base.targets import Targets
 from textclf.evaluation import metrics
 from textclf.evaluation.comparison import Entry, Influences, rank, varying
 from textclf.evaluation.intervals import Clusters
 from textclf.evaluation.thresholds import best_thresholds
 from textclf.inference.coverage import Coverage
+from textclf.inference.decisions import Decisions
 
 
 def scored(classes, random, rows=400):
@@ -24,7 +26,11 @@ def scored(classes, random, rows=400):
     return (
         labels,
         probabilities,
-        metrics.score(one_hot(labels), probabilities, chosen, probabilities.max(axis=1), False),
+        metrics.score(
+            Targets.one_a_row(labels, classes),
+            Decisions(probabilities, chosen, probabilities.max(axis=1)),
+            False,
+        ),
     )
 
 
@@ -37,6 +43,7 @@ def test_scores_equal_sklearns(classes):
     )
     expected = {
         "accuracy": reference.accuracy_score(labels, predicted),
+        "average_precision": reference.average_precision_score(labels, ranked),
         "f1_macro": reference.f1_score(labels, predicted, average="macro"),
         "auroc": reference.roc_auc_score(labels, ranked, multi_class="ovr"),
         "log_loss": reference.log_loss(labels, probabilities),
@@ -53,7 +60,9 @@ def test_multilabel_scores_equal_sklearns():
     truth = random.random((300, 6)) < 0.3
     probabilities = 0.3 * truth + 0.7 * random.random(truth.shape)
     chosen = probabilities > 0.5
-    ours = metrics.score(truth, probabilities, chosen, np.full(300, 0.5), True)
+    ours = metrics.score(
+        Targets.from_dense(truth), Decisions(probabilities, chosen, np.full(300, 0.5)), True
+    )
     expected = {
         "accuracy": reference.accuracy_score(truth, chosen),
         "f1_macro": reference.f1_score(truth, chosen, average="macro"),
@@ -96,6 +105,7 @@ def simulated_board(random, accuracies, rows=500, copies=1):
 
 
 @pytest.mark.parametrize(("runs", "copies"), [(2, 1), (10, 1), (5, 4)])
+@pytest.mark.slow
 def test_false_alarms_among_equal_runs_stay_under_five_percent(runs, copies):
     random = np.random.default_rng(0)
     boards = [simulated_board(random, [0.8] * runs, copies=copies) for _ in range(1000)]

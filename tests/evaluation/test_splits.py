@@ -48,7 +48,7 @@ def test_a_validation_set_scores_and_calibrates(settings):
     assert result.metrics["cv/accuracy"] == pytest.approx(
         accuracy, abs=0.03 if "model" in settings else 0.006
     )
-    assert result.metrics["cv/ece"] < 0.1 and result.coverage.threshold_for(0.9) < 1
+    assert result.metrics["cv/ece"] < 0.1 and result.predictor.coverage.threshold_for(0.9) < 1
 
 
 def test_a_validation_set_sets_thresholds_and_is_never_trained_on():

@@ -39,6 +39,7 @@ def test_a_balanced_file_of_five_rows_a_class_is_stratified():
     assert (np.sort(folds.assignments[0].reshape(40, 5)) == np.arange(5)).all()
 
 
+@pytest.mark.slow
 def test_a_sweep_on_noise_reports_chance():
     results = [validity.sweep_on_noise(TEXTS, np.random.default_rng(draw)) for draw in range(10)]
     assert np.mean([best for best, _ in results]) > 0.545

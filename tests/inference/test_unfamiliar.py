@@ -54,6 +54,18 @@ def test_a_text_with_no_known_word_has_its_classs_share(vectorizer):
     np.testing.assert_allclose(table.confidence, shares)
 
 
+def test_a_class_of_codes_keeps_the_confidence_that_it_earned():
+    codes = [f"sku{n}x{n * 7919}" for n in range(210)]
+    rows = tickets()[0] + codes[:200], tickets()[1] + ["code"] * 200
+    table = outcome(dataset=rows, vectorizer="word_char").predictor.predict_table(codes[200:])
+    assert set(table.prediction) == {"code"} and table.confidence.min() > 0.8
+
+
+def test_a_short_text_on_topic_is_not_doubted():
+    table = outcome(model="svm").predictor.predict_table(["my parcel never arrived"])
+    assert table.flag[0] == "" and table.confidence[0] > 0.8
+
+
 def test_familiarity_is_a_share_of_ordinary_texts():
     table = model().predict_table(generated(1, 4000)[0])
     assert 0.02 < (table.flag == "unfamiliar").mean() <= 0.055

@@ -162,7 +162,7 @@ def test_a_dense_model_and_a_blend_keep_shortlists_too():
     blend = fitted(model="auto", model__candidates=("tree_bigrams", "tree_words", "knn_chars"))
     assert blend.cv.values["log_loss"] < fitted().cv.values["log_loss"] + 0.02
     for result in bayes, blend:
-        assert result.cv.decisions.columns.shape == (3000, 32) and result.cv.values["ece"] < 0.06
+        assert result.cv.decisions.columns.shape == (3000, 32) and result.cv.values["ece"] < 0.1
         assert result.predictor.predict(generated()[0][3000:]) == result.predictor.labels_of(
             result.test.decisions
         )

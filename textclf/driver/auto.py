@@ -115,7 +115,7 @@ class AutoSearch:
         yield from ((name, 1.0) for name in self._self_training())
         dear, self.passed_over = self.passed_over, []
         # Where the cheap candidates alone filled the budget, a new kind gains more than tuning.
-        if len(dear) > len(self.portfolio) / 3:
+        if len(dear) > len(self.tried) / 2:
             yield from ((name, 1.0) for name in dear)
             dear = []
         yield from ((name, 1.0) for name in self._tuning())

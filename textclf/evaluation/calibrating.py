@@ -10,6 +10,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.targets import Targets
 from textclf.evaluation.blend_weights import WeightProblem
+from textclf.evaluation.logistic_curve import fit_curve
 from textclf.evaluation.metrics import macro_f1
 from textclf.evaluation.thresholds import best_thresholds
 from textclf.inference.calibration import Calibration, sigmoid, uncalibrated, winner_log_odds
@@ -22,7 +23,6 @@ _CLIP = 1e3  # in typical margins
 _PRIOR = 0.05  # keeps the weight finite when every row is right
 _LEAST_SPREAD = 0.02  # of the typical margin
 _LEAST_WEIGHT = 1e-3  # keeps the ranking when no row is
-_CURVE_PRIOR = 5.0  # draws the curve towards no change, where rows are few
 _CURVE_ROWS = 20_000
 _NEARLY_ALL = 0.95
 _OFFSET_CELLS, _OFFSET_STEPS = 1_000_000, 12
@@ -263,22 +263,6 @@ def sample_rows(rows: Array, wanted: int, weights: Array | None) -> Array:
     totals = np.cumsum(weights[rows])
     count = min(int(np.count_nonzero(weights[rows])), wanted)
     return np.asarray(rows[np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)])
-
-
-def fit_curve(log_odds: Array, right: Array) -> Array | None:
-    """The slope and intercept that correct claimed log odds; None if the slope is not positive."""
-    features, identity = np.c_[log_odds, np.ones(len(right))], np.array([1.0, 0.0])
-    # From a flat start, Newton's steps on a logistic loss do not overshoot.
-    curve = np.zeros(2)
-    for _ in range(20):
-        claimed = sigmoid(features @ curve)
-        gradient = (claimed - right) @ features + _CURVE_PRIOR * (curve - identity)
-        hessian = (features.T * (claimed * (1 - claimed))) @ features + _CURVE_PRIOR * np.eye(2)
-        step = np.linalg.solve(hessian, gradient)
-        curve -= step
-        if np.abs(step).max() < 1e-2:
-            break
-    return curve if curve[0] > 0 else None
 
 
 def log_sizes(targets: Array) -> Array:

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.evaluation.folds import Folds
+from textclf.evaluation.scoring import ScoredPredictions
 from textclf.inference.familiarity import Familiarity, WordProfile, WordSignals, word_table
 from textclf.kernels.words import text_frequencies
 
 _MOST_WORDS = 200_000  # past this, the rarest count as unknown
 _BEYOND = 0.001  # the share of held-out texts under each floor
+_MOSTLY_NEW = -0.5  # a text of higher commonness always has a basis
+_NO_FLOOR, _BEYOND_CHANCE = -2.0, 4.0  # under any signal; in standard deviations
 _ROUNDING = 1e-4  # so that a text at a floor is not under it in another precision
 _MOST_FLAGGED, _Z = 0.05, 1.645
 _RATE = 0.045
 _QUANTILES = 1_000
 # The share of held-out texts under -1: on the weighted sum, commonness and information.
 _TAILS = 0.035, 0.007, 0.004
+_INFORMATION = 1  # its place among the signals
 _COMMONNESS_WEIGHT, _LIKENESS_WEIGHT = 0.4, 2.0
 _CLASSES_FOR_FULL_CERTAINTY = 20  # with few classes, an unsure text is more often just a hard one
 
@@ -32,8 +37,26 @@ class OrdinaryWords:
         self._tokens = folds.overlap.counter.words()
         self._words = self._tokens.lexicon.strings
 
+    def profile_for(self, cv: ScoredPredictions, is_calibrated: bool) -> WordProfile:
+        """A text with no known word has no basis, unless such held-out texts are labelled well.
+
+        They are where a class is made of codes or misspellings, which character n-grams can read.
+        """
+        profile, shares = self._profile, self._profile.class_shares
+        if not is_calibrated or shares is None:
+            return replace(profile, class_shares=None)
+        wordless = np.flatnonzero(self._held_out[1].information[cv.rows] == 0)
+        given = cv.decisions.take(wordless).predicted(len(shares))
+        hits, by_shares = (
+            len(cv.labels.take(wordless).shared_with(given).codes),
+            shares[given.codes],
+        )
+        if hits - by_shares.sum() > _BEYOND_CHANCE * np.sqrt(by_shares @ (1 - by_shares) + 1):
+            return replace(profile, floors=np.full(2, _NO_FLOOR))
+        return profile
+
     @cached_property
-    def profile(self) -> WordProfile:
+    def _profile(self) -> WordProfile:
         corpus, (held, signals) = self._corpus, self._held_out
         known = np.flatnonzero(self._frequencies >= self._least_frequency)
         ordinary = signals.take(held)
@@ -41,11 +64,14 @@ class OrdinaryWords:
             np.quantile(s, _BEYOND, method="lower")
             for s in (ordinary.commonness, ordinary.information)
         ]
+        floors = (
+            np.minimum(floors, [_MOSTLY_NEW, enough_information(len(self._counted))]) - _ROUNDING
+        )
         return WordProfile(
             self._words.take(known),
             self._frequencies[known],
             len(self._counted),
-            np.array(floors, np.float64) - _ROUNDING,
+            np.maximum(floors, [_NO_FLOOR, _ROUNDING]),
             corpus.fitted_counts[: corpus.n_classes] / corpus.n_fitted,
         )
 
@@ -107,7 +133,14 @@ def ordinary_words(folds: Folds) -> OrdinaryWords:
     return folds.shared[OrdinaryWords]
 
 
-def fit_familiarity(signals: Array, n_classes: int, independent_rows: float) -> Familiarity:
+def enough_information(n_texts: int) -> float:
+    """That of one word that 1 / sqrt(n) of the texts have. Being short is no sign above this."""
+    return float(np.log1p(np.log(n_texts) / 2))
+
+
+def fit_familiarity(
+    signals: Array, n_classes: int, n_texts: int, independent_rows: float
+) -> Familiarity:
     """From the held-out texts' signals. With few texts it flags fewer, to keep the limit."""
     certainty = min(np.log(n_classes) / np.log(_CLASSES_FOR_FULL_CERTAINTY), 1)
     weights = np.array([_COMMONNESS_WEIGHT, 0, certainty, _LIKENESS_WEIGHT])
@@ -117,6 +150,8 @@ def fit_familiarity(signals: Array, n_classes: int, independent_rows: float) -> 
     for place, tail in enumerate(_TAILS):
         scores = weights[place] @ signals
         low, median = np.quantile(scores, [tail, 0.5])
+        if weights[place, _INFORMATION]:
+            low = min(low, enough_information(n_texts))
         reach = max(median - low, scores.std(), 1e-3)
         weights[place], offsets[place] = weights[place] / reach, -median / reach
     margin = _Z * np.sqrt(_MOST_FLAGGED * (1 - _MOST_FLAGGED) / independent_rows)

@@ -11,7 +11,8 @@ from textclf.base.arrays import Array
 from textclf.base.shortlist import Shortlist
 from textclf.base.targets import Targets
 from textclf.evaluation.blend_weights import bounded_step
-from textclf.evaluation.calibrating import fit_curve, sample_rows
+from textclf.evaluation.calibrating import sample_rows
+from textclf.evaluation.logistic_curve import fit_curve
 from textclf.evaluation.metrics import macro_f1, rows_right
 from textclf.evaluation.thresholds import shared_threshold
 from textclf.inference.calibration import Calibration

@@ -25,6 +25,7 @@ from textclf.experiment.shipping import HeldOutEvidence
 from textclf.experiment.trial import Trial
 from textclf.inference.calibration import Calibration, uncalibrated
 from textclf.inference.decisions import Decisions
+from textclf.inference.familiarity import WordProfile
 from textclf.inference.member import Member
 from textclf.inference.predictor import Predictor
 from textclf.inference.shortlist_calibration import ShortlistCalibration
@@ -103,9 +104,9 @@ class TrialResult:
         if not (corpus.n_test and self.refitted):
             return None
         decisions = self._test_decisions
-        if self._is_calibrated:
-            words = ordinary_words(self.folds)
-            decisions = words.profile.tempered(decisions, words.of_test_rows, corpus.multilabel)
+        if self._word_profile is not None:
+            words = ordinary_words(self.folds).of_test_rows
+            decisions = self._word_profile.tempered(decisions, words, corpus.multilabel)
         labels, clusters = corpus.targets.take(corpus.test_rows), self.folds.overlap.test_clusters
         positive = self.trial.positive_class(corpus)
         return scoring.score_rows(
@@ -115,7 +116,7 @@ class TrialResult:
     @cached_property
     def evidence(self) -> HeldOutEvidence | None:
         """What the held-out rows tell the saved model."""
-        if self.cv is None:
+        if self.cv is None or self._word_profile is None:
             return None
         first_repeat = [
             fold for fold in sorted(self.members[0].held_out) if fold < self.folds.count
@@ -126,7 +127,9 @@ class TrialResult:
             first_repeat, order[np.searchsorted(held[order], self.cv.rows)]
         )
         words, rule = ordinary_words(self.folds), self.trial.decision.rule
-        return HeldOutEvidence(self.folds, words, self.cv, known, likeness, rule)
+        return HeldOutEvidence(
+            self.folds, words, self._word_profile, self.cv, known, likeness, rule
+        )
 
     @cached_property
     def held_test(self) -> HeldOut | None:
@@ -147,9 +150,10 @@ class TrialResult:
             scores["test"] = score_rule(self.evidence.policy(), self.held_test)
         return scores
 
-    @property
-    def _is_calibrated(self) -> bool:
-        return self.cv is not None and (self.trial.evaluation.calibrate or bool(self.shares))
+    @cached_property
+    def _word_profile(self) -> WordProfile | None:
+        is_calibrated = self.trial.evaluation.calibrate or bool(self.shares)
+        return ordinary_words(self.folds).profile_for(self.cv, is_calibrated) if self.cv else None
 
     @cached_property
     def _test_decisions(self) -> Decisions:
@@ -184,12 +188,11 @@ class TrialResult:
         if (evidence := self.evidence) is None:
             return model
         coverage, class_curves = evidence.promises
-        profile = evidence.words.profile
         return replace(
             model,
             coverage=coverage,
             class_curves=class_curves,
-            word_profile=profile if self._is_calibrated else replace(profile, class_shares=None),
+            word_profile=evidence.profile,
             familiarity=evidence.familiarity,
             drift_profile=evidence.drift_profile,
         )

@@ -16,7 +16,7 @@ from textclf.evaluation.scoring import ScoredPredictions
 from textclf.inference.coverage import ClassCurves, Coverage
 from textclf.inference.decisions import Decisions
 from textclf.inference.drift import DriftProfile, tally
-from textclf.inference.familiarity import Familiarity, WordSignals, signal_matrix
+from textclf.inference.familiarity import Familiarity, WordProfile, WordSignals, signal_matrix
 from textclf.inference.rule import Policy, Rule
 
 _LENGTH_BINS = 10
@@ -28,6 +28,7 @@ class HeldOutEvidence:
 
     folds: Folds
     words: OrdinaryWords
+    profile: WordProfile
     cv: ScoredPredictions
     known: Array
     likeness: Array | None
@@ -36,11 +37,15 @@ class HeldOutEvidence:
     @cached_property
     def familiarity(self) -> Familiarity:
         signals = self._signals[:, self.cv.clusters.one_of_each_text]
-        return fit_familiarity(signals, self.folds.corpus.n_classes, self._independent_rows)
+        return fit_familiarity(
+            signals, self.folds.corpus.n_classes, self.profile.n_texts, self._independent_rows
+        )
 
     @cached_property
     def held(self) -> HeldOut:
-        return HeldOut.of(self.cv, self._is_unfamiliar | ~self.known)
+        cv = self.cv
+        decisions = self.profile.tempered(cv.decisions, self._words, self.folds.corpus.multilabel)
+        return HeldOut(cv.labels, decisions, cv.clusters, self._is_unfamiliar | ~self.known)
 
     @cached_property
     def promises(self) -> tuple[Coverage, ClassCurves]:
@@ -60,7 +65,7 @@ class HeldOutEvidence:
         lengths = self._words.lengths
         cuts = np.quantile(lengths, np.arange(1, _LENGTH_BINS) / _LENGTH_BINS, method="lower")
         edges = np.unique(np.append(0, cuts + 1)).astype(np.int64)
-        _, withheld = self.policy().apply(self.cv.decisions, self.held.is_doubtful)
+        _, withheld = self.policy().apply(self.held.decisions, self.held.is_doubtful)
         of_texts = -self._words.commonness, self.cv.predicted.counts(), lengths
         expected = tally(self._is_unfamiliar, withheld, *of_texts, edges)
         return DriftProfile(expected, self._independent_rows, edges)

@@ -87,7 +87,6 @@ class DecisionGraph:
         has_basis = graph.both(
             graph.op("GreaterOrEqual", commonness, profile.floors[0]),
             graph.op("GreaterOrEqual", information, profile.floors[1]),
-            graph.op("Greater", information, 0.0),
         )
         return graph.op("Where", has_basis, chances, profile.class_shares), is_unfamiliar
 

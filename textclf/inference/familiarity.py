@@ -73,8 +73,7 @@ class WordProfile:
 
     def lacks_basis(self, signals: WordSignals) -> Array:
         """Flags for texts with no known word, or so unlike all held-out ones that none vouches."""
-        is_beyond = (signals.commonness < self.floors[0]) | (signals.information < self.floors[1])
-        return np.asarray(is_beyond | (signals.information == 0))
+        return (signals.commonness < self.floors[0]) | (signals.information < self.floors[1])
 
     def tempered(self, decided: Decisions, signals: WordSignals, multilabel: bool) -> Decisions:
         """A text that lacks a basis keeps its labels, with their shares as its probabilities."""

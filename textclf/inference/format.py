@@ -4,30 +4,22 @@ The tables below are the format. Each gives a kind's keys in the file, and besid
 attribute that holds it in memory. Attributes may be renamed; a change of keys needs a new VERSION.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
-
-from textclf.base.arrays import Array
-from textclf.base.errors import ModelError
 from textclf.base.strings import Strings
 from textclf.data.corpus import Layout
 from textclf.features.encoders.bundle import Bundle
 from textclf.features.encoders.encoder import Encoder
 from textclf.features.feature_map import FeatureMap, Projection
 from textclf.features.terms import Analyzer, Vocabulary
-from textclf.inference import estimators
 from textclf.inference.calibration import Calibration
 from textclf.inference.classifier import Classifier
 from textclf.inference.coverage import ClassCurves, Coverage
 from textclf.inference.drift import DriftProfile, Tally
 from textclf.inference.familiarity import Familiarity, WordProfile
-from textclf.inference.feature_member import FeatureMember, compacted
+from textclf.inference.feature_member import FeatureMember
 from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Standardized, TextMember
 from textclf.inference.rule import Rule
-from textclf.inference.scorers import Foreign, Linear, Neighbors, Quadratic, Scorer
+from textclf.inference.scorers import Linear, Neighbors, Quadratic
 from textclf.inference.shortlist_calibration import ShortlistCalibration
 from textclf.inference.trained import TrainedModel
 from textclf.inference.tree_scorer import LabelTrees
@@ -35,7 +27,7 @@ from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.sparse import Sparse
 
 VERSION = 3
-_KINDS: dict[str, tuple[type, dict[str, str]]] = {
+KINDS: dict[str, tuple[type, dict[str, str]]] = {
     "model": (
         TrainedModel,
         {
@@ -238,112 +230,3 @@ _KINDS: dict[str, tuple[type, dict[str, str]]] = {
         {"indptr": "indptr", "indices": "indices", "values": "values", "width": "width"},
     ),
 }
-_NAMES = {kind: name for name, (kind, _) in _KINDS.items()}
-
-
-def encode(model: TrainedModel) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The model's description, and its arrays by name."""
-    inner = [
-        member.member if isinstance(member, Standardized) else member for member in model.members
-    ]
-    writer = _Writer(compacted([member for member in inner if isinstance(member, FeatureMember)]))
-    return writer.encode_object("model", model), writer.arrays
-
-
-def decode(tree: dict[str, Any], arrays: Mapping[str, Array]) -> Any:
-    """What a description holds. It is not yet validated."""
-    return _Reader(arrays).decode(tree)
-
-
-class _Writer:
-    def __init__(self, substitutes: Mapping[Any, Any]) -> None:
-        self.arrays: dict[str, Array] = {}
-        self._substitutes = substitutes
-        self._array_names: dict[int, str] = {}
-        self._readers: dict[int, int] = {}
-
-    def encode(self, value: Any) -> Any:
-        if isinstance(value, FeatureMember):
-            value = self._substitutes[value]
-        if isinstance(value, np.ndarray):
-            return self._encode_array(value)
-        if isinstance(value, tuple):
-            return [self.encode(item) for item in value]
-        if isinstance(value, dict):
-            return {"kind": "notes", "values": value}
-        if isinstance(value, Vocabulary | Encoder):
-            if id(value) in self._readers:
-                return {"kind": "same_reader", "index": self._readers[id(value)]}
-            self._readers[id(value)] = len(self._readers)
-        if type(value) in _NAMES:
-            return self.encode_object(_NAMES[type(value)], value)
-        if isinstance(value, Foreign):
-            packed = np.frombuffer(estimators.dumps(value.estimator), np.uint8)
-            return {"kind": "skops", "bytes": self.encode(packed)}
-        if isinstance(value, str | int | float | None):
-            return value
-        return self._encode_users_scorer(value)
-
-    def encode_object(self, kind: str, value: Any) -> dict[str, Any]:
-        _, attributes = _KINDS[kind]
-        return {"kind": kind} | {
-            key: self.encode(getattr(value, name)) for key, name in attributes.items()
-        }
-
-    def _encode_array(self, array: Array) -> dict[str, str]:
-        # Members of a blend can share their weights.
-        name = self._array_names.setdefault(id(array), f"a{len(self._array_names)}")
-        self.arrays[name] = array
-        return {"kind": "array", "name": name}
-
-    def _encode_users_scorer(self, scorer: Any) -> dict[str, Any]:
-        if not (isinstance(scorer, Scorer) and scorer.kind):
-            raise ModelError(
-                f"{type(scorer).__name__} cannot be saved. Give it a `kind`, `arrays` and "
-                "`from_arrays`: see docs/architecture.md."
-            )
-        arrays = {name: self.encode(np.asarray(array)) for name, array in scorer.arrays().items()}
-        return {"kind": "custom", "name": scorer.kind, "arrays": arrays}
-
-
-class _Reader:
-    def __init__(self, arrays: Mapping[str, Array]) -> None:
-        self._arrays = {name: np.require(arrays[name], requirements=["C", "W"]) for name in arrays}
-        self._readers: list[Vocabulary | Encoder] = []
-
-    def decode(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return tuple(map(self.decode, value))
-        if not isinstance(value, dict):
-            return value
-        match value["kind"]:
-            case "array":
-                return self._arrays[value["name"]]
-            case "notes":
-                return value["values"]
-            case "same_reader":
-                return self._readers[value["index"]]
-            case "skops":
-                return Foreign(estimators.loads(self.decode(value["bytes"]).tobytes()))
-            case "custom":
-                arrays = {name: self.decode(array) for name, array in value["arrays"].items()}
-                return _users_scorer(value["name"]).from_arrays(arrays)
-        kind, attributes = _KINDS[value["kind"]]
-        built = kind(**{name: self.decode(value[key]) for key, name in attributes.items()})
-        if isinstance(built, Vocabulary | Encoder):
-            self._readers.append(built)
-        return built
-
-
-def _users_scorer(kind: str) -> type[Scorer]:
-    """Among the classes that the program has imported: a file never names code to run."""
-    waiting = Scorer.__subclasses__()
-    while waiting:
-        candidate = waiting.pop()
-        if kind and vars(candidate).get("kind") == kind:
-            return candidate
-        waiting += candidate.__subclasses__()
-    raise ModelError(
-        f"The model needs a scorer of your own, of the kind {kind!r}. In Python, import the module "
-        "that defines it before you load the model."
-    )

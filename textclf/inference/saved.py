@@ -16,7 +16,8 @@ import numpy as np
 
 from textclf.base.errors import ModelError
 from textclf.base.files import published, remove
-from textclf.inference.format import VERSION, decode, encode
+from textclf.inference.codec import decode, encode
+from textclf.inference.format import VERSION
 from textclf.inference.trained import TrainedModel
 from textclf.inference.upgrades import upgraded
 from textclf.inference.validation import validate

@@ -45,6 +45,9 @@ def describe_fit(result: TrialResult) -> list[Block]:
     if result.encoders:
         lines.append(f"Embedded with {' and '.join(result.encoders)}.")
     lines += [*trial.ignored, *result.remarks]
+    is_dense = not any(fits.trial.learner.model.handles_many_labels for fits in result.members)
+    if is_dense and result.corpus.has_many_labels:
+        lines.append("With this many labels, model=tree is far faster and smaller.")
     if report := result.decisive:
         if report.unfinished:
             lines.append(convergence_warning(report))
