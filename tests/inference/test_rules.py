@@ -64,7 +64,14 @@ def test_a_model_that_catches_no_spam_does_not_read_as_a_success():
     (table,) = decision_blocks(result)
     row = dict(zip(table.header, table.rows[1], strict=True))
     assert row["rows labelled automatically"] > 0.9 and row["spam found"] == 0
-    assert "never predicted" in result.predictor.policy("spam", 0.9).warning
+    assert "spam is never predicted" in result.predictor.policy("spam", 0.9).warning
+
+
+def test_a_precision_that_is_seen_but_not_proven_is_aimed_for_and_said():
+    model, (texts, labels) = filter_for().predictor, messages(1, 8000)
+    assert "no promise" in model.policy("spam", 0.99).warning
+    precision, recall = precision_and_recall(model.predict(texts, 0.99, positive="spam"), labels)
+    assert precision > 0.97 and recall > 0.4
 
 
 def test_costs_pick_the_cheapest_action():

@@ -60,12 +60,12 @@ class OrdinaryWords:
         corpus, (held, signals) = self._corpus, self._held_out
         known = np.flatnonzero(self._frequencies >= self._least_frequency)
         ordinary = signals.take(held)
-        floors = [
+        lowest = [
             np.quantile(s, _BEYOND, method="lower")
             for s in (ordinary.commonness, ordinary.information)
         ]
         floors = (
-            np.minimum(floors, [_MOSTLY_NEW, enough_information(len(self._counted))]) - _ROUNDING
+            np.minimum(lowest, [_MOSTLY_NEW, enough_information(len(self._counted))]) - _ROUNDING
         )
         return WordProfile(
             self._words.take(known),

@@ -9,6 +9,7 @@ import numpy as np
 from textclf.base.arrays import Array
 
 _POINTS = 400
+_NEARLY = 0.05
 _Z = 1.96  # a one-sided 97.5% bound
 
 
@@ -48,6 +49,13 @@ class Coverage:
         if not len(enough):
             return float("inf")
         return 0.0 if enough[-1] == len(self.accepted) - 1 else float(self.thresholds[enough[-1]])
+
+    def threshold_near(self, precision: float) -> float:
+        """The surest threshold at which `precision` was seen and is nearly proven; else inf."""
+        bounds = np.where(self.precision >= precision, self._precision_bounds, 0)
+        if bounds.max() <= max(precision - _NEARLY, 0):
+            return float("inf")
+        return float(self.thresholds[bounds.argmax()])
 
     def threshold_for_recall(self, recall: float) -> float:
         """The highest whose lower bound reaches `recall`; else the highest with no miss."""

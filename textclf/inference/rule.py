@@ -146,6 +146,8 @@ class Policy:
             curve = curves[k]
             if precision:
                 self.thresholds[k] = curve.threshold_for(precision)
+                if k == self.positive and self.thresholds[k] > 1:
+                    self.thresholds[k] = curve.threshold_near(precision)
             elif recall and curve.correct[-1]:
                 self.thresholds[k] = curve.threshold_for_recall(recall)
             most = curve.most_promised("precision" if precision else "recall")
@@ -172,8 +174,9 @@ class Policy:
         if names == [""]:
             return f"The training scores do not support {goal} for any row. {most}"
         which = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
-        outcome = "never predicted" if precision else "set to catch every held-out row"
         verb = "are" if names[1:] else "is"
-        return (
-            f"The training scores do not support {goal} for {which}, which {verb} {outcome}. {most}"
-        )
+        outcome = "never predicted" if precision else "set to catch every held-out row"
+        assert self.thresholds is not None
+        if precision and self.positive is not None and np.isfinite(self.thresholds[self.positive]):
+            outcome = "predicted where they showed it, with no promise"
+        return f"The training scores do not support {goal}, so {which} {verb} {outcome}. {most}"

@@ -166,7 +166,7 @@ def _never_predicted(cv: ScoredPredictions, corpus: Corpus) -> list[Block]:
 
 def better_by_probability(cv: ScoredPredictions, result: TrialResult) -> list[Block]:
     """Says so if the most probable class is significantly more often right than the model's own."""
-    if not result.fold_calibration.keeps_label:
+    if not result.fold_calibration.keeps_label or result.trial.decision.rule.has_goal:
         return []
     likeliest = Targets.one_a_row(cv.decisions.probabilities.argmax(axis=1), cv.labels.n_labels)
     metric = "f1_macro" if result.metric == "f1_macro" else "accuracy"
