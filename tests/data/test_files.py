@@ -178,7 +178,7 @@ def test_long_cells_and_the_limits(monkeypatch):
     with pytest.raises(DataError, match=r"row 2.*20 MB"):
         read(f"text,label\n{'w' * 20_000_001},x\nb,y\n")
     monkeypatch.setattr("textclf.data.corpus.MAX_CLASSES", 5_000)
-    with pytest.raises(DataError, match="5,000 classes"):
+    with pytest.raises(DataError, match="limit of 5,000"):
         read("text,label\n" + "".join(f"a,{n // 2}\n" for n in range(10_004)))
 
 

@@ -10,6 +10,7 @@ import textclf
 from tests.helpers import ROOT, artifacts, outcome, read_csv, runs, tagged_tickets, write_csv
 from textclf.base.errors import SettingError
 from textclf.evaluation.curves import areas_under_curves
+from textclf.inference.rule import Rule
 from textclf.reporting.decisions import decision_blocks
 from textclf.reporting.tables import blocks_to_text
 
@@ -192,3 +193,20 @@ def test_every_interface_applies_the_same_rule_and_overrides(command):
     assert len(seen) == 3
     with pytest.raises(mlflow.MlflowException, match="Did you mean precision"):
         served.predict(texts, {"precison": 0.9})
+
+
+def test_a_class_is_not_mistaken_for_a_keyword():
+    texts, labels = messages(0, 1000)
+    model = outcome(
+        dataset=(texts, [{"spam": "none", "ham": "error"}[k] for k in labels])
+    ).predictor
+    assert None not in model.predict(texts, 0.8, positive="none")
+    with pytest.raises(SettingError, match="class of that name"):
+        Rule(costs={"error": 5}).check(model.classes, False)
+    Rule(costs={"error": {"none": 5}}).check(model.classes, False)
+
+
+def test_a_copy_with_another_rule_raises_no_drift_alarm(command):
+    filter_for(precision=0.9).predictor.save("model")
+    assert "precision of 0.995" in command("export", "model", "-o", "copy", "--precision", 0.995)[1]
+    assert not textclf.drift("copy", messages(1, 8000)[0]).drifted

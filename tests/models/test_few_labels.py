@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from tests.helpers import encode, learner, one_hot, outcome, tagged_tickets, tickets, write_csv
+from tests.helpers import (
+    corpus,
+    encode,
+    learner,
+    one_hot,
+    outcome,
+    tagged_tickets,
+    tickets,
+    write_csv,
+)
 from textclf.base.errors import IncompatibleError
 from textclf.base.targets import Targets
 from textclf.models.class_names import names_as_texts
@@ -82,3 +91,5 @@ def test_a_description_makes_a_label_with_no_rows_findable():
     )
     assert len(result.cv.rows) == 99 and len(result.corpus.classes) == 7
     assert result.predictor.predict(["our solicitor files a lawsuit"]) == ["legal"]
+    assert "left to the model" in result.predictor.policy("legal", recall=0.8).warning
+    assert "legal" in corpus(dataset=(texts, labels), descriptions={"legal": "lawsuit"}).classes

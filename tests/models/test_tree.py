@@ -138,6 +138,11 @@ def test_shortlists_score_as_scikit_learn_does_on_all_labels(multilabel):
     assert explained.terms[0][0][0] in "fw" and "w7" in dict(model.top_terms(3)["c7"])
 
 
+def test_a_recall_is_not_reached_by_giving_the_whole_shortlist():
+    given = fitted(True).predictor.predict(generated(True)[0][3000:], recall=0.5)
+    assert np.mean(list(map(len, given))) < 8
+
+
 def test_shuffled_labels_score_at_chance_with_no_confidence():
     texts, labels = generated()
     cv = outcome(

@@ -55,8 +55,10 @@ def _check_labels_agree(corpus: Corpus) -> None:
     if len(corpus.texts) == corpus.n_train:
         return
     sizes = corpus.targets.slice(0, corpus.n_train).counts()
+    # Descriptions come last among the extra rows, and may all be of new labels.
+    last_extra = corpus.n_fitted - sum(a.used for a in corpus.accounts if a.part == "descriptions")
     parts = {
-        "extra": corpus.targets.slice(corpus.n_train, corpus.n_fitted).counts() > 0,
+        "extra": corpus.targets.slice(corpus.n_train, last_extra).counts() > 0,
         "validation": corpus.targets.slice(corpus.n_fitted, corpus.first_test).counts() > 0,
         "test": corpus.targets.slice(corpus.first_test, len(corpus.texts)).counts() > 0,
     }

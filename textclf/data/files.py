@@ -175,7 +175,13 @@ class Sample(Dataset):
 def _read_descriptions(given: str | RawTable, layout: Layout, options: ReadOptions) -> Labelled:
     """Each description is one more row of its label. The file is read by its own form."""
     columns = Layout(("description",), "label", keep_label_case=layout.keep_label_case)
-    return read_labelled(given, "descriptions", columns, {}, ReadOptions(prefix=options.prefix))
+    try:
+        return read_labelled(given, "descriptions", columns, {}, ReadOptions(prefix=options.prefix))
+    except DataError as error:  # its further lines would advise settings of the training file
+        cause = str(error).partition("\n")[0].removesuffix(" Its columns are:")
+        raise DataError(
+            f"{cause} dataset.descriptions is a table with the columns label and description."
+        ) from error
 
 
 def _lone_or_several(label: Column | tuple[Column, ...]) -> Column | tuple[Column, ...]:

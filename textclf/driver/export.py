@@ -51,9 +51,16 @@ def export(
 
 def _to_folder(model: Predictor, policy: Policy, folder: Path) -> list[Block]:
     """Save the model with its encoders inside it."""
-    replace(model.self_contained(), rule=policy.rule).save(folder)
+    profile = model.drift_profile
+    if profile is not None and policy.rule is not model.rule:
+        # Its share of abstentions was the old rule's. With none, that check is not made.
+        profile = replace(profile, expected=replace(profile.expected, abstained=0))
+    replace(model.self_contained(), rule=policy.rule, drift_profile=profile).save(folder)
     size = sum(path.stat().st_size for path in folder.expanduser().iterdir())
-    return [f"Wrote {folder}: {size / 1e6:.1f} MB. It predicts with no network."]
+    return [
+        *_on_the_rule(policy),
+        f"Wrote {folder}: {size / 1e6:.1f} MB. It predicts with no network.",
+    ]
 
 
 def _to_onnx(
@@ -80,11 +87,12 @@ def _to_onnx(
     check_equal(exported, model, rows.texts.slice(0, 20).tolist() if rows else [])
     with published(path.expanduser()) as scratch:
         scratch.write_bytes(exported)
-    if policy.rule.has_goal:
-        blocks.append(describe_rule(policy))
-    if policy.warning:
-        blocks.append(f"WARNING: {policy.warning}")
-    return [*blocks, f"Wrote {path}: {len(exported) / 1e6:.2f} MB."]
+    return [*blocks, *_on_the_rule(policy), f"Wrote {path}: {len(exported) / 1e6:.2f} MB."]
+
+
+def _on_the_rule(policy: Policy) -> list[Block]:
+    lines: list[Block] = [describe_rule(policy)] if policy.rule.has_goal else []
+    return [*lines, f"WARNING: {policy.warning}"] if policy.warning else lines
 
 
 def _after_shrinking(
@@ -106,6 +114,8 @@ def _after_shrinking(
             decided = smaller.decide(rows.texts.take(scored.rows))
             held = HeldOut.of(scored, smaller.is_doubtful(decided))
             evidence = evidence_of(held)
+            if rule.precision or rule.recall:
+                blocks.append("The rule's thresholds are set again, on the scores of these rows.")
     if (rule.precision or rule.recall) and evidence is None:
         blocks.append(
             "WARNING: the decision rule is left out, since its promise was made for the whole "

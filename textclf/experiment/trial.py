@@ -46,7 +46,7 @@ class Decision(Settings):
     section = "decision"
 
     by: Literal["model", "probability"]
-    positive: str | int | None = None
+    positive: str | bool | int | None = None
     precision: float | None = None
     recall: float | None = None
     costs: dict[str, Any] | None = None

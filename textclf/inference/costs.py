@@ -25,7 +25,13 @@ class CostTable:
     def __init__(
         self, costs: Costs, classes: Sequence[str], positive: int | None, multilabel: bool
     ) -> None:
-        kinds = {name: _cost(costs[name], name) for name in _KINDS if name in costs}
+        named = [name for name in _KINDS if name in costs and not isinstance(costs[name], Mapping)]
+        kinds = {name: _cost(costs[name], name) for name in named}
+        for name in set(kinds) & set(classes):
+            raise SettingError(
+                f"In decision.costs, {name} could be the class of that name. Give that class's "
+                f"costs by what it is mistaken for, as in {{{name}:{{OTHER:5}}}}."
+            )
         self._by_class = {name: cost for name, cost in costs.items() if name not in kinds}
         self._classes, self._positive, self._multilabel = classes, positive, multilabel
         self._error = kinds.get(ERROR, 1.0)

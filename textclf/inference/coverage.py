@@ -58,14 +58,14 @@ class Coverage:
         return float(self.thresholds[bounds.argmax()])
 
     def threshold_for_recall(self, recall: float) -> float:
-        """The highest whose lower bound reaches `recall`; else the highest with no miss."""
-        enough = np.flatnonzero(self._recall_bounds >= recall)
-        return float(self.thresholds[enough[0] if len(enough) else self.correct.argmax()])
+        """The highest whose lower bound reaches `recall`, else the lowest. NaN if there is none."""
+        enough, thresholds = np.flatnonzero(self._recall_bounds >= recall), self.thresholds[:-1]
+        return float(thresholds[enough[0] if len(enough) else -1]) if len(thresholds) else np.nan
 
     def most_promised(self, quantity: str) -> float:
         """The highest precision or recall that the evidence supports."""
         bounds = self._recall_bounds if quantity == "recall" else self._precision_bounds
-        return float(bounds.max())
+        return float(bounds.max(initial=0))
 
     @property
     def _precision_bounds(self) -> Array:
@@ -73,8 +73,9 @@ class Coverage:
 
     @property
     def _recall_bounds(self) -> Array:
+        """Without the last point, which counts even a label that is off its row's shortlist."""
         positives = max(int(self.correct[-1]), 1)
-        return wilson_lower_bound(self.correct / positives, positives / self.design_effect)
+        return wilson_lower_bound(self.correct[:-1] / positives, positives / self.design_effect)
 
 
 def wilson_lower_bound(seen: Array, rows: Array | float) -> Array:

@@ -154,7 +154,7 @@ class Predictor(TrainedModel):
         """The saved decision rule with these overrides, and its thresholds."""
         key = str(positive), str(precision), str(recall)
         if key not in self._policies:
-            rule = self.rule.overridden(positive, precision, recall)
+            rule = self.rule.overridden(positive, precision, recall, self.classes)
             policy = Policy(rule, self.classes, self.multilabel, self.coverage, self.class_curves)
             if len(self._policies) >= _POLICIES_KEPT:
                 return policy

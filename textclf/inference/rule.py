@@ -41,14 +41,16 @@ class Rule:
     def has_goal(self) -> bool:
         return bool(self.precision or self.recall or self.costs)
 
-    def overridden(self, positive: Any, precision: Any, recall: Any) -> Rule:
+    def overridden(
+        self, positive: Any, precision: Any, recall: Any, classes: Sequence[str]
+    ) -> Rule:
         """A new goal replaces the saved one, and keeps its class unless another is named."""
         rule = self
         if precision is not None or recall is not None:
             rule = Rule(self.positive, precision, recall)
         if positive is None:
             return rule
-        if positive == NONE:
+        if positive == NONE and not (NONE in classes and rule is not self):
             return Rule(None, precision, recall)
         if not rule.has_goal:
             raise SettingError("A positive class needs a precision or a recall to aim for.")
@@ -148,11 +150,13 @@ class Policy:
                 self.thresholds[k] = curve.threshold_for(precision)
                 if k == self.positive and self.thresholds[k] > 1:
                     self.thresholds[k] = curve.threshold_near(precision)
-            elif recall and curve.correct[-1]:
+            elif recall:
                 self.thresholds[k] = curve.threshold_for_recall(recall)
             most = curve.most_promised("precision" if precision else "recall")
             if most < (precision or recall or 0):
                 self.unmet[self.classes[k]] = most
+        if self.may_abstain and len(self.unmet) == len(self.classes):
+            self.least_confidence = np.inf  # an empty list would claim that no label applies
 
     def _chosen(self, decided: Decisions, by_class: Array) -> Array:
         thresholds = by_class if decided.columns is None else by_class[decided.columns]
@@ -175,8 +179,10 @@ class Policy:
             return f"The training scores do not support {goal} for any row. {most}"
         which = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
         verb = "are" if names[1:] else "is"
-        outcome = "never predicted" if precision else "set to catch every held-out row"
+        outcome = "never predicted" if precision else "predicted as freely as they allow"
         assert self.thresholds is not None
+        if self.positive is not None and np.isnan(self.thresholds[self.positive]):
+            outcome = "left to the model: no held-out row of it was found"
         if precision and self.positive is not None and np.isfinite(self.thresholds[self.positive]):
             outcome = "predicted where they showed it, with no promise"
         return f"The training scores do not support {goal}, so {which} {verb} {outcome}. {most}"

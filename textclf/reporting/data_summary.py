@@ -90,7 +90,15 @@ def _validation(overlap: Overlap) -> list[Block]:
 def _extra_rows(overlap: Overlap) -> list[Block]:
     if not overlap.corpus.n_extra:
         return []
-    return ["The extra rows are never scored, and no fold trains on those that copy its rows."]
+    lines: list[Block] = [
+        "The extra rows are never scored, and no fold trains on those that copy its rows."
+    ]
+    corpus = overlap.corpus
+    is_new = (corpus.fitted_counts > 0) & (corpus.targets.slice(0, corpus.n_train).counts() == 0)
+    if is_new.any():
+        names = some_names([repr(corpus.labels[k]) for k in np.flatnonzero(is_new)])
+        lines.append(f"{is_new.sum():,} labels have only extra rows or descriptions: {names}.")
+    return lines
 
 
 def _test_overlap(overlap: Overlap) -> list[Block]:
