@@ -16,8 +16,7 @@ from textclf.reporting.figures import to_svgs, width_of
 from textclf.reporting.page import Figure, Panel, Series
 
 HEADER = (
-    "| Set | scikit-learn | fastText | `auto`, 10 s | `auto`, 60 s | With embeddings "
-    "|\n|---|---:|---:|---:|---:|---:|"
+    "| Set | scikit-learn | fastText | `auto`, 10 s | `auto`, 60 s |\n|---|---:|---:|---:|---:|"
 )
 _AUTOTUNE_SECONDS = 60
 _TUNED = "lr", "dim", "ws", "epoch", "minCount", "minn", "maxn", "wordNgrams", "bucket"
@@ -35,10 +34,8 @@ def accuracy() -> Iterator[str]:
                 _auto(space, name, "model.budget=10"),
                 _auto(space, name),
             ]
-            if name in ("banking77", "trec"):
-                cells.append(_auto(space, name, "model.embeddings=true"))
             shown = [f"{100 * score:.1f} in {seconds:.0f} s" for score, seconds in cells]
-            yield f"| {name} | {' | '.join([*shown, ''][:5])} |"
+            yield f"| {name} | {' | '.join(shown)} |"
             panels.append(_panel(name, cells))
     (ROOT / "docs" / "accuracy.svg").write_text(
         _in_a_grid(to_svgs(Figure("accuracy", panels))), "utf-8"
@@ -61,14 +58,12 @@ def _panel(name: str, cells: list[tuple[float, float]]) -> Panel:
         "scikit-learn": cells[:1],
         "fastText": cells[1:2],
         "auto": cells[2:4],
-        "auto with embeddings": cells[4:],
     }
     series = [
         Series(
             tool, [seconds for _, seconds in points], [100 * score for score, _ in points], "marked"
         )
         for tool, points in tools.items()
-        if points
     ]
     return Panel(name, "seconds", "test accuracy, %", series, x_log=True)
 

@@ -68,7 +68,7 @@ def main(arguments: list[str]) -> int:
 
 def _drift_note(labeller: Labeller) -> str | None:
     model = labeller.model
-    if len(labeller.monitor.texts) < FEWEST_ROWS:
+    if labeller.monitor.rows < FEWEST_ROWS:
         return None
     drifted = judge_drift(model, labeller.monitor, labeller.policy.rule is model.rule).drifted
     if not drifted:

@@ -31,9 +31,9 @@ def check_drift(
     with progress("Reading", None):
         for texts, numbers in stream_texts(given, columns, reading):
             monitor.watch(texts, numbers, list(model.answer(texts, model.policy())))
-    if len(monitor.texts) < FEWEST_ROWS:
+    if monitor.rows < FEWEST_ROWS:
         raise DataError(
-            f"{source} has {len(monitor.texts)} texts. Judging drift takes {FEWEST_ROWS} or more."
+            f"{source} has {monitor.rows} texts. Judging drift takes {FEWEST_ROWS} or more."
         )
     return drift_report(model, source, monitor, judge_drift(model, monitor))
 

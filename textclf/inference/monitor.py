@@ -7,7 +7,8 @@ from textclf.base.strings import Strings
 from textclf.inference.answers import Answers
 from textclf.inference.drift import Tally
 
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 10_000, 5_000
+# Texts are kept whole, as they were counted in training.
+_SAMPLE_ROWS, _SAMPLE_BYTES = 10_000, 12_000_000
 
 
 class Monitor:
@@ -17,7 +18,12 @@ class Monitor:
         self.tally: Tally | None = None
         self.texts: list[str] = []
         self.numbers, self.familiarity = np.empty(0, np.int64), np.empty(0)
-        self._keys, self._random = np.empty(0), np.random.default_rng(0)
+        self._keys, self._sizes = np.empty(0), np.empty(0, np.int64)
+        self._random, self._bar = np.random.default_rng(0), 1.0
+
+    @property
+    def rows(self) -> int:
+        return self.tally.rows if self.tally else 0
 
     def watch(self, texts: Strings, numbers: Array, answers: list[Answers]) -> None:
         """`answers` are for these texts, batch by batch. A model with no profile gives no tally."""
@@ -27,13 +33,19 @@ class Monitor:
                 return
             self.tally = self.tally + part.tally if self.tally else part.tally
             familiarity.append(part.familiarity)
-        # Reservoir sampling: the rows with the least random keys stay.
+        self._sample(texts, numbers, familiarity)
+
+    def _sample(self, texts: Strings, numbers: Array, familiarity: list[Array]) -> None:
+        """Reservoir sampling: the rows whose random keys are under a falling bar stay."""
         keys, size = np.append(self._keys, self._random.random(len(texts))), len(self.texts)
-        kept = np.arange(len(keys))
-        if len(keys) > _SAMPLE_ROWS:
-            kept = np.sort(np.argpartition(keys, _SAMPLE_ROWS)[:_SAMPLE_ROWS])
-        new = [text[:_SAMPLE_CHARACTERS] for text in texts.tolist(kept[kept >= size] - size)]
+        sizes, under = np.append(self._sizes, texts.lengths), np.flatnonzero(keys < self._bar)
+        order = under[np.argsort(keys[under])]
+        room = np.clip(np.searchsorted(np.cumsum(sizes[order]), _SAMPLE_BYTES), 1, _SAMPLE_ROWS)
+        if room < len(order):
+            self._bar = keys[order[room]]
+        kept = np.sort(order[:room])
+        new = texts.tolist(kept[kept >= size] - size)
         self.texts = [self.texts[place] for place in kept[kept < size].tolist()] + new
         self.numbers = np.append(self.numbers, numbers)[kept]
         self.familiarity = np.concatenate([self.familiarity, *familiarity])[kept]
-        self._keys = keys[kept]
+        self._keys, self._sizes = keys[kept], sizes[kept]
