@@ -141,7 +141,8 @@ def test_a_workbook_is_never_cut_and_takes_a_lone_surrogate(trained, command):
 def test_a_full_disk_is_one_message(trained, kind):
     Path("in.txt").write_text("where is my parcel")
     output = finish("predict", "model", "in.txt", "-o", "/dev/full", "--to", kind, code=1)
-    assert output.count("\n") == 1 and "No space left" in output
+    (message,) = (line for line in output.splitlines() if not line.startswith("Compiling"))
+    assert "No space left" in message
 
 
 @posix

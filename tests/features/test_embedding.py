@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import textclf
 from tests.features.encoder_samples import CONFIGS, EXPECTED, POSITIONS, TEXTS, WIDTH, write_encoder
 from tests.helpers import encode, finish, learner, outcome, tickets
 from textclf.base.errors import EncoderError
+from textclf.features.embedding import Embedding
 from textclf.features.encoders import encoder as encoders
 from textclf.features.encoders.encoder import Encoder
 
@@ -135,6 +137,23 @@ def test_auto_goes_on_without_an_encoder_that_cannot_be_had():
         model="auto", model__embeddings=True, model__encoder="empty", dataset__limit=60
     )
     assert result.cv is not None and "an embedding was left out" in result.remarks[0]
+
+
+def test_auto_reads_fewer_tokens_where_the_forecast_is_past_its_budget(monkeypatch):
+    write_encoder("encoder")
+    timed = Embedding.encoding_cost
+
+    def dear_when_long(self, context):
+        cost = timed(self, context)
+        return replace(cost, seconds=cost.seconds + 1000 * (self.max_tokens > 128))
+
+    monkeypatch.setattr(Embedding, "encoding_cost", dear_when_long)
+    result = outcome(
+        model="auto", model__embeddings=True, model__encoder="encoder", dataset__limit=60
+    )
+    tried = result.trial.auto.candidates
+    assert {"kernel_embedding+128_tokens", "knn_embedding+128_tokens"} <= set(tried)
+    assert "kernel_embedding" not in tried
 
 
 @pytest.mark.slow
