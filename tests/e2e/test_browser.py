@@ -110,9 +110,9 @@ def test_the_report_is_self_contained_and_escapes_users_text(trained, page, clas
         Path(shutil.copy(artifacts(runs()[-1]) / "report.html", "mailed.html")).resolve().as_uri()
     )
     assert page.locator("script, b").count() == 0 and markup in page.inner_text("body")
-    assert (
-        page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 6
-    )
+    n_plots = 7 if classes == 2 else 6  # two classes also have a precision-recall curve
+    drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 100)")
+    assert drawn == [True] * n_plots
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     for width in 865, 390:
         page.set_viewport_size({"width": width, "height": 800})
