@@ -89,12 +89,9 @@ def _coverage(result: TrialResult, pattern: str) -> list[Block]:
         "At a precision of",
         "labels found" if corpus.multilabel else "rows labelled automatically",
     ]
-    has_columns = corpus.n_classes <= _CLASSES_IN_COLUMNS
-    header += (
-        [f"{name[:_NAME_LENGTH]} found" for name in corpus.classes]
-        if has_columns
-        else ["class found least"]
-    )
+    is_narrow = sum(map(len, corpus.classes)) <= _NAME_LENGTH
+    has_columns = corpus.n_classes <= _CLASSES_IN_COLUMNS and is_narrow
+    header += [f"{name} found" for name in corpus.classes] if has_columns else ["class found least"]
     share, rows, is_broken = "recall" if corpus.multilabel else "coverage", [], False
     for precision in PRECISIONS:
         policy = evidence.policy(Rule(precision=precision))
