@@ -8,7 +8,7 @@ from textclf.cli.file_options import add_file_options, read_options, text_column
 from textclf.cli.output import say
 from textclf.cli.rule_options import add_rule_options
 from textclf.driver.evaluate import Columns
-from textclf.driver.export import LabelledRows, export
+from textclf.driver.export import CheckRows, export
 
 
 def main(arguments: list[str]) -> int:
@@ -31,7 +31,7 @@ def main(arguments: list[str]) -> int:
     if options.data:
         labels = options.label, None, options.label_separator, options.keep_label_case
         columns = Columns(text_columns(options, ()), *labels)
-        rows = LabelledRows.read(model, options.data, columns, read_options(options))
+        rows = CheckRows.read(model, options.data, columns, read_options(options))
     policy = model.policy(options.positive, options.precision, options.recall)
     say(export(model, policy, options.output, options.max_mb, rows))
     return 0

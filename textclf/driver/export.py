@@ -23,7 +23,7 @@ from textclf.reporting.page import Block
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledRows:
+class CheckRows:
     """Rows on which to measure what shrinking costs."""
 
     corpus: Corpus
@@ -33,13 +33,13 @@ class LabelledRows:
     @classmethod
     def read(
         cls, model: Predictor, given: str | RawTable, columns: Columns, reading: ReadOptions
-    ) -> "LabelledRows":
+    ) -> "CheckRows":
         corpus, (texts,), layout = read_for([model], given, columns, reading)
         return cls(corpus, texts, layout.keep_label_case)
 
 
 def export(
-    model: Predictor, policy: Policy, output: Path, max_mb: float | None, rows: LabelledRows | None
+    model: Predictor, policy: Policy, output: Path, max_mb: float | None, rows: CheckRows | None
 ) -> list[Block]:
     """To ONNX if the output's name ends in .onnx, and otherwise to a folder."""
     if output.suffix.lower() == ".onnx":
@@ -64,7 +64,7 @@ def _to_folder(model: Predictor, policy: Policy, folder: Path) -> list[Block]:
 
 
 def _to_onnx(
-    model: Predictor, policy: Policy, path: Path, max_mb: float | None, rows: LabelledRows | None
+    model: Predictor, policy: Policy, path: Path, max_mb: float | None, rows: CheckRows | None
 ) -> list[Block]:
     """Write the model as one ONNX file, once that is seen to give the model's probabilities."""
     if not (find_spec("onnx") and find_spec("onnxruntime")):
@@ -96,7 +96,7 @@ def _on_the_rule(policy: Policy) -> list[Block]:
 
 
 def _after_shrinking(
-    model: Predictor, smaller: Predictor, policy: Policy, rows: LabelledRows | None
+    model: Predictor, smaller: Predictor, policy: Policy, rows: CheckRows | None
 ) -> tuple[list[Block], Policy]:
     """What it cost, and the rule that still holds. A promise is set again on rows that are new."""
     blocks: list[Block] = ["Terms were pruned and weights rounded."]

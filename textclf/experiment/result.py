@@ -143,7 +143,7 @@ class TrialResult:
     @cached_property
     def rule_scores(self) -> dict[str, RuleScores]:
         """Those of the decision rule, if there is one, under `cv` and `test`."""
-        if self.evidence is None or not self.trial.decision.rule.has_goal:
+        if not self.trial.decision.rule.has_goal or self.evidence is None:
             return {}
         scores = {"cv": self.evidence.rule_scores}
         if self.held_test is not None:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.inference.decisions import Decisions
+from textclf.inference.decisions import Decisions, confidence_of
 
 ODDS_LIMIT, RUNNER_UP_POWER = 30.0, -0.98
 
@@ -49,7 +49,7 @@ class Calibration:
         if self.thresholds is not None:
             probabilities = self.label_probabilities(logits)
             chosen = probabilities >= self.thresholds
-            confidence = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1)
+            confidence = confidence_of(chosen, probabilities, multilabel=True)
             return Decisions(probabilities, chosen, confidence)
         scores = self.weighted(logits)
         rows = np.arange(len(scores))

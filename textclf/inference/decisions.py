@@ -87,3 +87,9 @@ class Decisions:
         chosen = np.zeros(probabilities.shape, np.bool_)
         probabilities[:, numbers], chosen[:, numbers] = self.probabilities, self.chosen
         return Decisions(probabilities, chosen, self.confidence)
+
+
+def confidence_of(chosen: Array, probabilities: Array, multilabel: bool) -> Array:
+    """The chance that each row's chosen labels are right, and for multi-label no other is."""
+    if_left_out = 1 - probabilities if multilabel else 1
+    return np.asarray(np.where(chosen, probabilities, if_left_out).prod(axis=1))

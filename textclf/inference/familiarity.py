@@ -22,7 +22,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
 from textclf.features.tokens import Tokens
-from textclf.inference.decisions import Decisions
+from textclf.inference.decisions import Decisions, confidence_of
 from textclf.kernels.words import sum_by_text
 from textclf.optim.losses import row_max
 
@@ -83,8 +83,7 @@ class WordProfile:
         probabilities, confidence = decided.probabilities.copy(), decided.confidence.copy()
         shares = self.class_shares
         probabilities[rows] = shares if decided.columns is None else shares[decided.columns[rows]]
-        chosen, given = decided.chosen[rows], probabilities[rows]
-        confidence[rows] = np.where(chosen, given, 1 - given if multilabel else 1).prod(axis=1)
+        confidence[rows] = confidence_of(decided.chosen[rows], probabilities[rows], multilabel)
         return replace(decided, probabilities=probabilities, confidence=confidence)
 
 

@@ -14,7 +14,7 @@ from textclf.base.errors import SettingError, suggest
 from textclf.data.label_names import label_key
 from textclf.inference.costs import Costs, CostTable
 from textclf.inference.coverage import ClassCurves, Coverage
-from textclf.inference.decisions import Decisions
+from textclf.inference.decisions import Decisions, confidence_of
 
 NONE = "none"  # as an override of the positive class, drops the saved rule
 
@@ -137,8 +137,7 @@ class Policy:
             decided = replace(decided, chosen=self._chosen(decided, self.thresholds))
         else:
             return decided, withheld
-        left_out = 1 - decided.probabilities if self.multilabel else 1
-        confidence = np.where(decided.chosen, decided.probabilities, left_out).prod(axis=1)
+        confidence = confidence_of(decided.chosen, decided.probabilities, self.multilabel)
         return replace(decided, confidence=confidence), withheld
 
     def _set_thresholds(self, curves: ClassCurves) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.shortlist import Shortlist
 from textclf.inference.calibration import Calibration, sigmoid, softmax
-from textclf.inference.decisions import Decisions
+from textclf.inference.decisions import Decisions, confidence_of
 from textclf.kernels import beam
 
 _SURELY_LISTED = 30.0
@@ -61,7 +61,7 @@ class ShortlistCalibration(Calibration):
         if self.thresholds is not None:
             probabilities = sigmoid(scores)
             chosen = probabilities >= self.thresholds[best.labels]
-            confidence = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1)
+            confidence = confidence_of(chosen, probabilities, multilabel=True)
             if self.curve is not None:
                 confidence = sigmoid(self.curve[0] * log_odds(confidence) + self.curve[1])
             return Decisions(probabilities, chosen, confidence, columns=best.labels)
