@@ -3,7 +3,8 @@
 The disk cache of a kernel does not notice an edit here: delete `__pycache__` after one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -13,8 +14,9 @@ from numba.extending import intrinsic
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FAST = ("reassoc", "contract", "nsz")
-# A sparse row meets this many dense columns at once, in registers: the widest that fits.
-_LANES = (32, 24, 20, 16, 12, 8, 4, 3, 2, 1)
+# A sparse row meets a block of dense columns at once, in registers: the widest block that fits.
+# Each is made of vectors whose lengths are powers of two, since LLVM is slow with any other.
+_BLOCKS = (16, 16), (16, 8), (16, 4), (16,), (8, 4), (8,), (4, 2), (4,), (2, 1), (2,), (1,)
 
 
 def _data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
@@ -46,12 +48,13 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
-class _Block:
-    """Code generation for one sparse row against `lanes` adjacent columns of a dense matrix."""
+class _Vector:
+    """Code generation for `lanes` adjacent columns of a dense matrix, from `column` on."""
 
-    def __init__(self, builder: Any, row: list[Any], width: Any, column: Any, kind: Any) -> None:
-        self.builder, self.row, self.width, self.column = builder, row, width, column
-        self.kind = kind
+    def __init__(self, builder: Any, width: Any, column: Any, number: Any, lanes: int) -> None:
+        self.builder, self.width, self.column = builder, width, column
+        self.number = number
+        self.kind = ir.VectorType(number, lanes) if lanes > 1 else number
 
     def address(self, data: Any, dense_row: Any = None) -> Any:
         builder, position = self.builder, self.column
@@ -62,22 +65,26 @@ class _Block:
     def load(self, data: Any, dense_row: Any = None) -> Any:
         return self.builder.load(self.address(data, dense_row), align=4)
 
-    def each_entry(self, body: Callable[[Any, Any], None]) -> None:
-        """Call `body(index, value in every lane)` inside a loop over the sparse row."""
-        builder, (indices, values, start, end) = self.builder, self.row
-        with cgutils.for_range(builder, end, start=start) as loop:
-            index = builder.zext(builder.load(builder.gep(indices, [loop.index])), _I64)
-            value = builder.load(builder.gep(values, [loop.index]))
-            if isinstance(self.kind, ir.VectorType):
-                value = builder.fpext(value, self.kind.element)
-                first = builder.insert_element(self.kind(None), value, _I32(0))
-                zeros = ir.VectorType(_I32, self.kind.count)(None)
-                body(index, builder.shuffle_vector(first, first, zeros))
-            else:
-                body(index, builder.fpext(value, self.kind))
+    def store(self, vector: Any, data: Any, dense_row: Any = None) -> None:
+        self.builder.store(vector, self.address(data, dense_row), align=4)
 
-    def multiply_add(self, total: Any, left: Any, right: Any) -> Any:
-        return self.builder.fadd(total, self.builder.fmul(left, right, flags=_FAST), flags=_FAST)
+    def multiply_add(self, total: Any, value: Any, vector: Any) -> Any:
+        """total + value * vector, for a single-precision `value`."""
+        builder = self.builder
+        value = builder.fpext(value, self.number)
+        if isinstance(self.kind, ir.VectorType):
+            first = builder.insert_element(self.kind(None), value, _I32(0))
+            value = builder.shuffle_vector(first, first, ir.VectorType(_I32, self.kind.count)(None))
+        return builder.fadd(total, builder.fmul(value, vector, flags=_FAST), flags=_FAST)
+
+
+@contextmanager
+def _each_entry(builder: Any, row: list[Any]) -> Iterator[tuple[Any, Any]]:
+    """The body of a loop over a sparse row, which is given an entry's index and value."""
+    indices, values, start, end = row
+    with cgutils.for_range(builder, end, start=start) as loop:
+        index = builder.zext(builder.load(builder.gep(indices, [loop.index])), _I64)
+        yield index, builder.load(builder.gep(values, [loop.index]))
 
 
 def _over_blocks(emit: Callable[..., None]) -> Callable[..., None]:
@@ -92,37 +99,38 @@ def _over_blocks(emit: Callable[..., None]) -> Callable[..., None]:
         width = builder.extract_value(dense.shape, 1)
         number = context.get_value_type(signature.args[4].dtype)
         done = cgutils.alloca_once_value(builder, _I64(0))
-        for lanes in _LANES:
-            kind = ir.VectorType(number, lanes) if lanes > 1 else number
-            blocks = builder.sdiv(builder.sub(width, builder.load(done)), _I64(lanes))
-            with cgutils.for_range(builder, blocks):
-                column = builder.load(done)
-                emit(_Block(builder, plain[:4], width, column, kind), *plain[4:])
-                builder.store(builder.add(column, _I64(lanes)), done)
+        for block in _BLOCKS:
+            repeats = builder.sdiv(builder.sub(width, builder.load(done)), _I64(sum(block)))
+            with cgutils.for_range(builder, repeats):
+                column, vectors = builder.load(done), []
+                for lanes in block:
+                    vectors.append(_Vector(builder, width, column, number, lanes))
+                    column = builder.add(column, _I64(lanes))
+                emit(builder, vectors, plain[:4], *plain[4:])
+                builder.store(column, done)
 
     return generate
 
 
-def _emit_gather(block: _Block, dense: Any, out: Any) -> None:
-    builder = block.builder
-    total = cgutils.alloca_once_value(builder, block.kind(None))
+def _emit_gather(
+    builder: Any, vectors: list[_Vector], row: list[Any], dense: Any, out: Any
+) -> None:
+    totals = [cgutils.alloca_once_value(builder, vector.kind(None)) for vector in vectors]
+    with _each_entry(builder, row) as (index, value):
+        for vector, total in zip(vectors, totals, strict=True):
+            term = vector.load(dense, index)
+            builder.store(vector.multiply_add(builder.load(total), value, term), total)
+    for vector, total in zip(vectors, totals, strict=True):
+        vector.store(builder.load(total), out)
 
-    def add(index: Any, value: Any) -> None:
-        term = block.load(dense, index)
-        builder.store(block.multiply_add(builder.load(total), value, term), total)
 
-    block.each_entry(add)
-    builder.store(builder.load(total), block.address(out), align=4)
-
-
-def _emit_scatter(block: _Block, dense: Any, factors: Any) -> None:
-    builder, step = block.builder, block.load(factors)
-
-    def add(index: Any, value: Any) -> None:
-        updated = block.multiply_add(block.load(dense, index), value, step)
-        builder.store(updated, block.address(dense, index), align=4)
-
-    block.each_entry(add)
+def _emit_scatter(
+    builder: Any, vectors: list[_Vector], row: list[Any], dense: Any, factors: Any
+) -> None:
+    steps = [vector.load(factors) for vector in vectors]
+    with _each_entry(builder, row) as (index, value):
+        for vector, step in zip(vectors, steps, strict=True):
+            vector.store(vector.multiply_add(vector.load(dense, index), value, step), dense, index)
 
 
 @intrinsic

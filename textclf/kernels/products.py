@@ -44,6 +44,24 @@ def squared_lengths(indptr: Array, values: Array, out: Array) -> None:
 
 
 @kernel
+def centre_and_scale(gradient: Array, means: Array, scales: Array, out: Array) -> None:
+    """out = T diag(scales) T' gradient, where T takes weights on centred columns to plain ones.
+
+    The last row is the intercept's. `out` may be `gradient`.
+    """
+    last = len(means)
+    intercept = gradient[last].copy()
+    step = scales[last] * intercept
+    for column in range(last):
+        mean, scale = means[column], scales[column]
+        for k in range(len(step)):
+            moved = scale * (gradient[column, k] - mean * intercept[k])
+            out[column, k] = moved
+            step[k] -= mean * moved
+    out[last] = step
+
+
+@kernel
 def _dot(left: Array, right: Array) -> float:
     total = 0.0
     for position in range(len(left)):

@@ -1,5 +1,7 @@
 """Limited-memory BFGS."""
 
+from itertools import count
+from textclf.optim.preconditioner import Preconditioner
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from textclf.optim.line_search import advance
 from textclf.optim.problem import Problem
 
 _MEMORY = 5
+_RESCALE_EVERY = 4  # iterations; the curvature changes slowly
 # A step, the change in the gradient over it, and their dot product.
 History = deque[tuple[Array, Array, float]]
 
@@ -25,33 +28,35 @@ class Lbfgs(Optimizer):
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
         history: History = deque(maxlen=_MEMORY)
+        squares = problem.design.features.squared()
         point = problem.at(weights)
         gradient = problem.gradient(weights, point.slopes)
-        while True:
+        for iteration in count():
             yield State.at(problem, weights, point, gradient)
-            step = weights.copy()
-            reached = advance(problem, weights, point, _direction(problem, gradient, history))
-            if reached is None:
+            if iteration % _RESCALE_EVERY == 0:
+                precondition = Preconditioner.at(problem, point, squares)
+            step = _direction(gradient, history, precondition)
+            if (reached := advance(problem, weights, point, step)) is None:
                 return
             point, change = reached, gradient
             gradient = problem.gradient(weights, point.slopes)
-            add_scaled(step, weights, 1.0, keep=-1.0)
             add_scaled(change, gradient, 1.0, keep=-1.0)
             if (curvature := dot(step, change)) > 0:
                 history.append((step, change, curvature))
 
 
-def _direction(problem: Problem, gradient: Array, history: History) -> Array:
-    """The two-loop recursion."""
+def _direction(gradient: Array, history: History, precondition: Preconditioner) -> Array:
+    """The two-loop recursion, with the preconditioner as its first guess at the inverse Hessian."""
     direction = -gradient
-    if not history:
-        return direction / gradient.dtype.type(problem.total_weight)
     shares = []
     for step, change, curvature in reversed(history):
         shares.append(dot(step, direction) / curvature)
         add_scaled(direction, change, -shares[-1])
+    precondition(direction, out=direction)
+    if not history:
+        return direction * direction.dtype.type(precondition.scales[-1])
     _, change, curvature = history[-1]
-    direction *= curvature / dot(change, change)
+    direction *= curvature / dot(change, precondition(change))
     for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
         add_scaled(direction, step, share - dot(change, direction) / curvature)
     return direction

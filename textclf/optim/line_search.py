@@ -11,6 +11,7 @@ _FLAT_ENOUGH = 0.3
 def advance(problem: Problem, weights: Array, point: Point, direction: Array) -> Point | None:
     """Move `weights` in place to where the slope has mostly gone; None if it is not downhill.
 
+    `direction` is scaled in place to the step that was taken.
     Slopes are compared, not values, because they keep their precision near the optimum.
     """
     change = problem.design.scores(direction)
@@ -27,7 +28,9 @@ def advance(problem: Problem, weights: Array, point: Point, direction: Array) ->
         slope = dot(reached.slopes, weighed) + linear + step * quadratic
         rise = reached.data_loss - point.data_loss + step * (linear + step * quadratic / 2)
         if abs(slope) <= -_FLAT_ENOUGH * first_slope and rise <= 1e-6 * point.data_loss:
-            add_scaled(weights, direction, step)
+            if step != 1:
+                direction *= step
+            add_scaled(weights, direction, 1.0)
             return reached
         low, high = (step, high) if slope < 0 else (low, step)
         curvature = dot(problem.loss.bend(reached.slopes, problem.targets, change), weighed)
