@@ -6,7 +6,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.preprocessing import MultiLabelBinarizer, normalize
 from sklearn.svm import LinearSVC
 
 from tests.helpers import fit_matrix, one_hot, outcome, tagged_tickets, tickets
@@ -132,6 +132,17 @@ def test_nbsvm_follows_the_paper():
     np.testing.assert_allclose(
         np.diff(logits)[:, 0], presence[:100] * ratio @ weights + 0.25 * svm.intercept_, atol=1e-3
     )
+
+
+def test_nbsvm_on_many_classes_equals_one_linear_svc_a_class():
+    presence = CountVectorizer(binary=True, ngram_range=(1, 2)).fit_transform(tickets()[0])
+    logits = held_logits(presence, one_hot(QUEUES), model="nbsvm", optimizer__tol=1e-10)
+    for k, wanted in enumerate(one_hot(QUEUES)[100:].T):
+        inside, outside = (1 + presence[100:][rows].sum(axis=0).A1 for rows in (wanted, ~wanted))
+        ratio = np.log(inside / inside.sum() / (outside / outside.sum()))
+        rows = normalize(presence.multiply(ratio).tocsr())
+        svm = LinearSVC(tol=1e-8, max_iter=99999).fit(rows[100:], wanted)
+        np.testing.assert_allclose(logits[:, k], svm.decision_function(rows[:100]), atol=1e-3)
 
 
 def test_majority_gives_the_class_shares():

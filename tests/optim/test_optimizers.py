@@ -15,6 +15,7 @@ from textclf.optim import losses
 from textclf.optim.design import Design
 from textclf.optim.gradient_check import gradient_error
 from textclf.optim.loop import DivergedError, minimize
+from textclf.optim.preconditioner import Preconditioner
 from textclf.optim.problem import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -265,3 +266,53 @@ def test_auto_picks_by_the_problem():
     assert [
         outcome(cv__folds=0, **settings).decisive.solver for settings in chosen.values()
     ] == list(chosen)
+
+
+def objective_of(solution):
+    weights = solution.weights.astype(float)
+    return solution.problem.at(weights).data_loss + solution.problem.penalty(weights)
+
+
+def test_the_preconditioner_equals_dense_centring_and_scaling():
+    posed, random = problem(losses.Softmax()), np.random.default_rng(0)
+    point = posed.at(0.1 * random.normal(size=posed.zeros().shape))
+    by_row = posed.weighed(posed.loss.curvature(point.slopes, posed.targets)).mean(axis=1)
+    dense = COUNTS.toarray()
+    means = by_row @ dense / by_row.sum()
+    diagonal = by_row @ np.c_[dense - means, np.ones(600)] ** 2
+    to_plain = np.eye(len(diagonal))
+    to_plain[-1, :-1] = -means
+    gradient = random.normal(size=posed.zeros().shape)
+    expected = to_plain @ np.diag((posed.l2 + diagonal) ** -0.5) @ to_plain.T @ gradient
+    precondition = Preconditioner.at(posed, point, posed.design.features.squared())
+    np.testing.assert_allclose(precondition(gradient), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("penalize_intercept", [False, True])
+@pytest.mark.parametrize("loss", [losses.Softmax(), losses.Sigmoid(), losses.SquaredHinge()])
+def test_descent_at_its_own_rate_reaches_the_optimum(loss, penalize_intercept):
+    design = Design(Sparse.from_scipy(TFIDF))
+    posed = replace(problem(loss), design=design, l2=1.0, penalize_intercept=penalize_intercept)
+    solution = minimize(posed, trial(optimizer="gd").learner.optimizer, trace=True)
+    best = minimize(posed, trial(optimizer="newton_cg").learner.optimizer)
+    assert solution.report.iterations < 300
+    assert (np.diff(solution.report.curves["train/loss"]) < 0).all()
+    assert objective_of(solution) == pytest.approx(objective_of(best), rel=1e-3)
+
+
+def test_the_logged_rate_repeats_a_descent():
+    first = outcome(optimizer="gd", cv__folds=0).decisive
+    again = outcome(optimizer="gd", cv__folds=0, optimizer__lr=first.rate, optimizer__center=True)
+    assert again.decisive.curves == first.curves
+
+
+@pytest.mark.parametrize("c", [1, 10])
+def test_l1_softmax_ends_as_near_its_optimum_as_it_says(c):
+    design = Design(Sparse.from_scipy(TFIDF))
+    posed = replace(problem(losses.Softmax()), design=design, l2=0.0, l1=1 / c)
+    loose, tight = (
+        minimize(posed, trial(optimizer="coordinate", **settings).learner.optimizer)
+        for settings in ({}, TIGHT)
+    )
+    assert loose.report.stop_reason == "converged"
+    assert objective_of(loose) == pytest.approx(objective_of(tight), rel=2e-4)

@@ -133,6 +133,16 @@ def _emit_scatter(
             vector.store(vector.multiply_add(vector.load(dense, index), value, step), dense, index)
 
 
+def _emit_weighted_scatter(
+    builder: Any, vectors: list[_Vector], row: list[Any], dense: Any, factors: Any, weights: Any
+) -> None:
+    steps = [vector.load(factors) for vector in vectors]
+    with _each_entry(builder, row) as (index, value):
+        for vector, step in zip(vectors, steps, strict=True):
+            term = builder.fmul(step, vector.load(weights, index), flags=_FAST)
+            vector.store(vector.multiply_add(vector.load(dense, index), value, term), dense, index)
+
+
 @intrinsic
 def gather(_: Any, indices: Any, values: Any, start: Any, end: Any, dense: Any, out: Any) -> Any:
     """out[:] = sum of values[p] * dense[indices[p], :], for p from start to end."""
@@ -150,4 +160,15 @@ def scatter(
     signature = types.void(indices, values, types.int64, types.int64, dense, factors)
     if dense.layout == factors.layout == "C" and dense.dtype == factors.dtype:
         return signature, _over_blocks(_emit_scatter)
+    return None
+
+
+@intrinsic
+def weighted_scatter(
+    _: Any, indices: Any, values: Any, start: Any, end: Any, dense: Any, factors: Any, weights: Any
+) -> Any:
+    """As `scatter`, with each term multiplied by weights[indices[p], :], of dense's shape."""
+    signature = types.void(indices, values, types.int64, types.int64, dense, factors, weights)
+    if dense == weights and dense.layout == factors.layout == "C" and dense.dtype == factors.dtype:
+        return signature, _over_blocks(_emit_weighted_scatter)
     return None

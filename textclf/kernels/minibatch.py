@@ -1,7 +1,7 @@
 """One epoch of mini-batch steps, each touching only the columns of its batch.
 
-Each occurrence of a column carries `shares[column]` of its L2 penalty, so that an epoch
-applies the whole penalty once. The intercept is the last column, and occurs once a batch.
+The last row of the weights is the intercept, which moves at `intercept_rate` times the rate.
+`row_weights` and the penalties are scaled so that a batch's gradient is that of the mean objective.
 """
 
 import math
@@ -14,6 +14,7 @@ from textclf.kernels.intrinsics import gather, prefetch, scatter
 from textclf.kernels.jit import at, helper, kernel
 
 _FIRST_DECAY, _SECOND_DECAY, _EPSILON = 0.9, 0.999, 1e-8
+_SMALLEST_SCALE = 1e-4
 
 
 @helper
@@ -51,65 +52,108 @@ def _adam_step(
         weights[column, k] -= step * first / (math.sqrt(second) + _EPSILON)
 
 
+@helper
+def _fetch_soon(indptr: Array, indices: Array, values: Array, order: Array, place: int) -> None:
+    """Rows come in random order, so each would otherwise start with cache misses."""
+    prefetch(indptr, order[min(place + 8, len(order) - 1)])
+    soon = order[min(place + 3, len(order) - 1)]
+    for entry in range(indptr[soon], indptr[soon + 1] + 15, 16):
+        prefetch(indices, entry)
+        prefetch(values, entry)
+
+
+@helper
+def _rescale(weights: Array, scale: float) -> None:
+    for column in range(len(weights) - 1):
+        for k in range(weights.shape[1]):
+            weights[column, k] *= scale
+
+
 @kernel
-def epoch(
+def sgd_epoch(
     indptr: Array,
     indices: Array,
     values: Array,
     targets: Array,
     row_weights: Array,
     loss_kind: int,
-    shares: Array,
     intercept_rate: float,
     batch_size: int,
     order: Array,
     rate: float,
     weights: Array,
-    moments: Array,
-    decays: Array,
+    row_penalty: float,
+    intercept_penalty: float,
 ) -> None:
-    """One pass of mini-batch steps: by Adam or, if `decays` is empty, by plain SGD."""
-    adam, classes, last = len(decays) > 0, weights.shape[1], len(weights) - 1
+    """Plain SGD. Each row of a batch brings `row_penalty` of the L2 penalty.
+
+    The penalty shrinks all weights alike, so it goes into one `scale` that multiplies them. It is
+    taken implicitly, which is stable at any rate.
+    """
+    classes, intercept, scale = weights.shape[1], weights[-1], 1.0
     slopes = np.empty((batch_size, classes), weights.dtype)
-    receiver, scale = (moments[0], 1.0) if adam else (weights, -rate)
-    # For Adam, each column's penalty in this batch. Otherwise its shrinking, taken implicitly,
-    # which is stable at any rate.
-    penalties = np.empty(len(weights), np.float32)
-    for feature in range(len(weights)):
-        penalties[feature] = 0 if adam else 1 / (1 + rate * shares[feature])
     for first in range(0, len(order), batch_size):
         rows = order[first : first + batch_size]
         for place, row in enumerate(rows):
-            soon = order[min(first + place + 2, len(order) - 1)]
-            for ahead in range(indptr[soon], indptr[soon + 1] + 15, 16):
-                prefetch(indices, ahead)
-                prefetch(values, ahead)
+            _fetch_soon(indptr, indices, values, order, first + place)
             gather(indices, values, indptr[row], indptr[row + 1], weights, slopes[place])
             for k in range(classes):
-                slopes[place, k] += weights[last, k]
-            _to_slopes(slopes[place], targets[row], loss_kind, scale * row_weights[row])
+                slopes[place, k] = scale * slopes[place, k] + intercept[k]
+            _to_slopes(slopes[place], targets[row], loss_kind, -rate * row_weights[row] / scale)
         for place, row in enumerate(rows):
-            scatter(indices, values, indptr[row], indptr[row + 1], receiver, slopes[place])
+            scatter(indices, values, indptr[row], indptr[row + 1], weights, slopes[place])
             for k in range(classes):
-                receiver[last, k] += intercept_rate * slopes[place, k]
+                intercept[k] += intercept_rate * scale * slopes[place, k]
+        for k in range(classes):
+            intercept[k] /= 1 + intercept_rate * rate * intercept_penalty * len(rows)
+        scale /= 1 + rate * row_penalty * len(rows)
+        if scale < _SMALLEST_SCALE:
+            _rescale(weights, scale)
+            scale = 1.0
+    _rescale(weights, scale)
+
+
+@kernel
+def adam_epoch(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    targets: Array,
+    row_weights: Array,
+    loss_kind: int,
+    intercept_rate: float,
+    batch_size: int,
+    order: Array,
+    rate: float,
+    weights: Array,
+    shares: Array,
+    moments: Array,
+    decays: Array,
+) -> None:
+    """Adam. Each occurrence of a column carries `shares[column]` of its L2 penalty.
+
+    An epoch thus applies the whole penalty once. The intercept occurs once a batch.
+    """
+    classes, last, gradient = weights.shape[1], len(weights) - 1, moments[0]
+    slopes = np.empty(classes, weights.dtype)
+    penalties = np.zeros(len(weights), np.float32)  # above 0 for the columns of this batch
+    for first in range(0, len(order), batch_size):
+        rows = order[first : first + batch_size]
+        for place, row in enumerate(rows):
+            _fetch_soon(indptr, indices, values, order, first + place)
+            gather(indices, values, indptr[row], indptr[row + 1], weights, slopes)
+            for k in range(classes):
+                slopes[k] += weights[last, k]
+            _to_slopes(slopes, targets[row], loss_kind, row_weights[row])
+            scatter(indices, values, indptr[row], indptr[row + 1], gradient, slopes)
+            for k in range(classes):
+                gradient[last, k] += intercept_rate * slopes[k]
             for entry in range(at(indptr[row]), at(indptr[row + 1])):
-                column = at(indices[entry])
-                if adam:
-                    penalties[column] += shares[column] + 1e-30
-                elif classes == 1:
-                    weights[column, 0] *= penalties[column]
-                else:
-                    for k in range(classes):
-                        weights[column, k] *= penalties[column]
-        if not adam:
-            for k in range(classes):
-                weights[last, k] *= penalties[last]
-            continue
+                penalties[at(indices[entry])] += shares[at(indices[entry])] + 1e-30
         _adam_step(last, shares[last], rate, weights, moments, decays)
         for row in rows:
             for entry in range(indptr[row], indptr[row + 1]):
-                if penalties[indices[entry]]:
-                    _adam_step(
-                        indices[entry], penalties[indices[entry]], rate, weights, moments, decays
-                    )
-                    penalties[indices[entry]] = 0
+                column = indices[entry]
+                if penalties[column]:
+                    _adam_step(column, penalties[column], rate, weights, moments, decays)
+                    penalties[column] = 0

@@ -39,7 +39,7 @@ def squared_lengths(indptr: Array, values: Array, out: Array) -> None:
     for row in range(len(out)):
         total = 0.0
         for entry in range(at(indptr[row]), at(indptr[row + 1])):
-            total += np.float64(values[entry]) ** 2
+            total += np.float64(values[entry]) * np.float64(values[entry])
         out[row] = total
 
 

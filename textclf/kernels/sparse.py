@@ -64,9 +64,6 @@ class Sparse:
     def squared(self) -> Sparse:
         return self.with_values(np.square(self.values))
 
-    def transposed(self) -> Sparse:
-        return Sparse.from_scipy(self.to_scipy().T)
-
     def slice(self, start: int, stop: int) -> Sparse:
         indptr = self.indptr[start : stop + 1]
         entries = slice(indptr[0], indptr[-1])

@@ -15,9 +15,13 @@ from textclf.optim.losses import row_sum
 _LEAST_ALPHA = 1e-10  # with none, one unseen term would rule out every class
 
 
-def log_shares(sums: Array, alpha: float) -> Array:
-    """Terms by classes: the log of each term's smoothed share of its class."""
-    totals = np.einsum("jk->k", sums) + alpha * len(sums)
+def log_shares(sums: Array, alpha: float, repeats: Array | None = None) -> Array:
+    """Terms by classes: the log of each term's smoothed share of its class.
+
+    A row of `sums` may stand for several terms, as many as its `repeats`.
+    """
+    repeats = np.ones(len(sums)) if repeats is None else repeats
+    totals = np.einsum("j,jk->k", repeats, sums) + alpha * repeats.sum()
     logs = np.maximum(sums, 0, dtype=np.float32)
     logs += np.float32(alpha)
     np.log(logs, out=logs)

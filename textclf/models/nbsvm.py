@@ -11,11 +11,12 @@ from textclf.base.targets import Targets
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Linear
 from textclf.kernels.columns import ColumnTransform
+from textclf.kernels.sparse import Sparse
 from textclf.models.base import Context, Examples, Fitted
 from textclf.models.class_weights import weights_of_rows
 from textclf.models.linear import LinearModel
 from textclf.models.naive_bayes import log_shares
-from textclf.optim.design import Design
+from textclf.optim.design import Design, Merged
 from textclf.optim.loop import Report
 from textclf.optim.losses import Loss, SquaredHinge
 from textclf.optim.problem import Problem
@@ -40,12 +41,10 @@ class Nbsvm(LinearModel):
         return replace(problem, l2=1 / self.C, penalize_intercept=True)
 
     def fit(self, train: Examples, context: Context) -> Fitted:
-        presence = train.design.matrix.presence()
-        binary = train.targets.shape[1] == 2 and not train.multilabel
-        inside = presence.sums_by_label(train.targets, train.weights)[:, int(binary) :]
-        outside = presence.column_sums(train.weights)[:, None] - inside
-        ratios = log_shares(inside, self.alpha) - log_shares(outside, self.alpha)
-        train = replace(train, design=Design(presence))
+        # The terms that one row alone has share their ratios, and are most of the vocabulary.
+        merged = Merged.of(train.design.matrix.presence())
+        train = replace(train, design=merged.design)
+        ratios = self._ratios(train, merged)
         model = self
         if isinstance(self.class_weight, dict):
             # The binary problems below no longer know the classes' names.
@@ -54,31 +53,52 @@ class Nbsvm(LinearModel):
             )
             train = replace(train, labels=replace(train.labels, weights=weights))
             model = replace(self, class_weight=None)
-        watched = context.watched
-        if watched:
-            watched = replace(watched, design=Design(watched.design.matrix.presence()))
-        weights, intercept, reports = np.empty_like(ratios), np.empty(ratios.shape[1]), []
-        # Each class has its own features, so each is a binary problem of its own.
-        for k, ratio in enumerate(np.ascontiguousarray(ratios.T)):
-            label = k + binary
-            binary_context = replace(
-                context, watched=watched and self._scaled(watched, ratio, label)
-            )
-            fitted = LinearModel.fit(model, self._scaled(train, ratio, label), binary_context)
-            assert isinstance(fitted.scorer, Linear) and fitted.report is not None
-            svm = fitted.scorer.weights[:, 0]
-            weights[:, k] = ratio * ((1 - self.beta) * np.abs(svm).mean() + self.beta * svm)
-            intercept[k] = self.beta * fitted.scorer.intercept[0]
-            reports.append(fitted.report)
-        norms = np.square(ratios) if self.normalize else None
-        return Fitted(Linear(weights, intercept, binarize=True, norms=norms), _combined(reports))
 
-    def _scaled(self, examples: Examples, ratio: Array, label: int) -> Examples:
-        scale = ColumnTransform(
-            np.arange(len(ratio), dtype=np.int32), ratio, unit_length=float(self.normalize)
-        )
-        labels = replace(Targets.one_a_row(examples.targets[:, label], 2), weights=examples.weights)
-        return Examples(Design(scale(examples.design.matrix)), labels=labels)
+        # Each class has its own features, so each is a binary problem of its own.
+        first_label = train.targets.shape[1] - ratios.shape[1]
+        fits = []
+        for label, ratio in enumerate(np.ascontiguousarray(ratios.T), first_label):
+            watched = context.watched and self._watched(context.watched, merged, ratio, label)
+            examples = _one_against_rest(train, self._scaled(train.design.matrix, ratio), label)
+            fits.append(LinearModel.fit(model, examples, replace(context, watched=watched)))
+        reports = [fit.report for fit in fits if fit.report]
+        return Fitted(self._scorer(fits, ratios, merged), _combined(reports))
+
+    def _ratios(self, train: Examples, merged: Merged) -> Array:
+        """Columns by classes: log(a term's share of the class / its share of the other classes)."""
+        presence = train.design.matrix.presence()
+        is_binary = train.targets.shape[1] == 2 and not train.multilabel
+        inside = presence.sums_by_label(train.targets, train.weights)[:, int(is_binary) :]
+        outside = presence.column_sums(train.weights)[:, None] - inside
+        ratios = log_shares(inside, self.alpha, merged.sizes)
+        ratios -= log_shares(outside, self.alpha, merged.sizes)
+        return ratios
+
+    def _scaled(self, presence: Sparse, ratio: Array) -> Sparse:
+        columns = np.arange(len(ratio), dtype=np.int32)
+        return ColumnTransform(columns, ratio, unit_length=float(self.normalize))(presence)
+
+    def _watched(self, watched: Examples, merged: Merged, ratio: Array, label: int) -> Examples:
+        scaled = self._scaled(watched.design.matrix.presence(), ratio[merged.columns[:-1]])
+        return _one_against_rest(watched, merged.project(scaled), label)
+
+    def _scorer(self, fits: list[Fitted], ratios: Array, merged: Merged) -> Linear:
+        """The SVMs' weights, drawn towards their mean size by 1 - beta, times the ratios."""
+        svms = [fit.scorer for fit in fits if isinstance(fit.scorer, Linear)]
+        weights = np.ascontiguousarray(np.array([svm.weights[:, 0] for svm in svms]).T)
+        sizes = merged.sizes.astype(np.float32)
+        weights /= np.sqrt(np.maximum(sizes, 1))[:, None]  # now those of each term in the column
+        mean_size = np.einsum("j,jk->k", sizes / sizes.sum(), np.abs(weights))
+        weights = ratios * ((1 - self.beta) * mean_size + self.beta * weights)
+        intercept = self.beta * np.concatenate([svm.intercept for svm in svms])
+        of_terms = merged.columns[:-1]
+        norms = np.square(ratios).take(of_terms, axis=0) if self.normalize else None
+        return Linear(weights.take(of_terms, axis=0), intercept, binarize=True, norms=norms)
+
+
+def _one_against_rest(examples: Examples, features: Sparse, label: int) -> Examples:
+    labels = replace(Targets.one_a_row(examples.targets[:, label], 2), weights=examples.weights)
+    return Examples(Design(features), labels=labels)
 
 
 def _combined(reports: list[Report]) -> Report:

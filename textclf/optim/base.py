@@ -63,7 +63,7 @@ class Optimizer(Settings):
     section = "optimizer"
     name: ClassVar[str]
     handles: ClassVar[frozenset[Trait]] = frozenset()
-    # Its steps are the same after a rotation of the columns, so lone columns can be merged.
+    # It gains from merging the columns that one row alone has, which is exact without L1.
     merges: ClassVar[bool] = False
     # It can follow centred columns; other optimizers get them uncentred, with the same optimum.
     centers: ClassVar[bool] = False

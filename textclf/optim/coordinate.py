@@ -1,19 +1,28 @@
 """Proximal Newton steps solved by coordinate descent: the optimizer for L1 and elastic net."""
 
+from __future__ import annotations
+
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.kernels.coordinates import descend
 from textclf.kernels.products import dot
-from textclf.kernels.sparse import Sparse
 from textclf.optim.base import Optimizer, State, Trait
 from textclf.optim.problem import Point, Problem
+from textclf.optim.quadratic import minimize_model
 
 _HALVINGS = 30
 _LEAST_CURVATURE = 1e-6
+# Far from the optimum, a row's curvature is taken as at least this share of its slope.
+_MOST_DAMPING = 0.25
+_NEAR = 0.01  # a step that promises under this share of the objective is near the optimum
+# Scales the curvature under momentum, since two rival classes can have twice the diagonal's.
+_CAUTION = 1.5
+_FASTEST = 0.1  # no step is trusted to leave less than this share of its promise
+_WINDOW = 4  # iterations
 
 
 @dataclass(frozen=True)
@@ -22,78 +31,114 @@ class Coordinate(Optimizer):
 
     name = "coordinate"
     handles = frozenset({Trait.L1})
+    merges = True
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
-        columns = _penalized_columns(problem)
-        point = problem.at(weights)
-        random = np.random.default_rng(seed)
-        while True:
-            gradient = problem.gradient(weights, point.slopes)
-            state = State.at(problem, weights, point, gradient)
-            step = _Step(problem, columns, weights, point, gradient, random)
-            assert state.objective is not None
-            yield replace(state, gap=step.promised / state.objective)
-            if (reached := step.take()) is None:
-                return
-            point = reached
+        start = _Place.at(problem, weights, problem.design.scores(weights))
+        yield State(weights, objective=start.objective)
+        steps = _with_momentum if problem.loss.couples_classes else _newton_steps
+        yield from steps(start, np.random.default_rng(seed))
+
+
+def _newton_steps(here: _Place, random: np.random.Generator) -> Iterator[State]:
+    """Plain proximal Newton. Its promises fall ever faster, so their last ratio bounds the next."""
+    promise = 1.0
+    while True:
+        step = _Step(here, promise, 1.0, random)
+        promise, before = step.promise, promise
+        reached = step.take()
+        if reached is None:
+            yield here.state(promise)
+            return
+        here = reached
+        yield here.state(promise * float(np.clip(promise / (before or 1), _FASTEST, 1)))
+
+
+def _with_momentum(here: _Place, random: np.random.Generator) -> Iterator[State]:
+    """Nesterov's acceleration, with restarts: a model of each class alone would crawl.
+
+    One step then says little of what is left, so the last few stand in for it.
+    """
+    before, promise, run = here, 1.0, 0
+    objectives = deque([here.objective], maxlen=_WINDOW + 1)
+    while True:
+        origin = here.beyond(before, run / (run + 3)) if run else here
+        step = _Step(origin, promise, _CAUTION if run else 1.0, random)
+        reached, promise = step.take(), step.promise
+        if reached is None and not run:
+            yield here.state(promise)
+            return
+        if reached is None or reached.objective > here.objective:
+            run = 0
+            continue
+        here, before = reached, here
+        run = run + 1 if promise < _NEAR else 0
+        objectives.append(here.objective)
+        yield here.state(objectives[0] / here.objective - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Place:
+    """Weights, with their scores and objective."""
+
+    problem: Problem
+    weights: Array
+    point: Point
+    objective: float
+
+    @classmethod
+    def at(cls, problem: Problem, weights: Array, scores: Array) -> _Place:
+        point = problem.at_scores(scores)
+        return cls(problem, weights, point, point.data_loss + problem.penalty(weights))
+
+    def beyond(self, before: _Place, share: float) -> _Place:
+        """Further along the way from `before`, by this share of it."""
+        weights = self.weights + share * (self.weights - before.weights)
+        scores = self.point.scores + share * (self.point.scores - before.point.scores)
+        return _Place.at(self.problem, weights, scores)
+
+    def state(self, gap: float) -> State:
+        return State(self.weights, gap, self.objective)
 
 
 class _Step:
-    """The minimum of each class's quadratic model, over the columns that are or want to be used."""
+    """The minimum of each class's quadratic model, over the columns that are or want to be used.
+
+    `promise` is the decrease that the slopes foretell, as a share of the objective.
+    """
 
     def __init__(
-        self,
-        problem: Problem,
-        columns: Sparse,
-        weights: Array,
-        point: Point,
-        gradient: Array,
-        random: np.random.Generator,
+        self, origin: _Place, last_promise: float, caution: float, random: np.random.Generator
     ) -> None:
-        self.problem, self.weights, self.point = problem, weights, point
-        self.direction = np.zeros_like(weights)
-        curvatures = problem.loss.curvature(point.slopes, problem.targets) + _LEAST_CURVATURE
-        slopes, curvatures = (
-            np.ascontiguousarray(problem.weighed(by_row).T, np.float64)
-            for by_row in (point.slopes, curvatures)
-        )
-        wanted = problem.penalized((weights != 0) | (np.abs(gradient) > problem.l1))
-        free = not problem.penalize_intercept
-        for k, flags in enumerate(np.ascontiguousarray(wanted.T)):
-            active = random.permutation(np.flatnonzero(flags))
-            moved = weights[active, k].astype(np.float64)
-            model = *columns.arrays, active, slopes[k], curvatures[k]
-            self.direction[-1, k] = descend(*model, problem.l1, problem.l2, free, moved)
-            self.direction[active, k] = moved - weights[active, k]
-        self.changed = np.flatnonzero(problem.penalized(self.direction))
-        self.promised = -dot(gradient, self.direction) - self._penalty_rise(1.0, smooth=False)
+        problem, weights, slopes = origin.problem, origin.weights, origin.point.slopes
+        gradient = problem.gradient(weights, slopes)
+        wanted = ((weights != 0) | (np.abs(gradient) > problem.l1))[:-1]
+        active = np.flatnonzero(wanted.any(axis=1))
+        self.origin, self.columns = origin, problem.design.columns(active)
+        self.places = np.append(active, len(wanted))  # the intercept is last
 
-    def take(self) -> Point | None:
-        change, size = self.problem.design.scores(self.direction), 1.0
-        for _ in range(_HALVINGS):
-            reached = self.problem.at_scores(self.point.scores + size * change)
-            rise = reached.data_loss - self.point.data_loss + self._penalty_rise(size, smooth=True)
-            if rise <= -0.01 * size * self.promised:
-                self.weights += size * self.direction
-                return reached
-            size /= 2
+        curvatures = problem.loss.curvature(slopes, problem.targets)
+        curvatures = np.maximum(curvatures, min(last_promise, _MOST_DAMPING) * np.abs(slopes))
+        curvatures = caution * curvatures + _LEAST_CURVATURE
+        self.old = weights[self.places]
+        self.new = minimize_model(problem, self.columns, self.old, slopes, curvatures, random)
+
+        rises = problem.penalized(np.abs(self.new) - np.abs(self.old))
+        decrease = dot(gradient[self.places], self.old - self.new)
+        decrease -= problem.l1 * float(rises.sum(dtype=np.float64))
+        self.promise = max(decrease, 0.0) / origin.objective
+
+    def take(self) -> _Place | None:
+        """Halves the step until it lowers the objective (Armijo's rule); None if it never does."""
+        origin, problem, step = self.origin, self.origin.problem, self.new - self.old
+        change = self.columns.transposed_times(step[:-1]) + step[-1]
+        for halvings in range(_HALVINGS):
+            size = 0.5**halvings
+            moved = self.old + size * step
+            point = problem.at_scores(origin.point.scores + size * change)
+            objective = point.data_loss + problem.penalty(moved)
+            if objective < origin.objective * (1 - 0.01 * size * self.promise):
+                weights = np.zeros_like(origin.weights)
+                weights[self.places] = moved
+                return _Place(problem, weights, point, objective)
         return None
-
-    def _penalty_rise(self, size: float, smooth: bool) -> float:
-        old = self.weights.ravel()[self.changed].astype(np.float64)
-        new = old + size * self.direction.ravel()[self.changed]
-        squares = self.problem.l2 / 2 * (new**2 - old**2).sum() if smooth else 0.0
-        return float(self.problem.l1 * (np.abs(new) - np.abs(old)).sum() + squares)
-
-
-def _penalized_columns(problem: Problem) -> Sparse:
-    """The matrix by columns; a penalised intercept is one more column, of ones."""
-    columns = problem.design.by_columns
-    if not problem.penalize_intercept:
-        return columns
-    return Sparse(
-        np.append(columns.indptr, columns.indptr[-1] + columns.width),
-        np.append(columns.indices, np.arange(columns.width, dtype=np.int32)),
-        np.append(columns.values, np.ones(columns.width, np.float32)),
-        columns.width,
-    )

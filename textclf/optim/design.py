@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.dense import Dense, Matrix
 from textclf.kernels.sparse import Sparse
 
-_POWER_STEPS, _SETTLED = 6, 1.01
+_POWER_STEPS, _SETTLED = 20, 1.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,15 @@ class Design:
         return isinstance(self.features, Dense)
 
     @cached_property
+    def means(self) -> Array:
+        """Of the features' columns, before any centring."""
+        shares = np.full((len(self.features), 1), 1 / len(self.features), np.float32)
+        return self.features.transposed_times(shares)[:, 0]
+
+    @cached_property
     def centered(self) -> Design:
-        """Dense features about their mean, which is most of an embedding's length."""
-        assert isinstance(self.features, Dense)
-        return Design(self.features, self.features.values.mean(axis=0, dtype=np.float64))
+        """The features about their mean, which is most of an embedding's length."""
+        return Design(self.features, self.means)
 
     def scores(self, weights: Array) -> Array:
         scores = self.features @ weights[:-1]
@@ -61,13 +67,17 @@ class Design:
         return np.asarray(weights[-1] - np.einsum("j,jk->k", self.center, weights[:-1]))
 
     def stretch(self, intercept: float = 1.0) -> float:
-        """The largest eigenvalue of X'X / rows, with an intercept column of this square."""
+        """The largest eigenvalue of X'X / rows, with an intercept column of this square.
+
+        It is found by power iteration, which comes up to it from below.
+        """
         vector = np.ones((self.features.width + 1, 1), np.float32)
         size, before = float(np.linalg.norm(vector)), 0.0
         for _ in range(_POWER_STEPS):
+            vector[-1] *= intercept**0.5
             scores, vector = self.scores(vector / np.float32(size)), np.zeros_like(vector)
             self.add_gradient(scores / len(self.features), vector)
-            vector[-1] *= intercept
+            vector[-1] *= intercept**0.5
             if (size := float(np.linalg.norm(vector))) <= _SETTLED * before:
                 break
             before = size
@@ -77,9 +87,13 @@ class Design:
     def squared_lengths(self) -> Array:
         return self.features.squared_lengths()
 
+    def columns(self, chosen: Array) -> Sparse:
+        """These columns, each as a row."""
+        return Sparse.from_scipy(self._by_columns[chosen])
+
     @cached_property
-    def by_columns(self) -> Sparse:
-        return self.matrix.transposed()
+    def _by_columns(self) -> Any:
+        return self.matrix.to_scipy().T.tocsr()
 
     @cached_property
     def merged(self) -> Merged:
@@ -95,8 +109,8 @@ class Merged:
     """
 
     design: Design
-    columns: Array
-    factors: Array
+    columns: Array  # each original column's merged one, and last the intercept's
+    factors: Array  # its weight over the merged one's
 
     @classmethod
     def of(cls, matrix: Sparse) -> Merged:
@@ -115,13 +129,21 @@ class Merged:
             rest.indptr + offsets_of(owners),
             np.insert(rest.indices, ends, own_columns[owners]),
             np.insert(rest.values, ends, lengths[owners]),
-            rest.width + int(owners.sum()),
+            rest.width + int(owners.sum()) + 1,  # the last stands for all that are empty
         )
         columns = np.append(shared.columns, smaller.width)
         factors = (columns >= 0).astype(np.float64)
+        used = matrix.values[lone] != 0
+        lone, rows = lone[used], rows[used]
         columns[matrix.indices[lone]] = own_columns[rows]
-        factors[matrix.indices[lone]] = matrix.values[lone] / np.where(owners, lengths, 1)[rows]
+        factors[matrix.indices[lone]] = matrix.values[lone] / lengths[rows]
+        columns[columns < 0] = smaller.width - 1
         return cls(Design(smaller), columns, factors)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many original columns each merged one stands for."""
+        return np.bincount(self.columns[:-1], minlength=self.design.features.width).astype("f8")
 
     def expand(self, weights: Array) -> Array:
         """Weights for the original columns."""
@@ -131,6 +153,6 @@ class Merged:
 
     def project(self, other: Sparse) -> Sparse:
         """Other rows that score with merged weights as they would with the expanded ones."""
-        columns = np.maximum(self.columns[other.indices], 0).astype(np.int32)
+        columns = self.columns[other.indices].astype(np.int32)
         values = other.values * self.factors[other.indices].astype(np.float32)
         return Sparse(other.indptr, columns, values, self.design.matrix.width)

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
+
+import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.settings import Count, NonNegative, Positive, Range
 from textclf.kernels.products import add_scaled
 from textclf.optim.base import EarlyStops, Optimizer, State, Trait
+from textclf.optim.preconditioner import Preconditioner
 from textclf.optim.problem import Problem
+
+_SAFE_STEP = 1.5  # over the greatest curvature
 
 
 @dataclass(frozen=True)
@@ -62,17 +67,50 @@ class GradientDescent(RateOptimizer):
     merges = centers = True
 
     reduction: Literal["mean", "sum"]
+    center: bool | Literal["auto"]
+
+    def solver(self, problem: Problem) -> Optimizer:
+        if self.center == "auto":
+            return replace(self, center=self.lr == "auto").solver(problem)
+        return super().solver(problem)
 
     def stable_rate(self, problem: Problem) -> float:
         """Descent diverges from 2 over the objective's greatest curvature."""
-        rows = len(problem.targets) * float(problem.row_weights.max())
-        curvature = problem.loss.most_curvature * problem.design.stretch() * rows + problem.l2
-        return 1.5 / curvature * (problem.total_weight if self.reduction == "mean" else 1)
+        if self.center:
+            stretch = problem.design.centered.stretch(intercept=0.0)
+            curvature = _most_curvature(problem) * stretch + problem.l2
+            if problem.penalize_intercept:  # which the weights now move too
+                curvature += 2 * problem.l2 * float(np.square(problem.design.means).sum())
+        else:
+            curvature = _most_curvature(problem) * problem.design.stretch() + problem.l2
+        return _SAFE_STEP / max(curvature, 1e-6) * self._divisor(problem)
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
-        rate = self.rate / (problem.total_weight if self.reduction == "mean" else 1)
+        rate = self.rate / self._divisor(problem)
+        centre = _centring(problem, rate, weights.dtype) if self.center else None
         while True:
             point = problem.at(weights)
             gradient = problem.gradient(weights, point.slopes)
             yield State.at(problem, weights, point, gradient)
+            if centre is not None:
+                centre(gradient, out=gradient)
             add_scaled(weights, gradient, -rate)
+
+    def _divisor(self, problem: Problem) -> float:
+        return problem.total_weight if self.reduction == "mean" else 1.0
+
+
+def _most_curvature(problem: Problem) -> float:
+    """Of the summed loss, along a column of ones."""
+    return problem.loss.most_curvature * len(problem.targets) * float(problem.row_weights.max())
+
+
+def _centring(problem: Problem, rate: float, dtype: np.dtype[Any]) -> Preconditioner:
+    """Steps on centred columns, with the intercept at a rate of its own.
+
+    The intercept is in every row and a word in few, so its rate would hold the words back.
+    """
+    design, scales = problem.design, np.ones(problem.design.features.width + 1, dtype)
+    scales[-1] = _SAFE_STEP / (_most_curvature(problem) + 2 * problem.l2) / rate
+    means = design.means - (0 if design.center is None else design.center)
+    return Preconditioner(means.astype(dtype), scales)

@@ -1,15 +1,15 @@
 """Limited-memory BFGS."""
 
-from itertools import count
-from textclf.optim.preconditioner import Preconditioner
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 
 from textclf.base.arrays import Array
 from textclf.kernels.products import add_scaled, dot
 from textclf.optim.base import Optimizer, State, Trait
 from textclf.optim.line_search import advance
+from textclf.optim.preconditioner import Preconditioner
 from textclf.optim.problem import Problem
 
 _MEMORY = 5

@@ -128,7 +128,7 @@ class _Frame:
                 return cls(problem, None)
             if design.is_dense and solver.merges:  # only its goal matters, and not its path
                 return cls(replace(problem, design=design.centered), None)
-        if solver.merges and not design.is_dense:
+        if solver.merges and not design.is_dense and not problem.l1:
             return cls(replace(problem, design=design.merged.design), design)
         plain = design if design.center is None else Design(design.features)
         return cls(replace(problem, design=plain), None)

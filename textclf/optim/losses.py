@@ -14,6 +14,7 @@ class Loss(ABC):
 
     dual_kind: ClassVar[int]
     most_curvature: ClassVar[float]
+    couples_classes: ClassVar[bool] = False  # a row's second derivative is not diagonal
 
     @abstractmethod
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
@@ -34,6 +35,7 @@ class Softmax(Loss):
 
     dual_kind = dual.SOFTMAX
     most_curvature = 0.5
+    couples_classes = True
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         shifted = scores - row_max(scores)[:, None]

@@ -1,6 +1,5 @@
 """Newton's method, each step solved loosely by preconditioned conjugate gradients."""
 
-from textclf.optim.preconditioner import Preconditioner
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from textclf.base.arrays import Array
 from textclf.kernels.products import add_scaled, dot
 from textclf.optim.base import Optimizer, State, Trait
 from textclf.optim.line_search import advance
+from textclf.optim.preconditioner import Preconditioner
 from textclf.optim.problem import Point, Problem
 
 _MAX_INNER = 200

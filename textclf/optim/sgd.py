@@ -1,21 +1,23 @@
 """Mini-batch stochastic gradient descent. One iteration is one shuffled epoch."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.settings import Count
-from textclf.kernels.minibatch import epoch
+from textclf.kernels.minibatch import sgd_epoch
 from textclf.optim.base import State
 from textclf.optim.design import Design
 from textclf.optim.gd import RateOptimizer
 from textclf.optim.problem import Problem
 
-_INTERCEPT_RATE = 0.03  # it is in every row, so at the words' rate it would be all noise
+INTERCEPT_RATE = 0.03  # it is in every row, so at the words' rate it would be all noise
+_SAMPLE_ROWS = 2_000  # tell the curvature well enough, and err towards a smaller rate
 
 
 @dataclass(frozen=True)
@@ -28,27 +30,40 @@ class Sgd(RateOptimizer):
 
     def stable_rate(self, problem: Problem) -> float:
         """As for descent, with the curvature that the noise of a batch adds."""
-        design = Design(problem.design.matrix)
-        noise = float(np.mean(problem.row_weights * design.squared_lengths)) / self.batch_size
-        curvature = problem.loss.most_curvature * (design.stretch(_INTERCEPT_RATE) + noise)
+        matrix = problem.design.matrix
+        rows = np.arange(0, len(matrix), len(matrix) // _SAMPLE_ROWS + 1)
+        sample = Design(matrix.take(rows))
+        lengths = problem.row_weights * problem.design.squared_lengths
+        noise = float(lengths.mean()) / self.batch_size
+        curvature = problem.loss.most_curvature * (sample.stretch(INTERCEPT_RATE) + noise)
         return 1.5 / (curvature + problem.l2 / problem.total_weight)
 
-    def memory(self, weights: Array) -> tuple[Array, Array]:
-        """The moments and decays of `minibatch.epoch`."""
-        return np.zeros((1, 0, 0), weights.dtype), np.ones((0, 2))
+    def epochs(self, problem: Problem, weights: Array) -> Callable[..., None]:
+        """A kernel of `minibatch`, with the arguments that are its own."""
+        row_penalty = problem.l2 * self._row_share(problem) / len(problem.targets)
+        intercept_penalty = row_penalty if problem.penalize_intercept else 0.0
+        return partial(sgd_epoch, row_penalty=row_penalty, intercept_penalty=intercept_penalty)
+
+    def slowing(self, problem: Problem, epoch: int) -> float:
+        """What divides the rate: at a constant one, the noise of the batches would never die down.
+
+        Under a penalty, it soon grows as the number of steps does (Bottou's schedule).
+        """
+        shrinking = self.rate * problem.l2 * self._row_share(problem)  # in one epoch
+        return math.sqrt(epoch) + shrinking * (epoch - 1) / 2
+
+    def _size(self, problem: Problem) -> int:
+        return min(self.batch_size, len(problem.targets))
+
+    def _row_share(self, problem: Problem) -> float:
+        """Makes a batch's gradient that of the mean objective."""
+        return len(problem.targets) / problem.total_weight / self._size(problem)
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
-        matrix, size = problem.design.matrix, min(self.batch_size, len(problem.targets))
-        # Scaled so that a batch's gradient is that of the mean loss.
-        scale = len(matrix) / problem.total_weight / size
-        found, frequency = matrix.survey(np.arange(len(matrix)))
-        shares = np.zeros(len(weights))
-        shares[found] = problem.l2 * scale / frequency
-        if problem.penalize_intercept:
-            shares[-1] = _INTERCEPT_RATE * problem.l2 * scale / math.ceil(len(matrix) / size)
-        rows = *matrix.arrays, np.ascontiguousarray(problem.targets), problem.row_weights * scale
-        fixed = *rows, problem.loss.dual_kind, shares, _INTERCEPT_RATE, size
-        random, (moments, decays) = np.random.default_rng(seed), self.memory(weights)
+        matrix, targets = problem.design.matrix, np.ascontiguousarray(problem.targets)
+        rows = *matrix.arrays, targets, problem.row_weights * self._row_share(problem)
+        fixed = *rows, problem.loss.dual_kind, INTERCEPT_RATE, self._size(problem)
+        random, epoch = np.random.default_rng(seed), self.epochs(problem, weights)
         previous, settling = None, max(self.tol, self.loss_change / 100)
         for number in count(1):
             point = problem.at(weights)
@@ -63,6 +78,5 @@ class Sgd(RateOptimizer):
             else:
                 yield State.at(problem, weights, point, problem.gradient(weights, point.slopes))
             previous = objective
-            # At a constant rate the noise of the batches would never die down.
-            rate = self.rate / math.sqrt(number)
-            epoch(*fixed, random.permutation(len(matrix)), rate, weights, moments, decays)
+            rate = self.rate / self.slowing(problem, number)
+            epoch(*fixed, random.permutation(len(matrix)), rate, weights)
