@@ -16,7 +16,7 @@ from textclf.optim.design import Design
 from textclf.optim.gd import RateOptimizer
 from textclf.optim.problem import Problem
 
-INTERCEPT_RATE = 0.03  # it is in every row, so at the words' rate it would be all noise
+INTERCEPT_RATE = 0.01  # it is in every row, so at the words' rate it would be all noise
 _SAMPLE_ROWS = 2_000  # tell the curvature well enough, and err towards a smaller rate
 
 
