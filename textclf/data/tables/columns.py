@@ -64,14 +64,16 @@ def joined(parts: Sequence[Strings]) -> Strings:
     return Strings.from_bytes([b"\n".join(filter(None, cells)) for cells in rows])
 
 
-def changed_cells(
-    strings: Strings, first_bytes: Array, change: Callable[[str], str]
-) -> dict[int, str]:
-    """The rows that `change` alters, with the result. It sees only those with such a first byte."""
+def starting(strings: Strings, first_bytes: Array) -> Array:
+    """The rows whose first byte is flagged in `first_bytes`."""
     filled = np.flatnonzero(strings.lengths)
-    rows = filled[first_bytes[strings.data[strings.offsets[filled]]]]
-    pairs = zip(rows.tolist(), strings.tolist(rows), strict=True)
-    return {row: new for row, old in pairs if (new := change(old)) != old}
+    return filled[first_bytes[strings.data[strings.offsets[filled]]]]
+
+
+def changed_rows(strings: Strings, first_bytes: Array, change: Callable[[str], str]) -> Array:
+    """The rows that `change` would alter. It sees only those with such a first byte."""
+    rows = starting(strings, first_bytes)
+    return rows[np.array([change(text) != text for text in strings.tolist(rows)], np.bool_)]
 
 
 def to_column(values: Any) -> pa.Array:

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from textclf.base.arrays import Array
+from textclf.base.arrays import Array, offsets_of
 from textclf.base.cells import from_csv_safe
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
-from textclf.data.tables.columns import changed_cells, number_array, text_array
+from textclf.data.tables.columns import changed_rows, number_array, text_array
 from textclf.data.tables.dialect import HEAD_BYTES, find_dialect, split_cells
 from textclf.data.tables.header import Top, split_header
 from textclf.data.tables.source import check_row_size, end_of_last_line
@@ -49,12 +49,12 @@ def read_delimited(
 def _without_apostrophes(column: pa.Array) -> pa.Array:
     """Those that keep a spreadsheet from running a cell, as in our own output, are not text."""
     strings = Strings.from_arrow(column)
-    changed = changed_cells(strings, _APOSTROPHE, from_csv_safe)
-    if not changed:
+    rows = changed_rows(strings, _APOSTROPHE, from_csv_safe)
+    if not len(rows):
         return column
-    return text_array(
-        Strings.pack(changed.get(row, cell) for row, cell in enumerate(strings.tolist()))
-    )
+    lengths = strings.lengths
+    lengths[rows] -= 1
+    return text_array(Strings(np.delete(strings.data, strings.offsets[rows]), offsets_of(lengths)))
 
 
 class _MalformedError(Exception):
@@ -116,6 +116,8 @@ class _Parser:
         if not self.quote or self.options.escape or f"\\{self.quote}".encode() not in data:
             return
         position = self._well_formed(data, self.quote)
+        if position >= (len(data) if last else end_of_last_line(data)):
+            return
         escaped = replace(self, options=replace(self.options, escape="backslash"))
         reached = escaped._well_formed(data, self.quote)
         # Before the last block, the end may fall inside a cell.

@@ -1,38 +1,31 @@
 """Tables to a file, piece by piece."""
 
-import csv
 import io
 import json
 import math
 import re
 from base64 import b64encode
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 
-from textclf.base.cells import csv_safe
 from textclf.base.errors import DataError
 from textclf.base.files import scratch_folder
 from textclf.base.output import data_output
 from textclf.data.tables.columns import (
-    BEGINS_SPACE,
-    as_strings,
-    cell_text,
-    changed_cells,
     to_column,
 )
+from textclf.data.tables.csv_writer import csv_rows, flat_text
 from textclf.data.tables.table import RawTable
 
 Writer = Callable[[Iterator[RawTable], IO[bytes]], None]
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,6})\.\d{0,7}[1-9]", re.ASCII)
-# The first bytes that `csv_safe` might act on: white space, signs, and the apostrophe.
-_SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"'=+-@\xef"))
 
 
 def write_tables(tables: Iterator[RawTable], path: Path | None, kind: str) -> None:
@@ -65,36 +58,16 @@ def _with_fixed_columns(tables: Iterator[RawTable]) -> tuple[tuple[str, ...], It
     return first.names, checked()
 
 
-def _flat(value: Any) -> str:
-    return (
-        json.dumps(value, ensure_ascii=False, default=str)
-        if isinstance(value, list | dict)
-        else cell_text(value)
-    )
-
-
-def _csv_cells(column: pa.Array) -> list[Any]:
-    if pa.types.is_nested(column.type):
-        return list(map(_flat, column.to_pylist()))
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-        return column.to_pylist()
-    strings = as_strings(column)
-    cells = strings.tolist()
-    for row, safe in changed_cells(strings, _SUSPECT, csv_safe).items():
-        cells[row] = safe
-    return cells
-
-
 def _delimited(separator: str) -> Writer:
     def write(tables: Iterator[RawTable], out: IO[bytes]) -> None:
         names, tables = _with_fixed_columns(tables)
-        header = [map(csv_safe, names)]
-        for table in tables:
-            rows = zip(*map(_csv_cells, table.columns), strict=True)
-            text = io.StringIO()
-            csv.writer(text, delimiter=separator).writerows(chain(header, rows))
-            out.write(text.getvalue().encode("utf-8", "replace"))
-            header = []
+        # Each piece is spelt out while the next is being read.
+        with ThreadPoolExecutor(1) as thread:
+            rows = thread.submit(csv_rows, [to_column([name]) for name in names], separator)
+            for table in tables:
+                out.write(rows.result().tobytes())
+                rows = thread.submit(csv_rows, table.columns, separator)
+            out.write(rows.result().tobytes())
 
     return write
 
@@ -186,7 +159,7 @@ def _for_excel(table: RawTable) -> list[list[Any]]:
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[Any, Any]) -> None:
     """Each by its type, since `write` would take some texts for formulas."""
-    text = _flat(cell)
+    text = flat_text(cell)
     length = len(text)
     if not text.isascii():
         # Excel counts UTF-16 units, of which an emoji has two, and takes no lone surrogate.

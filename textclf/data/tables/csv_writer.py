@@ -1,0 +1,57 @@
+"""Columns as the bytes of a CSV or TSV file. Python's `csv` would take most of `predict`'s time."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from textclf.base.arrays import Array, offsets_of
+from textclf.base.cells import csv_safe
+from textclf.base.strings import Strings
+from textclf.data.tables.columns import BEGINS_SPACE, as_strings, cell_text, changed_rows, starting
+from textclf.kernels.csv_rows import join_rows
+
+# The first bytes that `csv_safe` always acts on, and those that it might.
+_FORMULA = np.isin(np.arange(256), list(b"=@"))
+_SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"'+-\xef"))
+
+
+def csv_rows(columns: Sequence[pa.Array], separator: str) -> Array:
+    """With an apostrophe before each text that a spreadsheet would run."""
+    cells = [_cells(column) for column in columns]
+    marked = np.zeros((len(cells), len(cells[0])), np.bool_)
+    for flags, column, strings in zip(marked, columns, cells, strict=True):
+        if not _is_number(column):
+            flags[starting(strings, _FORMULA)] = True
+            flags[changed_rows(strings, _SUSPECT, csv_safe)] = True
+    joined = Strings.concatenate(cells)
+    return join_rows(joined.data, joined.offsets, marked, ord(separator))
+
+
+def flat_text(value: Any) -> str:
+    """A cell's value as text, with a list or a mapping as JSON."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return cell_text(value)
+
+
+def _cells(column: pa.Array) -> Strings:
+    if pa.types.is_nested(column.type):
+        return Strings.pack(map(flat_text, column.to_pylist()))
+    return _spelt(column) if _is_number(column) else as_strings(column)
+
+
+def _is_number(column: pa.Array) -> bool:
+    return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
+
+
+def _spelt(numbers: pa.Array) -> Strings:
+    """In the fewest digits that read back the same. A cast would import all of Arrow's compute."""
+    sink, options = pa.BufferOutputStream(), arrow_csv.WriteOptions(include_header=False)
+    arrow_csv.write_csv(pa.Table.from_arrays([numbers], ["number"]), sink, options)
+    lines = np.frombuffer(sink.getvalue(), np.uint8)
+    is_end = lines == ord("\n")
+    return Strings(lines[~is_end], offsets_of(np.diff(np.flatnonzero(is_end), prepend=-1) - 1))
