@@ -15,11 +15,13 @@ Numbers are left out, as are words that only one text has, which a model could n
 from __future__ import annotations
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.machine import core_count
 from textclf.base.strings import Strings
 from textclf.features.alphabets import WORDS
 from textclf.features.terms import TermCounter
@@ -105,7 +107,7 @@ def find_copies(tokens: Tokens, repeats: Array, first_new: int = 0) -> Copies:
     originals, lengths = _first_with_same_words(tokens, is_number)
     originals = np.where(lengths >= _FEWEST_WORDS_BESIDE_NUMBERS, originals, repeats)
     distinct = np.flatnonzero(originals == np.arange(rows))
-    links = distinct[_near_pairs(tokens, distinct, is_number, first_new)]
+    links = distinct.astype(np.int32)[_near_pairs(tokens, distinct, is_number, first_new)]
     return _without_templates(originals, links, repeats)
 
 
@@ -172,8 +174,8 @@ def _near_pairs(tokens: Tokens, rows: Array, is_number: Array, first_new: int) -
         words, starts, weights, _FEWEST_SHARED_WORDS, margin
     )
     first_place = int(np.searchsorted(rows, first_new))
-    found = []
-    for low in range(0, len(rows), _TEXTS_A_BATCH):
+
+    def near_pairs_from(low: int) -> Array:
         high = min(low + _TEXTS_A_BATCH, len(rows))
         pairs = copies.find_candidates(words, starts, slots, present, first_place, low, high)
         shared, counts = np.empty(len(pairs)), np.empty(len(pairs), np.int64)
@@ -181,7 +183,10 @@ def _near_pairs(tokens: Tokens, rows: Array, is_number: Array, first_new: int) -
         alone = totals[pairs[:, 0]] - shared
         is_near = (shared - alone / 2 >= margin) & (counts >= _FEWEST_SHARED_WORDS)
         is_near &= alone <= np.maximum(_SHORT_ADDITION, shared / _LONG_TEXT_RATIO)
-        found.append(pairs[is_near])
+        return np.asarray(pairs[is_near])
+
+    with ThreadPoolExecutor(core_count()) as threads:
+        found = list(threads.map(near_pairs_from, range(0, len(rows), _TEXTS_A_BATCH)))
     pairs = np.concatenate(found).astype(np.int64)
     codes = np.unique(pairs.min(axis=1) * len(rows) + pairs.max(axis=1))
     return np.stack(np.divmod(codes, len(rows)), axis=1)

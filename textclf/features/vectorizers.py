@@ -20,6 +20,8 @@ from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.dense import Matrix
 
 Order = Annotated[int, Range(1, 10)]
+# Counts past this size are held in single bytes, which is worth compiling a kernel again for.
+_LARGE_BYTES = 200_000_000
 
 
 class FeatureTrait(Enum):
@@ -155,7 +157,10 @@ class Ngrams(Vectorizer):
         return Analyzer(self.tokenizer, self.ngram_min, self.ngram_max, self._stop_list())
 
     def encode(self, context: EncodingContext) -> Encoded:
-        return Encoded(*context.counter.count(self.encoding))
+        vocabulary, matrix = context.counter.count(self.encoding)
+        if matrix.nbytes > _LARGE_BYTES and matrix.values.max() < 2**8:
+            matrix = matrix.with_values(matrix.values.astype(np.uint8))
+        return Encoded(vocabulary, matrix)
 
     def fit(self, encoded: Encoded, rows: Array) -> ColumnTransform:
         terms, frequency = encoded.matrix.sparse().survey(rows)

@@ -186,6 +186,7 @@ class _Parser:
                 arrow_csv.ConvertOptions(
                     check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
                 ),
+                memory_pool=pa.system_memory_pool(),  # Arrow's own keeps what is freed
             )
         except pa.ArrowInvalid as error:
             raise (failures[0] if failures else _MalformedError(0, str(error))) from None
