@@ -25,6 +25,7 @@ from textclf.driver.main import fit_unlogged
 from textclf.reporting.summary import convergence_warning
 
 _GROUPS = "model", "vectorizer", "selector", "optimizer"
+_SEQUENCES = list, tuple, set, np.ndarray
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -79,7 +80,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         settings["cv.folds"] = _fold_count(corpus.texts) if needs_folds else 0
         if not corpus.multilabel:
             settings["decision.by"] = "probability"
-        result = fit_unlogged(plan_for(settings | given), corpus)
+        result = fit_unlogged(plan_for(settings | given), corpus, scored=False)
         if result.predictor.policy().may_abstain:
             raise SettingError("A scikit-learn classifier cannot abstain. Use textclf.train.")
         if result.decisive and result.decisive.unfinished:
@@ -127,7 +128,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _fold_count(texts: Strings) -> int:
     """Five, or as many as leave each fold two different texts."""
-    return min(5, max(len(set(texts.tolist())) // 2, 2))
+    if len(set(texts.slice(0, min(len(texts), 100)).encoded())) >= 10:
+        return 5
+    return min(5, max(len(set(texts.encoded())) // 2, 2))
 
 
 def _labels(y: Any) -> Array:
@@ -151,7 +154,7 @@ def _weights(sample_weight: Any, rows: int) -> Array | None:
 
 
 def _has_lists_of_names(y: Any) -> bool:
-    rows = [row for row in y if isinstance(row, list | tuple | set | np.ndarray)]
+    rows = [row for row in y if isinstance(row, _SEQUENCES)]
     return bool(rows) and (isinstance(y, pd.Series) or len(set(map(len, rows))) > 1)
 
 

@@ -20,3 +20,9 @@ def places_of_rows(offsets: Array, rows: Array) -> tuple[Array, Array]:
     lengths = offsets[rows + 1] - offsets[rows]
     taken = offsets_of(lengths)
     return np.repeat(offsets[rows] - taken[:-1], lengths) + np.arange(taken[-1]), taken
+
+
+def distinct(values: Array) -> Array:
+    """Sorted, as by `np.unique`, whose hash table takes ten times as long on a million."""
+    ordered = np.sort(values)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])

@@ -65,12 +65,13 @@ def execute(
     return replace(done, link=link.result(), experiment=experiment.result()[1])
 
 
-def fit_unlogged(plan: Plan, corpus: Corpus) -> TrialResult:
-    """Fit and score the plan's one trial on this corpus, without MLflow."""
+def fit_unlogged(plan: Plan, corpus: Corpus, scored: bool = True) -> TrialResult:
+    """Fit the plan's one trial on this corpus, without MLflow."""
     (trial,) = plan.trials
     trial.check_against(corpus)
     with plan.executor.open() as pool:
-        return fit_alone(TrialRunner(pool, CorpusCache.holding(corpus, trial)), plan.builder, trial)
+        runner = TrialRunner(pool, CorpusCache.holding(corpus, trial))
+        return fit_alone(runner, plan.builder, trial, scored)
 
 
 def _check_output(plan: Plan) -> None:

@@ -41,13 +41,18 @@ def run_trials(
             yield _run_auto(runner, log, trial, names[trial], parent)
 
 
-def fit_alone(runner: TrialRunner, builder: Builder, trial: Trial) -> TrialResult:
-    """Fit and score one trial, with nothing logged."""
+def fit_alone(
+    runner: TrialRunner, builder: Builder, trial: Trial, scored: bool = True
+) -> TrialResult:
+    """Fit one trial, with nothing logged. Unless `scored`, its `cv` may be left out."""
     if isinstance(trial, AutoTrial):
         return AutoSearch(runner, builder, trial, time.time()).run(survives_interrupt=False)
     assert isinstance(trial, PipelineTrial)
     (fits,) = runner.fit([trial])
-    return result_of(runner, fits)
+    # A rule takes its threshold from the scores.
+    if scored or trial.decision.rule.has_goal or runner.corpora.corpus(trial).unlabelled:
+        return result_of(runner, fits)
+    return TrialResult.unscored(fits, runner.corpora.folds(trial))
 
 
 def log_fits(

@@ -20,6 +20,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from textclf.base import arrays
 from textclf.base.arrays import Array
 from textclf.base.machine import core_count
 from textclf.base.strings import Strings
@@ -188,7 +189,7 @@ def _near_pairs(tokens: Tokens, rows: Array, is_number: Array, first_new: int) -
     with ThreadPoolExecutor(core_count()) as threads:
         found = list(threads.map(near_pairs_from, range(0, len(rows), _TEXTS_A_BATCH)))
     pairs = np.concatenate(found).astype(np.int64)
-    codes = np.unique(pairs.min(axis=1) * len(rows) + pairs.max(axis=1))
+    codes = arrays.distinct(pairs.min(axis=1) * len(rows) + pairs.max(axis=1))
     return np.stack(np.divmod(codes, len(rows)), axis=1)
 
 

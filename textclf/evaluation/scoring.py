@@ -111,6 +111,12 @@ def calibrator_for(
     return Calibrator(logits, labels.dense(), corpus.multilabel, weights)
 
 
+def final_calibration(calibrator: AnyCalibrator, choose: Choose, metric: str) -> Calibration:
+    """The one for the refitted model, fitted on all held-out rows."""
+    everything = np.ones(len(calibrator.logits[0]), np.bool_)
+    return calibrator.with_thresholds(everything, choose(calibrator, everything, None), metric)
+
+
 def score_folds(
     folds: Folds,
     members: Sequence[LogitsByFold],
@@ -188,8 +194,7 @@ def _score_repeat(
     held = [folds.held_rows(fold) for fold in numbers]
     rows = np.concatenate(held)
     calibrator = calibrator_for(folds, members, repeat, weights)
-    everything = np.ones(len(rows), np.bool_)
-    final = calibrator.with_thresholds(everything, choose(calibrator, everything, None), metric)
+    final = final_calibration(calibrator, choose, metric)
 
     parts = list(folds.scored_and_tuning(rows, np.repeat(numbers, list(map(len, held)))))
     places = np.concatenate([np.flatnonzero(scored) for scored, _ in parts])

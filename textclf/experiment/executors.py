@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from textclf.base.cancellation import cancellation
 from textclf.base.jobs import Pending, Pool
@@ -39,11 +40,17 @@ class Local(Executor):
         pool = _Threads(self.workers or core_count())
         try:
             # The jobs already fill the cores, and one BLAS thread sums the same way everywhere.
-            with threadpool_limits(1, "blas"):
+            with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
                 yield pool
         finally:
             pool.interrupt()
             pool.threads.shutdown(wait=False, cancel_futures=True)
+
+
+@lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> ThreadpoolController:
+    """Looking for them takes as long as a small fit, so it is done again only after an import."""
+    return ThreadpoolController()
 
 
 class _Lazy:

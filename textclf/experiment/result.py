@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from textclf import __version__
-from textclf.base.arrays import Array
+from textclf.base.arrays import Array, distinct
 from textclf.base.machine import peak_memory_mb
 from textclf.data.corpus import Corpus
 from textclf.evaluation import scoring
@@ -65,6 +65,17 @@ class TrialResult:
             trial.positive_class(corpus),
         )
         return cls(trial, folds, [fits], cv, calibration)
+
+    @classmethod
+    def unscored(cls, fits: TrialFits, folds: Folds) -> TrialResult:
+        """With the same calibration and no `cv`, for a caller that wants only the model."""
+        if fits.error is not None or not fits.held_out:
+            return cls.of(fits, folds)
+        trial, corpus = fits.trial, folds.corpus
+        weights, metric = trial.calibration_weights(corpus), trial.evaluation.metric_for(corpus)
+        calibrator = scoring.calibrator_for(folds, [fits.held_out], weights=weights)
+        calibration = scoring.final_calibration(calibrator, trial.calibration_rule, metric)
+        return cls(trial, folds, [fits], None, calibration)
 
     @property
     def corpus(self) -> Corpus:
@@ -199,7 +210,7 @@ class TrialResult:
 
     def _training_texts(self) -> Array:
         tokens = self.folds.overlap.counter.words()
-        return np.unique(text_fingerprints(tokens)[: self.corpus.n_fitted])
+        return distinct(text_fingerprints(tokens)[: self.corpus.n_fitted])
 
     @property
     def traced(self) -> Report | None:
