@@ -11,6 +11,7 @@ from benchmarks import (
     encoders,
     exporting,
     harness,
+    interfaces,
     jobs,
     labels,
     options,
@@ -26,14 +27,16 @@ SUITES = {
     "jobs": jobs.single_runs,
     "sweeps": jobs.sweeps,
     "options": options.options,
-    "commands": jobs.commands,
+    "studies": jobs.studies,
+    "interfaces": interfaces.interfaces,
+    "commands": interfaces.commands,
     "vectorizers": stages.vectorizers,
     "selectors": stages.selectors,
     "models": stages.models,
+    "peer_solvers": solvers.peer_solvers,
     "solvers": solvers.against_sklearn,
     "stochastic": solvers.stochastic,
     "liblinear": solvers.against_liblinear,
-    "reading": shipping.reading,
     "predicting": shipping.predicting,
     "estimator": shipping.estimator,
     "scale": scale.scale,
@@ -53,10 +56,11 @@ _HEADERS = {
     "labels": labels.HEADER,
     "encoders": encoders.HEADER,
     "accuracy": accuracy.HEADER,
-    "options": options.HEADER,
+    "interfaces": interfaces.HEADER,
+    "peer_solvers": solvers.PEER_SOLVERS_HEADER,
     "validity": validity.HEADER,
 }
-_ON_ONE_CORE = "vectorizers", "selectors", "models", "solvers", "stochastic"
+_ON_ONE_CORE = "vectorizers", "selectors", "models", "peer_solvers", "solvers", "stochastic"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"default: all of {', '.join(SUITES)}")

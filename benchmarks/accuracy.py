@@ -4,19 +4,17 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
 
 from benchmarks import corpora
 from benchmarks.harness import ROOT, Workspace, workspace
 from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
+from benchmarks.tuned_peer import tuned_sklearn
 from textclf.reporting.figures import to_svgs, width_of
 from textclf.reporting.page import Figure, Panel, Series
 
 HEADER = (
-    "| Set | scikit-learn | fastText | `auto`, 10 s | `auto`, 60 s |\n|---|---:|---:|---:|---:|"
+    "| Set | scikit-learn | fastText | `auto`, 10 s | `auto`, 60 s | scikit-learn's choice |\n"
+    "|---|---:|---:|---:|---:|---|"
 )
 _AUTOTUNE_SECONDS = 60
 _TUNED = "lr", "dim", "ws", "epoch", "minCount", "minn", "maxn", "wordNgrams", "bucket"
@@ -28,14 +26,15 @@ def accuracy() -> Iterator[str]:
     with workspace() as space:
         for name in "newsgroups", "imdb", "banking77", "trec", "waimai":
             data = corpora.load(name)
+            peer_score, peer_seconds, peer_choice = tuned_sklearn(data)
             cells = [
-                _sklearn(data),
+                (peer_score, peer_seconds),
                 _fasttext(space, data),
                 _auto(space, name, "model.budget=10"),
                 _auto(space, name),
             ]
             shown = [f"{100 * score:.1f} in {seconds:.0f} s" for score, seconds in cells]
-            yield f"| {name} | {' | '.join(shown)} |"
+            yield f"| {name} | {' | '.join(shown)} | {peer_choice} |"
             panels.append(_panel(name, cells))
     (ROOT / "docs" / "accuracy.svg").write_text(
         _in_a_grid(to_svgs(Figure("accuracy", panels))), "utf-8"
@@ -71,17 +70,6 @@ def _panel(name: str, cells: list[tuple[float, float]]) -> Panel:
 def _auto(space: Workspace, name: str, *settings: str) -> tuple[float, float]:
     run = space.textclf("train", *corpora.overrides(name), "model=auto", *settings)
     return space.latest("test/accuracy")[0], run.seconds
-
-
-def _sklearn(data: corpora.Data) -> tuple[float, float]:
-    """Bigram tf-idf and a linear SVM, with C chosen by cross-validation."""
-    began, search = (
-        time.perf_counter(),
-        GridSearchCV(LinearSVC(), {"C": [0.1, 0.3, 1, 3]}, n_jobs=-1),
-    )
-    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), search)
-    score = model.fit(data.texts, data.labels).score(data.test_texts, data.test_labels)
-    return score, time.perf_counter() - began
 
 
 def _fasttext(space: Workspace, data: corpora.Data) -> tuple[float, float]:

@@ -72,7 +72,7 @@ def _csv(path: Path, label: str) -> list[tuple[str, str]]:
 def _from_tar(name: str) -> Data:
     from sklearn.datasets import _twenty_newsgroups as news
 
-    parts: dict[bool, list[tuple[str, str]]] = {True: [], False: []}
+    parts: dict[bool, dict[str, tuple[str, str]]] = {True: {}, False: {}}
     with tarfile.open(
         DATA / ("aclImdb_v1.tar.gz" if name == "imdb" else "20news-bydate.tar.gz")
     ) as tar:
@@ -83,7 +83,8 @@ def _from_tar(name: str) -> Data:
             if name == "newsgroups":
                 text = news.strip_newsgroup_header(file.read().decode("latin-1"))
                 text = news.strip_newsgroup_quoting(news.strip_newsgroup_footer(text))
-                parts["train" in path[0]].append((text, path[1]))
+                parts["train" in path[0]][member.name] = text, path[1]
             elif len(path) == 4 and path[2] != "unsup":
-                parts[path[1] == "train"].append((file.read().decode(), path[2]))
-    return _data(parts[True], parts[False])
+                parts[path[1] == "train"][member.name] = file.read().decode(), path[2]
+    # In the order of their names, as textclf numbers them.
+    return _data(*([row for _, row in sorted(parts[part].items())] for part in (True, False)))

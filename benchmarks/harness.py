@@ -8,14 +8,17 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 
 import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 HEADER = "| Case | textclf | Peer | Ratio | Goal | Quality |\n|---|---:|---:|---:|---:|---|"
+_SLOW_SECONDS = 1
+_DRIFTED = 3  # the exit code of `textclf drift`
 
 
 @dataclass(frozen=True)
@@ -38,20 +41,37 @@ class Row:
         return f"| {self.case} | {ours} | {peer} | {ratio} | {goal} | {self.quality} |"
 
 
-def best_time(call: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    """The fastest call, and its result. A slow call is not repeated."""
-    times: list[float] = []
-    while len(times) < repeats and sum(times) < 6:
-        began = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - began)
-    return min(times), result
+class Timed(NamedTuple):
+    seconds: float
+    result: Any
+
+
+def in_turn(*calls: Callable[[], Any], repeats: int = 5) -> list[Timed]:
+    """Each call's median time and result. They take turns, so that noise falls on all alike.
+
+    Each is first called once untimed, which compiles its kernels. Slow ones get three turns.
+    """
+    began = time.perf_counter()
+    results = [call() for call in calls]
+    repeats = repeats if time.perf_counter() - began < _SLOW_SECONDS else min(repeats, 3)
+    times: list[list[float]] = [[] for _ in calls]
+    for _ in range(repeats):
+        for call, spent in zip(calls, times, strict=True):
+            began = time.perf_counter()
+            call()
+            spent.append(time.perf_counter() - began)
+    return [Timed(median(spent), result) for spent, result in zip(times, results, strict=True)]
 
 
 @dataclass(frozen=True)
 class Process:
     seconds: float
     peak_mb: float  # summed over the process and its children
+    cpu_seconds: float = 0.0
+
+    @classmethod
+    def median_of(cls, runs: list["Process"]) -> "Process":
+        return cls(*map(median, zip(*map(astuple, runs), strict=True)))
 
 
 class Workspace:
@@ -66,7 +86,7 @@ class Workspace:
             settings = {"PYTHONPATH": str(ROOT), "MLFLOW_DISABLE_TELEMETRY": "true"}
             environment = os.environ | settings | ({} if cache else {"TEXTCLF_CACHE": empty})
             environment.pop("PYTHONDONTWRITEBYTECODE", None)
-            began, peak = time.perf_counter(), 0
+            began, peak, cpu_before = time.perf_counter(), 0, os.times().children_user
             process = psutil.Popen(
                 [sys.executable, *arguments],
                 cwd=self.folder,
@@ -85,20 +105,26 @@ class Workspace:
                             peak,
                             sum(p.memory_info().rss for p in [process, *process.children(True)]),
                         )
-            if process.returncode:
+            if process.returncode not in (0, _DRIFTED):
                 log.seek(0)
                 raise RuntimeError(f"{arguments} failed:\n{log.read()}")
-            return Process(time.perf_counter() - began, peak / 1e6)
+            cpu_seconds = os.times().children_user - cpu_before
+            return Process(time.perf_counter() - began, peak / 1e6, cpu_seconds)
 
     def textclf(self, *arguments: str, cache: bool = False) -> Process:
         return self.python("-m", "textclf", *arguments, cache=cache)
 
-    def fastest(self, *arguments: str, repeats: int = 3) -> Process:
-        """Of several runs, so that kernels are compiled and files are in memory."""
-        runs = [self.python(*arguments)]
-        while len(runs) < repeats and sum(run.seconds for run in runs) < 25:
-            runs.append(self.python(*arguments))
-        return min(runs, key=lambda run: run.seconds)
+    def typical(self, *arguments: str, repeats: int = 3) -> Process:
+        """The median of several runs of a textclf command."""
+        return Process.median_of([self.textclf(*arguments) for _ in range(repeats)])
+
+    def compile_kernels(self, *settings: str) -> None:
+        """Train with these settings on the small sample, so that no timed run has to compile."""
+        self.textclf("train", *settings)
+
+    def newest_artifact(self, name: str) -> Path:
+        files = self.folder.glob(f"mlruns/artifacts/*/artifacts/{name}")
+        return max(files, key=lambda path: path.stat().st_mtime)
 
     def latest(self, metric: str, runs: int = 1) -> list[float]:
         with closing(sqlite3.connect(self.folder / "mlruns" / "mlflow.db")) as store:

@@ -1,71 +1,53 @@
-"""Every option in conf/ as a whole job, by the command line and by Python, beside its peer."""
+"""Every option in conf/ as a whole job on newsgroups, beside its peer on the same folds."""
 
-import os
-import time
 from collections.abc import Iterator
-from contextlib import chdir
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
-import textclf
-from benchmarks import corpora, peers
-from benchmarks.harness import Workspace, workspace
-from textclf.config.composer import Composer
+from benchmarks.harness import Row, Workspace, workspace
+from benchmarks.jobs import side_by_side
 
-HEADER = (
-    "| Data | Option | Command | `textclf.train` | Peer | Ratio | CV accuracy |\n"
-    "|---|---|---:|---:|---:|---:|---|"
-)
-_SOFTMAX = "newton-cg:1"
-_SOLVERS = {"logreg": _SOFTMAX, "dual_cd": _SOFTMAX, "newton_cg": _SOFTMAX}
-_SOLVERS |= {"lbfgs": "lbfgs:1", "liblinear": "liblinear:1"}
-# The defaults are timed once, as model=logreg; model=auto has a suite of its own.
-_LEFT_OUT = "vectorizer=tfidf", "selector=none", "optimizer=auto", "model=auto"
+# Our settings, and the peer's features and model. Its solver is the fastest in `peer_solvers`;
+# where that is LIBLINEAR, we solve LIBLINEAR's problem too.
+_OPTIONS = {
+    **{f"model={name}": f"tfidf {name}" for name in ("bnb", "cnb", "knn", "majority", "svm")},
+    "model=sklearn": "tfidf sklearn",
+    "model=nbsvm": "binary_bigrams nbsvm",
+    "model=gnb": None,
+    "model=tree": None,
+    "optimizer=auto": "tfidf sag:1",
+    "optimizer=lbfgs": "tfidf lbfgs:1",
+    "optimizer=newton_cg": "tfidf newton-cg:1",
+    "optimizer=liblinear": "tfidf dual:1",
+    "optimizer=sgd": "tfidf sgd",
+    **dict.fromkeys(["optimizer=adam", "optimizer=gd", "optimizer=coordinate", "model.penalty=l1"]),
+    **{
+        f"vectorizer={name} optimizer=liblinear": f"{name} dual:1"
+        for name in ("binary", "binary_bigrams", "count", "word_char")
+    },
+    **{f"selector={name}": f"{name} sag:1" for name in ("chi2", "zscore", "random")},
+    "selector=svd": "svd newton-cg:1",
+    **dict.fromkeys(["selector=mi", "selector=lasso", "selector=elasticnet"]),
+}
+# Where the peer is more accurate: the settings that it differs by.
+_AS_THE_PEER = [
+    "model=knn vectorizer.tokenizer=sklearn",
+    "selector=svd vectorizer.tokenizer=sklearn",
+    "optimizer=sgd vectorizer.tokenizer=sklearn model.multiclass=ovr model.C=1.1",
+]
 
 
-def options() -> Iterator[str]:
-    groups = "model", "optimizer", "vectorizer", "selector"
-    choices = [f"{group}={name}" for group in groups for name in Composer().options(group)]
+def options() -> Iterator[Row]:
+    """Once each."""
     with workspace() as space:
-        for data in "trec", "newsgroups":
-            for choice in choices:
-                if choice not in _LEFT_OUT:
-                    yield _row(space, data, choice)
+        for settings, peer in (_OPTIONS | dict.fromkeys(_AS_THE_PEER)).items():
+            space.compile_kernels(*settings.split())
+            yield _row(space, settings, peer)
 
 
-def _row(space: Workspace, data: str, choice: str) -> str:
-    settings = [*corpora.overrides(data), choice]
-    command = space.fastest("-m", "textclf", "train", *settings, repeats=2).seconds
-    scores, api = space.latest("cv/accuracy"), _through_python(space, settings)
-    peer = ["", ""]
-    if counterpart := _counterpart(choice.partition("=")[2]):
-        seconds = space.python("-m", "benchmarks.peer_job", data, *counterpart).seconds
-        peer = [
-            f"{seconds:.3g} s",
-            f"{seconds / command:.1f}x" + (" **missed**" if seconds < command else ""),
-        ]
-        scores += space.latest("cv/accuracy")
-    quality = ", ".join(f"{score:.1%}" for score in scores)
-    cells = [data, f"`{choice}`", f"{command:.3g} s", f"{api:.3g} s", *peer, quality]
-    return f"| {' | '.join(cells)} |"
-
-
-def _through_python(space: Workspace, settings: list[str]) -> float:
-    """As in a notebook that has imported everything, with an empty cache."""
-    with (
-        TemporaryDirectory() as empty,
-        patch.dict(os.environ, TEXTCLF_CACHE=empty),
-        chdir(space.folder),
-    ):
-        textclf.train(model="mnb")
-        began = time.perf_counter()
-        textclf.train(dict(setting.split("=", 1) for setting in settings))
-        return time.perf_counter() - began
-
-
-def _counterpart(name: str) -> tuple[str, str] | None:
-    if name in peers.FEATURES:
-        return name, _SOFTMAX
-    if name in peers.MODELS or name in _SOLVERS:
-        return "binary_bigrams" if name == "nbsvm" else "tfidf", _SOLVERS.get(name, name)
-    return None
+def _row(space: Workspace, settings: str, peer: str | None) -> Row:
+    if peer is None:
+        seconds = space.textclf("train", "dataset=newsgroups", *settings.split()).seconds
+        return Row(
+            f"`{settings}`", seconds, quality=f"CV accuracy {space.latest('cv/accuracy')[0]:.1%}"
+        )
+    ours, theirs, quality = side_by_side(space, "newsgroups", settings, peer, repeats=1)
+    return Row(f"`{settings}`", ours.seconds, theirs.seconds, quality=quality)

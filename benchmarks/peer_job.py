@@ -1,6 +1,8 @@
 """The whole job in scikit-learn, on all cores, vectorising once a split.
 
-Usage: python -m benchmarks.peer_job DATA FEATURES MODEL...   as peers.py names them
+Usage: python -m benchmarks.peer_job DATA FOLDS FEATURES MODEL...
+
+FOLDS is a .npy file of each training row's fold, from 1. peers.py names the features and models.
 """
 
 import sys
@@ -11,7 +13,6 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.special import softmax
 from sklearn import metrics
-from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import LabelEncoder
 
 from benchmarks import corpora, peers
@@ -46,14 +47,17 @@ def fit_split(data: corpora.Data, features: str, specs: list[str]) -> list[dict[
     return scores
 
 
-def main(name: str, features: str, *specs: str) -> None:
+def main(name: str, folds_file: str, features: str, *specs: str) -> None:
     data = corpora.load(name)
     encode = LabelEncoder().fit(data.labels).transform
     data = data._replace(labels=encode(data.labels), test_labels=encode(data.test_labels))
-    splits = [data] + [
-        corpora.Data(*([column[row] for row in rows] for rows in pair for column in data[:2]))
-        for pair in StratifiedKFold(5, shuffle=True, random_state=0).split(data.texts, data.labels)
-    ]
+    fold_of = np.load(folds_file)
+    splits = [data]
+    for fold in range(1, fold_of.max() + 1):
+        parts = np.flatnonzero((fold_of > 0) & (fold_of != fold)), np.flatnonzero(fold_of == fold)
+        splits.append(
+            corpora.Data(*([column[row] for row in rows] for rows in parts for column in data[:2]))
+        )
     test, *folds = Parallel(-1)(delayed(fit_split)(s, features, list(specs)) for s in splits)
     mlflow.set_tracking_uri("sqlite:///mlruns/mlflow.db")
     mlflow.set_experiment("peer")

@@ -11,7 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
@@ -22,9 +22,14 @@ def _selecting(selector: Any) -> Callable[[], Any]:
     return lambda: make_pipeline(TfidfVectorizer(), selector)
 
 
-def _word_char() -> Any:
+def word_char() -> Any:
+    """Each half has a squared length of a half, as ours does, so that C means the same."""
     half = partial(TfidfVectorizer, min_df=2, sublinear_tf=True)
-    return make_union(half(ngram_range=(1, 2)), half(analyzer="char_wb", ngram_range=(2, 5)))
+    halves = [
+        ("words", half(ngram_range=(1, 2))),
+        ("chars", half(analyzer="char_wb", ngram_range=(2, 5))),
+    ]
+    return FeatureUnion(halves, transformer_weights={"words": 0.5**0.5, "chars": 0.5**0.5})
 
 
 def _random_scores(matrix: Any, labels: Any) -> Any:
@@ -54,7 +59,7 @@ FEATURES: dict[str, Callable[[], Any]] = {
     "count": CountVectorizer,
     "binary": partial(CountVectorizer, binary=True),
     "binary_bigrams": partial(CountVectorizer, binary=True, ngram_range=(1, 2)),
-    "word_char": _word_char,
+    "word_char": word_char,
     "chi2": _selecting(feature_selection.SelectKBest(feature_selection.chi2, k=1000)),
     "zscore": _selecting(feature_selection.SelectKBest(feature_selection.f_classif, k=_KEPT)),
     "random": _selecting(feature_selection.SelectKBest(_random_scores, k=_KEPT)),
@@ -75,11 +80,13 @@ MODELS: dict[str, Callable[[], Any]] = {
 
 
 def classifier(spec: str) -> Any:
-    """One of `MODELS`, or logistic regression as SOLVER:C."""
+    """One of `MODELS`, or logistic regression as SOLVER:C. `dual` is LIBLINEAR's dual solver."""
     if spec in MODELS:
         return MODELS[spec]()
     solver, c = spec.split(":")
-    if solver == "dual":
-        return linear_model.LogisticRegression(C=float(c), solver="liblinear", dual=True)
-    model = linear_model.LogisticRegression(C=float(c), solver=solver, max_iter=1000)
-    return OneVsRestClassifier(model) if solver == "liblinear" else model
+    if solver in ("dual", "liblinear"):
+        binary = linear_model.LogisticRegression(
+            C=float(c), solver="liblinear", dual=solver == "dual"
+        )
+        return OneVsRestClassifier(binary)
+    return linear_model.LogisticRegression(C=float(c), solver=solver)

@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks import corpora
 from benchmarks.harness import Row, workspace
+from benchmarks.jobs import side_by_side
 
 _BIGRAMS = "vectorizer.ngram_max=2"
 _NEW_WORD_SHARE = 0.03  # the vocabulary then grows about as Sentiment140's does
@@ -32,37 +33,28 @@ def generate_tweets(rows: int) -> tuple[list[str], list[str]]:
 def scale() -> Iterator[Row]:
     with workspace() as space:
         texts, labels = generate_tweets(1_600_000)
-        runs = []
-        for rows in 160_000, 1_600_000:
-            corpora.write_csv(space.folder / "tweets.csv", texts[:rows], labels[:rows])
-            runs.append(
-                space.fastest(
-                    "-m", "textclf", "train", *corpora.overrides("tweets.csv"), _BIGRAMS, repeats=2
-                )
-            )
-        (small, large), (ours,), (features,) = (
-            runs,
-            space.latest("cv/accuracy"),
-            space.latest("n_features"),
+        corpora.write_csv(space.folder / "tweets.csv", texts[:160_000], labels[:160_000])
+        small = space.typical("train", *corpora.overrides("tweets.csv"), _BIGRAMS)
+        corpora.write_csv(space.folder / "tweets.csv", texts, labels)
+        # This run also compiles the kernels that only a large corpus needs.
+        alone = space.textclf(
+            "train", *corpora.overrides("tweets.csv"), _BIGRAMS, "executor.workers=1"
         )
-        peer = space.python("-m", "benchmarks.peer_job", "tweets.csv", "bigrams", "dual:1")
-        quality = (
-            f"CV accuracy {ours:.2%}, {space.latest('cv/accuracy')[0]:.2%}; {features:,.0f} "
-            "features"
+        large, peer, quality = side_by_side(
+            space, "tweets.csv", _BIGRAMS, "bigrams dual:1", repeats=1
         )
-        yield Row("1.6 million tweets, bigrams, logistic", large.seconds, peer.seconds, 8, quality)
+        yield Row("1.6 million generated tweets, bigrams", large.seconds, peer.seconds, 8, quality)
         yield Row(
-            "Its peak memory (goal: also under 4 GB)",
-            large.peak_mb / 1000,
-            peer.peak_mb / 1000,
-            2,
-            unit="GB",
+            "Its peak memory (goal: 1.8 GB)", large.peak_mb / 1000, peer.peak_mb / 1000, unit="GB"
+        )
+        yield Row(
+            "With `executor.workers=1`", alone.seconds, quality=f"{alone.peak_mb / 1000:.1f} GB"
         )
         growth = (
             f"then {large.seconds / small.seconds:.1f}x the time and "
             f"{large.peak_mb / small.peak_mb:.1f}x the memory"
         )
-        yield Row("A tenth of it (goal: 12x at most)", small.seconds, quality=growth)
+        yield Row("A tenth of it", small.seconds, quality=growth)
         corpora.write_csv(space.folder / "tweets.csv", texts[:1_000_000], labels[:1_000_000])
         for budget in 10, 60:
             run = space.textclf(

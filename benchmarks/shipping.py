@@ -1,4 +1,4 @@
-"""Reading files, and predicting with a bigram linear model on tweets."""
+"""Predicting with a bigram linear model on tweets, and the scikit-learn estimator."""
 
 import random
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -14,8 +14,7 @@ from sklearn.svm import LinearSVC
 
 import textclf
 from benchmarks import corpora
-from benchmarks.harness import Row, best_time, workspace
-from textclf.api.settings import plan_for
+from benchmarks.harness import Row, in_turn, workspace
 
 
 def for_fasttext(text: str) -> str:
@@ -36,30 +35,9 @@ def fasttext_labels(model: Any, texts: list[str]) -> list[str]:
     return [labels[0].removeprefix("__label__") for labels in model.predict(texts)[0]]
 
 
-def reading() -> Iterator[Row]:
-    data = corpora.load("tweets")
-    frame = pd.DataFrame({"text": (2 * data.texts)[:200_000], "label": (2 * data.labels)[:200_000]})
-    with workspace() as space:
-        table, sheet = space.folder / "data.csv", space.folder / "data.xlsx"
-        frame.to_csv(table, index=False)
-        frame.to_excel(
-            sheet,
-            index=False,
-            engine="xlsxwriter",
-            engine_kwargs={"options": {"strings_to_urls": False, "strings_to_formulas": False}},
-        )
-        for path, peer, goal in (table, pd.read_csv, 0.5), (sheet, pd.read_excel, 3):
-            dataset = plan_for({"dataset": path}).trials[0].dataset
-            yield Row(
-                f"200,000 rows of {path.suffix}, against pandas",
-                best_time(dataset.load, 5)[0],
-                best_time(lambda: peer(path), 5)[0],
-                goal,
-            )
-
-
 def predicting() -> Iterator[Row]:
     import fasttext
+    import mlflow
 
     data = corpora.load("tweets")
     with workspace() as space:
@@ -75,66 +53,48 @@ def predicting() -> Iterator[Row]:
             fasttext.train_supervised(lines, wordNgrams=2, verbose=0),
             list(map(for_fasttext, data.texts)),
         )
-        seconds, case = (
-            best_time(lambda: ours.predict(data.texts), 5)[0],
-            f"{len(data.texts):,} tweets",
+        served = mlflow.pyfunc.load_model(space.newest_artifact("model"))
+        in_python, by_mlflow, by_fasttext, by_sklearn = in_turn(
+            lambda: ours.predict(data.texts),
+            lambda: served.predict(data.texts),
+            lambda: fast.predict(split),
+            lambda: peer.predict(data.texts),
         )
-        yield Row(
-            f"{case}, against fastText",
-            seconds,
-            best_time(lambda: fast.predict(split))[0],
-            3,
-            "fastText's texts are split beforehand",
-        )
-        yield Row(
-            f"{case}, against scikit-learn",
-            seconds,
-            best_time(lambda: peer.predict(data.texts))[0],
-            5,
-        )
-        one, other = (
-            best_time(lambda: [m.predict([t]) for t in data.texts[:1000]])[0] for m in (ours, peer)
+        case, remark = f"{len(data.texts):,} tweets", "fastText's texts are split beforehand"
+        yield Row(f"{case}, against fastText", in_python.seconds, by_fasttext.seconds, 3, remark)
+        yield Row(f"{case}, against scikit-learn", in_python.seconds, by_sklearn.seconds, 5)
+        yield Row("The same through MLflow's pyfunc", by_mlflow.seconds, by_sklearn.seconds)
+        (one, _), (other, _) = in_turn(
+            lambda: [ours.predict([text]) for text in data.texts[:1000]],
+            lambda: [peer.predict([text]) for text in data.texts[:1000]],
         )
         yield Row("One text, against scikit-learn", 1000 * one, 1000 * other, 10, unit="µs")
-        (space.folder / "one.txt").write_text("what a lovely day\n")
-        cold = space.fastest("-m", "textclf", "predict", "model", "one.txt")
-        yield Row("`textclf predict`, one line, cold (goal: 1 s)", cold.seconds)
-        corpora.write_csv(
-            space.folder / "many.csv", (10 * data.texts)[: 10**6], (10 * data.labels)[: 10**6]
-        )
-        many = space.textclf("predict", "model", "many.csv", "-o", "out.csv")
+        texts, labels = (10 * data.texts)[: 10**6], (10 * data.labels)[: 10**6]
+        corpora.write_csv(space.folder / "many.csv", texts, labels)
+        many = space.typical("predict", "model", "many.csv", "-o", "out.csv")
         yield Row(
-            "`textclf predict`, a million rows (goal: 1,000 MB)",
-            many.seconds,
-            quality=f"{many.peak_mb:.0f} MB",
+            "`textclf predict`, a million rows", many.seconds, quality=f"{many.peak_mb:.0f} MB"
         )
-        yield _through_mlflow(space.folder, data.texts, peer)
-
-
-def _through_mlflow(folder: Path, texts: list[str], peer: Any) -> Row:
-    import mlflow
-
-    newest = max(
-        folder.glob("mlruns/artifacts/models/*/artifacts"), key=lambda path: path.stat().st_mtime
-    )
-    model = mlflow.pyfunc.load_model(newest)
-    seconds = best_time(lambda: model.predict(texts))[0]
-    return Row(
-        "The same tweets through MLflow's pyfunc",
-        seconds,
-        best_time(lambda: peer.predict(texts), 1)[0],
-    )
 
 
 def estimator() -> Iterator[Row]:
+    """`cross_val_score` of an SVM. Each side is timed with calibration by five folds, and without."""
+    plain = make_pipeline(TfidfVectorizer(), LinearSVC())
+    calibrated = make_pipeline(
+        TfidfVectorizer(), CalibratedClassifierCV(LinearSVC(), ensemble=False)
+    )
+    cases = [
+        ("the defaults, against LinearSVC", True, plain, 2),
+        ("the defaults, against CalibratedClassifierCV", True, calibrated, None),
+        ("`calibrate=False`, against LinearSVC", False, plain, None),
+    ]
     for name in "trec", "newsgroups":
         data = corpora.load(name)
-        peer = make_pipeline(TfidfVectorizer(), LinearSVC())
-        theirs, other = best_time(lambda: cross_val_score(peer, data.texts, data.labels).mean(), 2)
-        for calibrate in False, True:
+        for case, calibrate, peer, goal in cases:
             ours = textclf.TextClassifier("svm", calibrate=calibrate)
-            seconds, score = best_time(
-                lambda: cross_val_score(ours, data.texts, data.labels).mean(), 2
+            (seconds, scores), (theirs, their_scores) = in_turn(
+                lambda: cross_val_score(ours, data.texts, data.labels),
+                lambda: cross_val_score(peer, data.texts, data.labels, n_jobs=-1),
             )
-            case = f"{name}, `cross_val_score`, SVM, `calibrate={calibrate}`"
-            yield Row(case, seconds, theirs, quality=f"CV accuracy {score:.2%}, {other:.2%}")
+            quality = f"CV accuracy {scores.mean():.1%}, {their_scores.mean():.1%}"
+            yield Row(f"{name}, {case}", seconds, theirs, goal, quality)

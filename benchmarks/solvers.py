@@ -1,20 +1,32 @@
 """Linear fits on one matrix. Quality is our objective's excess over the peer's."""
 
+import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
-from benchmarks.harness import Row, best_time
+from benchmarks import corpora, peers
+from benchmarks.harness import Row, in_turn
 from benchmarks.stages import features, fit, learner, one_hot
 from textclf.base.arrays import Array
 from textclf.base.machine import core_count
 from textclf.kernels.sparse import Sparse
 
 _EQUAL = 1e-4  # objectives this close count as equal
+_TOLERANCES = {
+    "sag": [3e-2, 1e-2, 3e-3, 1e-3, 1e-4],
+    "newton-cg": [3e-4, 1e-4, 1e-5],
+    "lbfgs": [1e-4, 1e-5, 1e-6],
+    "dual": [1, 0.3, 0.1, 0.03, 0.01, 0.001],
+    "primal": [0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5],
+}
+_PEER_SOLVERS = "sag", "newton-cg", "lbfgs", "liblinear", "dual"
+PEER_SOLVERS_HEADER = f"| Case | {' | '.join(_PEER_SOLVERS)} |\n|---{'|---:' * len(_PEER_SOLVERS)}|"
 
 
 def objective(
@@ -33,113 +45,107 @@ def objective(
     return float(c * losses.sum() + (np.abs(everything).sum() if l1 else (everything**2).sum() / 2))
 
 
-def _ours(name: str, kind: str, c: float, **settings: Any) -> tuple[float, float]:
+def _ours(name: str, kind: str, c: float, **settings: Any) -> tuple[Callable[[], Any], float]:
+    """Our fit, and the objective that it reaches."""
     train, _, labels, _ = features(name)
     matrix, chosen = Sparse.from_scipy(train), learner(**{"model.C": c, **settings})
-    seconds, fitted = best_time(lambda: fit(chosen, matrix, labels))
-    l1 = settings.get("model.penalty") == "l1"
-    return seconds, objective(name, kind, c, fitted.scorer.weights, fitted.scorer.intercept, l1)
+    scorer, l1 = fit(chosen, matrix, labels).scorer, settings.get("model.penalty") == "l1"
+    reached = objective(name, kind, c, scorer.weights, scorer.intercept, l1)
+    return lambda: fit(chosen, matrix, labels), reached
+
+
+def _seconds(call: Callable[[], Any]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def peer_solvers() -> Iterator[str]:
+    """scikit-learn's solvers with their defaults, once each: seconds, and held-out accuracy.
+
+    The whole jobs take their peer's solver from this table.
+    """
+    cases = [("newsgroups", "tfidf", c) for c in (1, 10, 100)]
+    cases += [("newsgroups", "binary", 1), ("banking77", "tfidf", 10), ("imdb", "bigrams", 10)]
+    for name, kind, c in cases:
+        data = corpora.load(name)
+        rows, labels = peers.FEATURES[kind]().fit_transform(data.texts), np.array(data.labels)
+        held, cells = np.arange(len(labels)) % 5 == 0, []
+        for solver in _PEER_SOLVERS:
+            model = peers.classifier(f"{solver}:{c}")
+            with warnings.catch_warnings(action="ignore"):
+                seconds = _seconds(lambda: model.fit(rows[~held], labels[~held]))
+            cells.append(f"{seconds:.1f} s, {model.score(rows[held], labels[held]):.1%}")
+        yield f"| {name}, {kind}, C={c} | {' | '.join(cells)} |"
 
 
 def against_sklearn() -> Iterator[Row]:
-    """scikit-learn's tolerance is tightened until it reaches the objective that ours does."""
+    """scikit-learn's tolerance is the loosest that reaches the objective that ours does."""
     train, _, labels, _ = features("newsgroups")
-    for c in 1, 10, 100:
-        peers = {}
-        for optimizer, solver, goal in (
-            ("auto", "newton-cg", 10),
-            ("newton_cg", "newton-cg", 3),
-            ("lbfgs", "lbfgs", 3),
-        ):
-            seconds, ours = _ours("newsgroups", "softmax", c, optimizer=optimizer)
-            for tol in () if solver in peers else (1e-4, 1e-5, 1e-6, 1e-7):
-                peer = LogisticRegression(C=c, solver=solver, tol=tol, max_iter=2000)
-                theirs = best_time(lambda: peer.fit(train, labels), 1)[0]
-                peers[solver] = (
-                    theirs,
-                    objective("newsgroups", "softmax", c, peer.coef_.T, peer.intercept_),
-                    tol,
+    cases = [("auto", "sag", 10), ("newton_cg", "newton-cg", 3), ("lbfgs", "lbfgs", 3)]
+    for c in 1, 10:
+        for optimizer, solver, goal in cases:
+            our_fit, ours = _ours("newsgroups", "softmax", c, optimizer=optimizer)
+            for tol in _TOLERANCES[solver]:
+                peer = LogisticRegression(
+                    C=c, solver=solver, tol=tol, max_iter=2000, random_state=0
                 )
-                if peers[solver][1] < ours * (1 + _EQUAL):
+                peer.fit(train, labels)
+                reached = objective("newsgroups", "softmax", c, peer.coef_.T, peer.intercept_)
+                if reached < ours * (1 + _EQUAL):
                     break
-            theirs, reached, tol = peers[solver]
-            quality = f"{ours / reached - 1:+.0e}; peer at tol={tol:g}"
-            yield Row(
-                f"Newsgroups softmax, C={c}, `{optimizer}` against {solver}",
-                seconds,
-                theirs,
-                goal,
-                quality,
-            )
+            (seconds, _), (theirs, _) = in_turn(our_fit, lambda: peer.fit(train, labels))
+            case = f"Newsgroups softmax, C={c}, `{optimizer}` against {solver}"
+            yield Row(case, seconds, theirs, goal, f"{ours / reached - 1:+.0e}; tol={tol:g}")
 
 
 def stochastic() -> Iterator[Row]:
     for name in "imdb", "newsgroups":
         train, test, labels, truth = features(name)
-        peer, matrix = SGDClassifier("log_loss", alpha=1 / len(labels)), Sparse.from_scipy(train)
-        theirs = best_time(lambda: peer.fit(train, labels))[0]
-        for optimizer in "sgd", "adam", "gd":
-            chosen = learner(optimizer=optimizer)
-            seconds, fitted = best_time(lambda: fit(chosen, matrix, labels), 2)
-            accuracy = np.mean(fitted.logits(Sparse.from_scipy(test)).argmax(axis=1) == truth)
-            quality = f"accuracy {accuracy:.2%}"
-            if optimizer == "sgd":
-                quality += f", {peer.score(test, truth):.2%}"
-            yield Row(
-                f"{name}, `{optimizer}`",
-                seconds,
-                theirs if optimizer == "sgd" else None,
-                quality=quality,
-            )
+        peer = SGDClassifier("log_loss", alpha=1 / len(labels), random_state=0)
+        matrix, chosen = Sparse.from_scipy(train), learner(optimizer="sgd", model__multiclass="ovr")
+        (seconds, fitted), (theirs, _) = in_turn(
+            lambda: fit(chosen, matrix, labels), lambda: peer.fit(train, labels)
+        )
+        accuracy = np.mean(fitted.logits(Sparse.from_scipy(test)).argmax(axis=1) == truth)
+        quality = f"accuracy {accuracy:.1%}, {peer.score(test, truth):.1%}"
+        yield Row(f"{name}, `sgd` against SGDClassifier", seconds, theirs, 2, quality)
 
 
 def against_liblinear() -> Iterator[Row]:
     """Ours has one core; LIBLINEAR has its fastest solver and threads that reach our objective."""
     cases = [
-        ("logistic", 1, (0, 7)),
-        ("logistic", 100, (0, 7)),
-        ("svm", 1, (1, 2)),
-        ("logistic", 1, (6,)),
+        ("logistic", "l2", 1, (0, 7)),
+        ("logistic", "l2", 100, (0, 7)),
+        ("svm", "l2", 1, (1, 2)),
+        ("logistic", "l1", 1, (6,)),
     ]
-    for name, goal in ("newsgroups", 3), ("banking77", 3), ("imdb", 1.5):
-        for kind, c, solvers in cases:
-            l1 = solvers == (6,)
-            settings = {
-                "model": "svm" if kind == "svm" else "logreg",
-                "model.penalty": "l1" if l1 else "l2",
-            }
-            seconds, ours = _ours(name, kind, c, optimizer="liblinear", **settings)
-            theirs, reached, options = min(
-                _liblinear(name, kind, c, solver, ours) for solver in solvers
-            )
-            quality = f"{ours / reached - 1:+.0e}; `{options}`"
-            yield Row(
-                f"{name}, {'L1 ' if l1 else ''}{kind}, C={c}",
-                seconds,
-                theirs,
-                None if l1 else goal,
-                quality,
-            )
+    for name in "newsgroups", "banking77", "imdb":
+        for kind, penalty, c, solvers in cases:
+            settings = {"model": "svm" if kind == "svm" else "logreg", "model.penalty": penalty}
+            our_fit, ours = _ours(name, kind, c, optimizer="liblinear", **settings)
+            tuned = [run for solver in solvers for run in _liblinear(name, kind, c, solver, ours)]
+            their_fit, reached, options = min(tuned, key=lambda run: _seconds(run[0]))
+            (seconds, _), (theirs, _) = in_turn(our_fit, their_fit)
+            case = f"{name}, {penalty.upper()} {kind}, C={c}"
+            yield Row(case, seconds, theirs, 3, f"{ours / reached - 1:+.0e}; `{options}`")
 
 
 def _liblinear(
     name: str, kind: str, c: float, solver: int, wanted: float
-) -> tuple[float, float, str]:
+) -> Iterator[tuple[Callable[[], Any], float, str]]:
+    """On one thread and on all: the loosest fit that reaches `wanted`, its objective and options."""
     with warnings.catch_warnings(action="ignore"):
         from liblinear import liblinearutil as library
     train, _, labels, _ = features(name)
     problem = library.problem(labels, library.scipy.sparse.csr_matrix(train), bias=1)
-    tolerances = (
-        [1, 0.3, 0.1, 0.03, 0.01, 0.001]
-        if solver in (1, 7)
-        else [0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5]
-    )
-    results = []
     for threads in [""] if solver == 7 else ["", f" -m {core_count()}"]:
-        for tolerance in tolerances:
+        for tolerance in _TOLERANCES["dual" if solver in (1, 7) else "primal"]:
             options = f"-s {solver} -e {tolerance}{threads}"
-            parameter = library.parameter(f"{options} -c {c} -B 1 -q")
-            seconds, model = best_time(lambda: library.train(problem, parameter), 1)
+            their_fit = partial(
+                library.train, problem, library.parameter(f"{options} -c {c} -B 1 -q")
+            )
+            model = their_fit()
             order = model.get_labels()
             flat = np.ctypeslib.as_array(
                 model.w, (train.shape[1] + 1, 1 if len(order) == 2 else len(order))
@@ -148,11 +154,4 @@ def _liblinear(
             reached = objective(name, kind, c, weights[:-1], weights[-1], solver == 6)
             if reached < wanted * (1 + _EQUAL):
                 break
-        results.append(
-            (
-                min(seconds, best_time(lambda: library.train(problem, parameter), 1)[0]),
-                reached,
-                options,
-            )
-        )
-    return min(results)
+        yield their_fit, reached, options

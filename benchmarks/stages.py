@@ -12,7 +12,7 @@ from sklearn.linear_model import ElasticNet
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks import corpora
-from benchmarks.harness import Row, best_time
+from benchmarks.harness import Row, in_turn
 from textclf.api.settings import plan_for
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
@@ -54,8 +54,8 @@ def fit(chosen: FeatureLearner, matrix: Sparse, labels: Array) -> Any:
 
 
 def vectorizers() -> Iterator[Row]:
-    for name, title in ("imdb", "IMDB"), ("trec", "TREC"), ("waimai", "Waimai"):
-        texts = corpora.load(name).texts
+    for name, title in ("imdb", "5,000 of IMDB"), ("trec", "TREC"), ("waimai", "Waimai"):
+        texts = corpora.load(name).texts[:: 5 if name == "imdb" else 1]
         packed = Strings.pack(texts)
         cases = [
             ("unigram counts", 10, {}, CountVectorizer()),
@@ -69,10 +69,10 @@ def vectorizers() -> Iterator[Row]:
         ]
         for case, goal, settings, peer in cases:
             ours = learner(**settings).vectorizer
-            seconds, encoded = best_time(
-                lambda: Encoded(*TermCounter(packed).count(ours.encoding)), 5
+            (seconds, encoded), (theirs, matrix) = in_turn(
+                lambda: Encoded(*TermCounter(packed).count(ours.encoding)),
+                lambda: peer.fit_transform(texts),
             )
-            theirs, matrix = best_time(lambda: peer.fit_transform(texts), 2)
             quality = f"{len(encoded.matrix.values):,} entries, {matrix.nnz:,}"
             yield Row(
                 f"{title}, {case}", seconds, theirs, goal if name == "imdb" else None, quality
@@ -100,24 +100,18 @@ def selectors() -> Iterator[Row]:
             "elasticnet": least_squares(0.5),
             "svd": lambda: TruncatedSVD(100).fit(train),
         }
-        if name == "trec":  # on IMDB it takes many minutes
-            peers["mi"] = lambda: feature_selection.mutual_info_classif(train > 0, labels)
         for selector, peer in peers.items():
             fixed = {"selector.alpha": alpha} if selector in ("lasso", "elasticnet") else {}
             ours = learner(selector=selector, **fixed).selector
-            yield Row(
-                f"{name}, {selector}",
-                best_time(lambda: ours.select(training))[0],
-                best_time(peer)[0],
-                2,
-            )
+            (seconds, _), (theirs, _) = in_turn(lambda: ours.select(training), peer)
+            yield Row(f"{name}, {selector}", seconds, theirs, 2)
 
 
 def models() -> Iterator[Row]:
     """Fitting, and predicting the test set."""
     for name in "newsgroups", "trec":
         train, test, labels, truth = features(name)
-        own_train, own_test = Sparse.from_scipy(train), Sparse.from_scipy(test)
+        our_train, our_test = Sparse.from_scipy(train), Sparse.from_scipy(test)
         cases = [
             ("mnb", {}, naive_bayes.MultinomialNB()),
             ("cnb", {}, naive_bayes.ComplementNB()),
@@ -130,8 +124,10 @@ def models() -> Iterator[Row]:
         for model, settings, peer in cases:
             ours = learner(model=model, **settings)
             rows = (train.toarray(), test.toarray()) if model == "gnb" else (train, test)
-            seconds, logits = best_time(lambda: fit(ours, own_train, labels).logits(own_test))
-            theirs, predicted = best_time(lambda: peer.fit(rows[0], labels).predict(rows[1]))
+            (seconds, logits), (theirs, predicted) = in_turn(
+                lambda: fit(ours, our_train, labels).logits(our_test),
+                lambda: peer.fit(rows[0], labels).predict(rows[1]),
+            )
             quality = (
                 f"accuracy {np.mean(logits.argmax(axis=1) == truth):.2%}, "
                 f"{np.mean(predicted == truth):.2%}"
