@@ -78,7 +78,7 @@ def predicting() -> Iterator[Row]:
 
 
 def estimator() -> Iterator[Row]:
-    """`cross_val_score` of an SVM. Each side is timed with calibration by five folds, and without."""
+    """`cross_val_score` of an SVM, with calibration by five folds and without."""
     plain = make_pipeline(TfidfVectorizer(), LinearSVC())
     calibrated = make_pipeline(
         TfidfVectorizer(), CalibratedClassifierCV(LinearSVC(), ensemble=False)

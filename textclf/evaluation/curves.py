@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf.base.arrays import Array
+from textclf.base.arrays import Array, distinct
+from textclf.kernels.ranks import slots_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,20 +24,20 @@ class _Ranking:
     """
 
     def __init__(self, flags: Array, scores: Array) -> None:
-        self._flags = flags
-        levels, level_of = np.unique(scores[flags], return_inverse=True)
-        others = scores[~flags]
-        below = np.searchsorted(levels, others)
-        self._of_negatives = 2 * below + (levels[np.minimum(below, len(levels) - 1)] == others)
-        self._of_positives = 2 * level_of + 1
-        self._positives, self._negatives = (
+        scores = scores.astype(np.float64)
+        self._positive_rows = np.flatnonzero(flags)
+        levels = distinct(scores[self._positive_rows])
+        self._slots = slots_among(levels, scores)
+        self._of_positives = self._slots[self._positive_rows]
+        self._positives, everything = (
             np.bincount(slots, minlength=2 * len(levels) + 1)
-            for slots in (self._of_positives, self._of_negatives)
+            for slots in (self._of_positives, self._slots)
         )
+        self._negatives = everything - self._positives
 
     def auroc(self, influences: Array) -> float:
         """Adds DeLong's influences to these."""
-        positives, negatives = len(self._of_positives), len(self._of_negatives)
+        positives, negatives = self._positives.sum(), self._negatives.sum()
         outranked = 1 - (np.cumsum(self._positives) - self._positives / 2) / positives
         outranks = (np.cumsum(self._negatives) - self._negatives / 2) / negatives
         area = float(outranks @ self._positives / positives)
@@ -55,8 +56,9 @@ class _Ranking:
         return area
 
     def _add(self, influences: Array, of_positive: Array, of_negative: Array) -> None:
-        influences[self._flags] += len(influences) * of_positive[self._of_positives]
-        influences[~self._flags] += (len(influences) * of_negative)[self._of_negatives]
+        by_row = (len(influences) * of_negative)[self._slots]
+        by_row[self._positive_rows] = len(influences) * of_positive[self._of_positives]
+        influences += by_row
 
 
 def areas_under_curves(
@@ -71,7 +73,7 @@ def areas_under_curves(
     for k in [positive] if is_binary else range(classes):
         flags = np.ascontiguousarray(truth[:, k])
         if flags.any() and not flags.all():
-            ranking = _Ranking(flags, np.ascontiguousarray(probabilities[:, k]))
+            ranking = _Ranking(flags, probabilities[:, k])
             areas[0, k] = ranking.auroc(influences[0])
             if positive in (None, k):
                 areas[1, k] = ranking.average_precision(influences[1])

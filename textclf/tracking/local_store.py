@@ -1,8 +1,12 @@
 """The default store, ./mlruns: made atomically, and mended after its folder has moved."""
 
+import os
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -38,6 +42,22 @@ def prepare(folder: Path) -> str:
         with published(note) as scratch:
             scratch.write_text(folder.as_uri(), "utf-8")
     return sqlite_uri(database)
+
+
+def link_folder(source_uri: str, target_uri: str) -> bool:
+    """Show a folder's files in a second place, at no cost in space. False if that cannot be."""
+    source, target = urlparse(source_uri), urlparse(target_uri)
+    if not source.scheme == target.scheme == "file":
+        return False
+    destination = Path(url2pathname(target.path))
+    try:
+        with published(destination, folder=True) as scratch:
+            shutil.copytree(
+                url2pathname(source.path), scratch, copy_function=os.link, dirs_exist_ok=True
+            )
+    except OSError:
+        return False
+    return True
 
 
 def _create(database: Path) -> None:

@@ -32,6 +32,7 @@ from textclf.tracking.artifacts import write_artifacts
 from textclf.tracking.connection import Connection
 from textclf.tracking.errors import status_of
 from textclf.tracking.history import History, if_permitted, to_entry
+from textclf.tracking.local_store import link_folder
 from textclf.tracking.location import Destination, is_server, shown_uri
 from textclf.tracking.mlflow_model import package_model
 from textclf.tracking.owner import HEARTBEAT_SECONDS, Owner
@@ -108,7 +109,9 @@ class Store(History):
             package_model(saved, card, folder / MODEL_NAME, run_id, model.model_id)
             self.client.log_model_artifacts(model.model_id, str(folder / MODEL_NAME))
             # runs:/ID/model finds only a model of that very name, or this folder.
-            self.client.log_artifacts(run_id, str(folder / MODEL_NAME), MODEL_NAME)
+            wanted = f"{run.info.artifact_uri}/{MODEL_NAME}"
+            if not (self.connection.folder and link_folder(model.artifact_location, wanted)):
+                self.client.log_artifacts(run_id, str(folder / MODEL_NAME), MODEL_NAME)
         self.client.finalize_logged_model(model.model_id, "READY")
         self.client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
         # The very points that the run has, so that it does not get a second one of each.
