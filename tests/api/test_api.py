@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 from sklearn.utils import estimator_checks
 
 import textclf
-from tests.helpers import SAMPLE, corpus, one_hot, runs, tagged_tickets, tickets
+from tests.helpers import SAMPLE, corpus, one_hot, outcome, runs, tagged_tickets, tickets
 from textclf import TextClassifier
 
 TEXTS, LABELS = tickets()
@@ -84,6 +84,15 @@ def test_the_estimator_in_scikit_learns_tools():
         TextClassifier().predict(TEXTS)
     with pytest.warns(ConvergenceWarning):
         TextClassifier(settings={"optimizer.max_iter": 1}).fit(TEXTS, LABELS)
+
+
+def test_the_estimator_has_the_probabilities_of_a_run():
+    texts, labels = tickets()
+    run = outcome(dataset=(texts, labels), model="svm", decision__by="probability")
+    np.testing.assert_allclose(
+        TextClassifier("svm").fit(texts, labels).predict_proba(texts),
+        run.predictor.without_familiarity.predict_proba(texts),
+    )
 
 
 def test_the_estimator_on_a_frame_and_a_label_matrix():

@@ -39,6 +39,16 @@ def test_a_short_text_stays_with_the_long_one_that_contains_it():
     assert len(set(folds.fold_of(np.array([0, 1, 600])))) == 1
 
 
+def test_short_texts_that_differ_by_typos_are_one_family():
+    plain = ["warranty", "claim", "for", "cracked", "doorbell", "camera"]
+    typed = [
+        " ".join([*plain[:place], plain[place][:-1] + "q" + plain[place][-1], *plain[place + 1 :]])
+        for place in (1, 3, 4)
+    ]
+    folds = folds_of(dataset=([*TEXTS, *typed], [*LABELS, *LABELS[:3]]))
+    assert len(set(folds.overlap.training_clusters.families[600:])) == 1
+
+
 def test_a_chain_of_overlapping_texts_is_cut_and_still_does_not_leak():
     words = [f"w{n}x" for n in np.random.default_rng(0).integers(0, 3000, 2100)]
     texts = [" ".join(words[start : start + 30]) for start in range(0, 2000, 4)]

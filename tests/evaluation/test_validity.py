@@ -69,6 +69,16 @@ def test_the_same_on_real_spam(data, share):
     assert total == pytest.approx(rows, rel=0.1) and ours < 1.01 * platt  # 1% is the noise
 
 
+def test_the_same_for_twenty_rows_among_six_classes(data):
+    population = validity.distinct_rows("trec")
+    draws = [
+        validity.rare_class(population, "LOC", 0.01, "logreg", np.random.default_rng(draw))
+        for draw in range(8)
+    ]
+    total, rows, _, _ = np.mean(draws, axis=0)
+    assert total == pytest.approx(rows, rel=0.12)
+
+
 def test_class_ece_sees_a_rare_class_that_ece_does_not():
     random = np.random.default_rng(0)
     chance = random.beta(0.3, 20, 50_000)

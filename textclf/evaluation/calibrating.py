@@ -27,6 +27,8 @@ _CURVE_ROWS = 20_000
 _NEARLY_ALL = 0.95
 _OFFSET_CELLS, _OFFSET_STEPS = 1_000_000, 12
 _CHANCE = 2.0  # variances; a class that misses its size by less has no offset of its own
+# Over the square of the classes: a few cannot show that their offsets vary little.
+_LEAST_VARIANCE = 20.0
 _SIGNIFICANT = 2.0  # standard errors
 _BONUSES = np.linspace(0, 4, 17)
 _DOUBTS = np.r_[0, np.geomspace(1e-5, 0.1, 16, endpoint=False), np.linspace(0.1, 1, 10)]
@@ -160,7 +162,8 @@ class Calibrator:
 
         shifts = np.zeros(classes)
         misses, variances = misses_and_variances(shifts)
-        common = max((misses**2 - variances).sum() / (variances**2).sum(), 1e-9)
+        common = (misses**2 - variances).sum() / (variances**2).sum()
+        common = max(common, _LEAST_VARIANCE / classes**2)
         spreads = np.maximum((misses**2 - _CHANCE * variances) / variances**2, common)
         for _ in range(_OFFSET_STEPS):
             # Half of Newton's step, since two classes that trade rows would each take the whole.

@@ -9,7 +9,8 @@ frequency, log(texts / texts with the word), in split groups of log(texts). A ne
 where `shared` is the weight of A's words that B has too, and `alone` that of its others. So a
 stock phrase is too light to make a copy, and a long text may not differ by more than a sixth.
 The margin rises from 1.3 to 1.85 with the number of texts, as more of them agree by chance.
-Numbers are left out, as are words that only one text has, which a model could not recognise.
+A word that only one text has is read as a commoner word that is one slip from it, if there is one.
+Otherwise it is left out, since a model could not recognise it; and so are numbers.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ from textclf.features.tokens import Tokens
 from textclf.kernels import copies
 from textclf.kernels.lexicon import Lexicon
 from textclf.kernels.spans import UNSPACED
+from textclf.kernels.typos import respelt
 
 _LEAST_MARGIN, _MOST_MARGIN = 1.3, 1.85
 _SHORT_ADDITION, _LONG_TEXT_RATIO = 1.5, 5
@@ -165,10 +167,14 @@ def _near_pairs(tokens: Tokens, rows: Array, is_number: Array, first_new: int) -
     copies.count_texts(tokens.ids, tokens.offsets, rows, frequency)
     idf = np.log(len(rows) / np.maximum(frequency, 1))
     weights = (idf / math.log(max(len(rows), 2))).astype(np.float32)
-    weights[_unspaced_among(tokens.lexicon.strings)] *= _UNSPACED_WEIGHT
-    weights[is_number | (frequency < 2)] = -1
+    spellings, unspaced = tokens.lexicon.strings, _unspaced_among(tokens.lexicon.strings)
+    weights[unspaced] *= _UNSPACED_WEIGHT
+    is_spelt = ~is_number
+    is_spelt[unspaced] = False
+    kept_as = respelt(spellings.data, spellings.offsets, frequency, is_spelt)
+    kept_as[is_number | (frequency[kept_as] < 2)] = -1
     words, starts = np.empty(tokens.offsets[-1], np.int32), np.zeros(len(rows) + 1, np.int64)
-    copies.keep_words(tokens.ids, tokens.offsets, rows, weights >= 0, words, starts)
+    copies.keep_words(tokens.ids, tokens.offsets, rows, kept_as, words, starts)
 
     margin = min(max(math.log(len(rows)) / 5, _LEAST_MARGIN), _MOST_MARGIN)
     slots, present, totals = copies.register_anchors(

@@ -85,14 +85,15 @@ def count_texts(ids: Array, offsets: Array, rows: Array, frequency: Array) -> No
 
 @kernel
 def keep_words(
-    ids: Array, offsets: Array, rows: Array, is_kept: Array, words: Array, starts: Array
+    ids: Array, offsets: Array, rows: Array, kept_as: Array, words: Array, starts: Array
 ) -> None:
-    """Copy `rows` to `words` and `starts`, with only the words that are kept."""
+    """Copy `rows` to `words` and `starts`, each word as `kept_as` says. -1 drops it."""
     used = 0
     for number, row in enumerate(rows):
         for place in range(at(offsets[row]), at(offsets[row + 1] - 1)):
-            words[at(used)] = ids[place]
-            used += is_kept[at(ids[place])]
+            word = kept_as[at(ids[place])]
+            words[at(used)] = word
+            used += word >= 0
         starts[number + 1] = used
 
 
