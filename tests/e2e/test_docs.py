@@ -2,52 +2,30 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
-from tests.helpers import ROOT, SAMPLE, outcome
+from tests.e2e.doc_examples import check_shown, examples, make_files, outputs
+from tests.helpers import ROOT, outcome
 from textclf.config.composer import GROUPS, Composer
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def blocks(page, language):
-    found = re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
-    )
-    return [block for block in found if "-m venv" not in block]  # .ci/run runs those itself
-
-
-def commands(page):
-    """Without `textclf ui`, which runs until it is stopped, and the two long studies.
-
-    The browser tests start the first, and test_real_data.py runs the others.
-    """
-    others = r"(?m)^textclf (ui .*|reproduce (naive-bayes|gradient-descent)$)"
-    return [re.sub(others, "", block) for block in blocks(page, "sh")]
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page",
-    [p for p in PAGES if "".join(commands(p) + blocks(p, "python")).strip()],
-    ids=lambda p: p.name,
-)
-def test_the_commands_of_a_page_run(page, data, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    shutil.copy(SAMPLE, "tickets.csv")
-    tickets = pd.read_csv(SAMPLE)
-    tickets.to_excel("tickets.xlsx", index=False)
-    tickets.drop(columns="queue").to_csv("new.csv", index=False)
-    for script in "train.py", "sweep.py":
-        shutil.copy(ROOT / script, script)
-    shell, python = ["bash", "-e", "-o", "pipefail"], [sys.executable]
-    for program, lines in (shell, commands(page)), (python, blocks(page, "python")):
-        result = subprocess.run([*program, "-c", "\n".join(lines)], capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout + result.stderr
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda p: p.name)
+def test_a_pages_examples_run_and_print_what_it_shows(page, data):
+    make_files()
+    for example, printed in zip(examples(page), outputs(page), strict=True):
+        check_shown(example.shown, printed)
+
+
+@pytest.mark.parametrize("printed", ["accuracy 0.7000 ± 0.0300", "f1_macro 0.8000 ± 0.0300", ""])
+def test_output_that_has_gone_stale_is_noticed(printed):
+    check_shown("accuracy 0.8000 ± 0.0300", "Fitted.\naccuracy   0.8100 ± 0.0310")
+    with pytest.raises(AssertionError):
+        check_shown("accuracy 0.8000 ± 0.0300", printed)
 
 
 def test_the_reference_names_every_option_and_setting():
@@ -86,7 +64,7 @@ def test_the_javascript_example_predicts_as_the_model_does(command):
     model = outcome(model="auto", model__candidates=["cnb_words", "svm_chars"]).predictor
     model.save("model")
     assert command("export", "model", "-o", "model.onnx")[0] == 0
-    (script,) = blocks(ROOT / "docs" / "export.md", "js")
+    ((_, script, _),) = examples(ROOT / "docs" / "export.md", ["js"])
     odd = "Straße 订单号 🇫🇷 J\u030c refund"
     Path("example.mjs").write_text(script.replace("I was charged twice", odd), "utf-8")
     Path("package.json").write_text("{}")
