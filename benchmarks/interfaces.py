@@ -25,7 +25,7 @@ _FEW_ROWS = 200
 
 
 def interfaces() -> Iterator[str]:
-    """Commands run once, and include their start; calls are medians on a loaded model."""
+    """Once each. A command includes its start, and a call is on a model that is loaded and warm."""
     import mlflow
 
     data, tweets = corpora.load("hwu64"), corpora.load("tweets").texts

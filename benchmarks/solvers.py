@@ -134,7 +134,7 @@ def against_liblinear() -> Iterator[Row]:
 def _liblinear(
     name: str, kind: str, c: float, solver: int, wanted: float
 ) -> Iterator[tuple[Callable[[], Any], float, str]]:
-    """On one thread and on all: the loosest fit that reaches `wanted`, with what it reached."""
+    """On one thread and on all: the loosest fit that reaches `wanted`, or else the tightest."""
     with warnings.catch_warnings(action="ignore"):
         from liblinear import liblinearutil as library
     train, _, labels, _ = features(name)

@@ -1,7 +1,6 @@
 import csv
 import io
 
-import numpy as np
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,10 +19,13 @@ def test_rows_equal_pythons_csv_module(rows, separator):
     assert csv_rows(columns, separator).tobytes().decode() == expected.getvalue()
 
 
-def test_numbers_read_back_the_same_and_get_no_apostrophe():
-    numbers = [-1.5, 1e-9, -1e300, 0.1 + 0.2, -np.inf, None]
-    wholes = [-3, 0, 2**62, None, 7, 8]
-    written = csv_rows([pa.array(numbers), pa.array(wholes)], ",").tobytes().decode()
-    rows = list(csv.reader(io.StringIO(written)))
-    assert [float(row[0]) if row[0] else None for row in rows] == numbers
-    assert [int(row[1]) if row[1] else None for row in rows] == wholes
+NUMBERS = st.tuples(st.none() | st.floats(), st.none() | st.floats(0, 1), st.integers(-(2**62), 9))
+
+
+@given(st.lists(NUMBERS, max_size=6))
+def test_numbers_are_spelt_as_python_does_and_get_no_apostrophe(rows):
+    expected = io.StringIO()
+    csv.writer(expected).writerows(rows[1:])
+    kinds = enumerate([pa.float64(), pa.float64(), pa.int64()])
+    columns = [pa.array([row[place] for row in rows], kind)[1:] for place, kind in kinds]
+    assert csv_rows(columns, ",").tobytes().decode() == expected.getvalue()

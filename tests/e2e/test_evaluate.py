@@ -78,3 +78,15 @@ def test_the_gate_counts_neither_repeats_nor_training_rows_as_evidence(command):
     assert gate(rows[:200], "blind")[0] == 0
     code, output = gate(rows[200:], "blind")
     assert code == 3 and "every row was trained on" in output
+
+
+@pytest.mark.parametrize("gate", ["worse", "not-better"])
+def test_no_gate_passes_on_the_training_file_though_one_text_has_no_word(command, gate):
+    texts, labels = tickets()
+    data = [*texts, ":)"], [*labels, labels[0]]
+    outcome(dataset=data, model__C=10).predictor.save("model")
+    write_csv("train.csv", [("text", "label"), *zip(*data, strict=True)])
+    code, output = command(
+        "evaluate", "model", "train.csv", "--against", "model", "--fail-if", gate
+    )
+    assert code == 3 and "every row was trained on" in output

@@ -316,3 +316,21 @@ def test_l1_softmax_ends_as_near_its_optimum_as_it_says(c):
     )
     assert loose.report.stop_reason == "converged"
     assert objective_of(loose) == pytest.approx(objective_of(tight), rel=2e-4)
+
+
+@pytest.mark.parametrize("c", [0.01, 0.1, 1])
+def test_sgd_fits_the_intercept_under_a_strong_penalty(c):
+    design, targets = Design(Sparse.from_scipy(TFIDF)), LABELS["binary"][:, None]
+    posed = Problem(design, targets, losses.Sigmoid(), np.ones(600), l2=1 / c)
+    ours, best = (minimize(posed, trial(optimizer=o).learner.optimizer) for o in ("sgd", "auto"))
+    assert objective_of(ours) == pytest.approx(objective_of(best), rel=0.005)
+
+
+def test_descent_finds_a_stable_rate_where_every_row_has_the_same_length():
+    random = np.random.default_rng(0)
+    counts = np.eye(32)[random.integers(32, size=(256, 6))].sum(axis=1)
+    posed = Problem(
+        Design(Sparse.from_dense(counts)), counts[:, :1] > 0, losses.Sigmoid(), np.ones(256), l2=1
+    )
+    ours, best = (minimize(posed, trial(optimizer=o).learner.optimizer) for o in ("gd", "auto"))
+    assert objective_of(ours) == pytest.approx(objective_of(best), rel=0.005)

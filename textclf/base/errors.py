@@ -45,4 +45,5 @@ def missing_extra(feature: str, extra: str) -> TextclfError:
     """The error for a feature whose optional packages are not installed."""
     return TextclfError(
         f"{feature} needs the '{extra}' extra. In a clone of textclf, run: pip install '.[{extra}]'"
+        ". Without one, put the wheel's path in place of the dot."
     )

@@ -58,5 +58,8 @@ def main(arguments: list[str]) -> int:
         model, options.file, columns, read_options(options), baseline, options.metric, *rule
     )
     say(report.blocks)
+    if options.fail_if and not report.has_new_rows:
+        say(["The gate fails, since no row is new to both models."])
+        return GATE_FAILED
     failing = {None: (), "worse": ("worse",), "not-better": ("worse", "tie")}[options.fail_if]
     return GATE_FAILED if report.verdict in failing else 0

@@ -42,6 +42,7 @@ class EvaluationReport:
     classes: Table
     difference: Difference | None = None
     verdict: str | None = None
+    has_new_rows: bool = True  # some that neither model was trained on
 
 
 def evaluate_file(
@@ -90,8 +91,9 @@ def evaluate_file(
     difference = Difference.of(of_model, of_baseline, metric)
     is_unproven = difference.verdict == "better" and not result.on_new_rows
     blocks += evaluation_page.comparison_blocks(result, metric, difference)
+    verdict = "tie" if is_unproven else difference.verdict
     return EvaluationReport(
-        blocks, estimates, classes, difference, "tie" if is_unproven else difference.verdict
+        blocks, estimates, classes, difference, verdict, bool(result.on_new_rows)
     )
 
 

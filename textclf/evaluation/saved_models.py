@@ -64,6 +64,7 @@ def evaluate(
     truth = Targets.from_pairs(targets.rows, codes, (len(targets), len(names)))
     overlap = Overlap(corpus, TermCounter(corpus.texts))
     rows, trained_on = np.arange(len(truth)), np.zeros(len(truth), np.bool_)
+    is_wordless = np.zeros(len(truth), np.bool_)  # such a text has no fingerprint to look up
     clusters, rule_scores, positive = overlap.training_clusters, None, _positive(models[0], policy)
     for model, its_texts in zip(models, texts, strict=True):
         decided, numbers = model.decide(its_texts), numbers_of(model.classes)
@@ -84,6 +85,7 @@ def evaluate(
             counter = overlap.counter if its_texts is corpus.texts else TermCounter(its_texts)
             fingerprints = text_fingerprints(counter.words())
             trained_on |= np.isin(fingerprints, model.training_texts) & (fingerprints != 0)
+            is_wordless |= fingerprints == 0
         known = {label_key(label, keep_case) for label in model.classes}
         unknown.append(
             [label for label in corpus.labels if label_key(label, keep_case) not in known]
@@ -93,11 +95,12 @@ def evaluate(
                 f"None of the file's labels (such as {corpus.labels[0]!r}) is one of the model's "
                 f"classes (such as {model.classes[0]!r}). Check the label column."
             )
-    on_new_rows = [] if trained_on.all() else scored
-    if on_new_rows and trained_on.any():
+    on_new_rows, new_rows = scored, rows[~(trained_on | is_wordless)]
+    if trained_on.any():
         on_new_rows = [
-            _restricted(scored, rows[~trained_on], models[0].multilabel, positive)
-            for scored in scored
+            _restricted(of_model, new_rows, models[0].multilabel, positive)
+            for of_model in scored
+            if len(new_rows)
         ]
     return Evaluated(tuple(names.values()), scored, unknown, trained_on, on_new_rows, rule_scores)
 

@@ -23,8 +23,8 @@ class Adam(Sgd):
         """Each weight moves by about the rate, so longer rows need a smaller one."""
         return 0.05 / max(float(np.sqrt(problem.design.squared_lengths.mean())), 1.0)
 
-    def slowing(self, problem: Problem, epoch: int) -> float:
-        return math.sqrt(epoch)
+    def rates(self, problem: Problem, epoch: int) -> tuple[float, float]:
+        return self.rate / math.sqrt(epoch), INTERCEPT_RATE
 
     def epochs(self, problem: Problem, weights: Array) -> Callable[..., None]:
         matrix, penalty = problem.design.matrix, problem.l2 * self._row_share(problem)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,8 +20,8 @@ _MOST_DAMPING = 0.25
 _NEAR = 0.01  # a step that promises under this share of the objective is near the optimum
 # Scales the curvature under momentum, since two rival classes can have twice the diagonal's.
 _CAUTION = 1.5
-_FASTEST = 0.1  # no step is trusted to leave less than this share of its promise
-_WINDOW = 4  # iterations
+_RATIOS = 0.1, 0.97  # the least and the most that a promise is taken to be of the one before
+_WINDOW = 4  # iterations; or a tenth of them, where the fit is slow
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,12 @@ class Coordinate(Optimizer):
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
         start = _Place.at(problem, weights, problem.design.scores(weights))
         yield State(weights, objective=start.objective)
-        steps = _with_momentum if problem.loss.couples_classes else _newton_steps
+        steps = _newton_steps if problem.loss.suits_newton else _with_momentum
         yield from steps(start, np.random.default_rng(seed))
 
 
 def _newton_steps(here: _Place, random: np.random.Generator) -> Iterator[State]:
-    """Plain proximal Newton. Its promises fall ever faster, so their last ratio bounds the next."""
+    """Plain proximal Newton. What is left is the sum of a geometric series of its promises."""
     promise = 1.0
     while True:
         step = _Step(here, promise, 1.0, random)
@@ -51,16 +50,17 @@ def _newton_steps(here: _Place, random: np.random.Generator) -> Iterator[State]:
             yield here.state(promise)
             return
         here = reached
-        yield here.state(promise * float(np.clip(promise / (before or 1), _FASTEST, 1)))
+        ratio = float(np.clip(promise / (before or 1), *_RATIOS))
+        yield here.state(promise * ratio / (1 - ratio))
 
 
 def _with_momentum(here: _Place, random: np.random.Generator) -> Iterator[State]:
-    """Nesterov's acceleration, with restarts: a model of each class alone would crawl.
+    """Nesterov's acceleration, with restarts, for a loss on which Newton's steps would crawl.
 
     One step then says little of what is left, so the last few stand in for it.
     """
     before, promise, run = here, 1.0, 0
-    objectives = deque([here.objective], maxlen=_WINDOW + 1)
+    objectives = [here.objective]
     while True:
         origin = here.beyond(before, run / (run + 3)) if run else here
         step = _Step(origin, promise, _CAUTION if run else 1.0, random)
@@ -74,7 +74,8 @@ def _with_momentum(here: _Place, random: np.random.Generator) -> Iterator[State]
         here, before = reached, here
         run = run + 1 if promise < _NEAR else 0
         objectives.append(here.objective)
-        yield here.state(objectives[0] / here.objective - 1)
+        window = min(max(_WINDOW, len(objectives) // 10), len(objectives) - 1)
+        yield here.state(objectives[-1 - window] / here.objective - 1)
 
 
 @dataclass(frozen=True, eq=False)

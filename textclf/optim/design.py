@@ -13,7 +13,7 @@ from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.dense import Dense, Matrix
 from textclf.kernels.sparse import Sparse
 
-_POWER_STEPS, _SETTLED = 20, 1.01
+_POWER_STEPS, _SETTLED = 30, 1.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,8 @@ class Design:
 
         It is found by power iteration, which comes up to it from below.
         """
-        vector = np.ones((self.features.width + 1, 1), np.float32)
+        # Not all ones, which centring sends to 0 where the rows have equal sums.
+        vector = np.random.default_rng(0).random((self.features.width + 1, 1), np.float32)
         size, before = float(np.linalg.norm(vector)), 0.0
         for _ in range(_POWER_STEPS):
             vector[-1] *= intercept**0.5

@@ -14,7 +14,8 @@ class Loss(ABC):
 
     dual_kind: ClassVar[int]
     most_curvature: ClassVar[float]
-    couples_classes: ClassVar[bool] = False  # a row's second derivative is not diagonal
+    # Its second derivative is continuous, and does not couple the classes.
+    suits_newton: ClassVar[bool] = True
 
     @abstractmethod
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
@@ -35,7 +36,7 @@ class Softmax(Loss):
 
     dual_kind = dual.SOFTMAX
     most_curvature = 0.5
-    couples_classes = True
+    suits_newton = False
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         shifted = scores - row_max(scores)[:, None]
@@ -69,6 +70,7 @@ class SquaredHinge(Loss):
 
     dual_kind = dual.SQUARED_HINGE
     most_curvature = 2.0
+    suits_newton = False
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         signs = _signs(targets, scores)

@@ -17,6 +17,7 @@ from textclf.optim.gd import RateOptimizer
 from textclf.optim.problem import Problem
 
 INTERCEPT_RATE = 0.01  # it is in every row, so at the words' rate it would be all noise
+_HARMLESS_STEP = 0.25  # over the curvature; the intercept may always move this fast
 _SAMPLE_ROWS = 2_000  # tell the curvature well enough, and err towards a smaller rate
 
 
@@ -44,13 +45,17 @@ class Sgd(RateOptimizer):
         intercept_penalty = row_penalty if problem.penalize_intercept else 0.0
         return partial(sgd_epoch, row_penalty=row_penalty, intercept_penalty=intercept_penalty)
 
-    def slowing(self, problem: Problem, epoch: int) -> float:
-        """What divides the rate: at a constant one, the noise of the batches would never die down.
+    def rates(self, problem: Problem, epoch: int) -> tuple[float, float]:
+        """The weights' rate in this epoch, and the intercept's as a multiple of it.
 
-        Under a penalty, it soon grows as the number of steps does (Bottou's schedule).
+        At a constant rate, the noise of the batches would never die down. Under a penalty, the
+        weights' rate soon falls as the number of steps grows (Bottou's schedule).
         """
         shrinking = self.rate * problem.l2 * self._row_share(problem)  # in one epoch
-        return math.sqrt(epoch) + shrinking * (epoch - 1) / 2
+        rate = self.rate / (math.sqrt(epoch) + shrinking * (epoch - 1) / 2)
+        harmless = min(self.rate, _HARMLESS_STEP / problem.loss.most_curvature)
+        of_intercept = max(INTERCEPT_RATE * self.rate, harmless) / math.sqrt(epoch)
+        return rate, of_intercept / rate
 
     def _size(self, problem: Problem) -> int:
         return min(self.batch_size, len(problem.targets))
@@ -62,7 +67,7 @@ class Sgd(RateOptimizer):
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
         matrix, targets = problem.design.matrix, np.ascontiguousarray(problem.targets)
         rows = *matrix.arrays, targets, problem.row_weights * self._row_share(problem)
-        fixed = *rows, problem.loss.dual_kind, INTERCEPT_RATE, self._size(problem)
+        fixed = *rows, problem.loss.dual_kind, self._size(problem)
         random, epoch = np.random.default_rng(seed), self.epochs(problem, weights)
         previous, settling = None, max(self.tol, self.loss_change / 100)
         for number in count(1):
@@ -78,5 +83,4 @@ class Sgd(RateOptimizer):
             else:
                 yield State.at(problem, weights, point, problem.gradient(weights, point.slopes))
             previous = objective
-            rate = self.rate / self.slowing(problem, number)
-            epoch(*fixed, random.permutation(len(matrix)), rate, weights)
+            epoch(*fixed, random.permutation(len(matrix)), *self.rates(problem, number), weights)

@@ -20,7 +20,7 @@ _SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"'+-\xef"))
 
 
 def csv_rows(columns: Sequence[pa.Array], separator: str) -> Array:
-    """With an apostrophe before each text that a spreadsheet would run."""
+    """Of two columns or more. An apostrophe goes before each text that a spreadsheet would run."""
     cells = [_cells(column) for column in columns]
     marked = np.zeros((len(cells), len(cells[0])), np.bool_)
     for flags, column, strings in zip(marked, columns, cells, strict=True):
@@ -41,15 +41,32 @@ def flat_text(value: Any) -> str:
 def _cells(column: pa.Array) -> Strings:
     if pa.types.is_nested(column.type):
         return Strings.pack(map(flat_text, column.to_pylist()))
-    return _spelt(column) if _is_number(column) else as_strings(column)
+    if column.type == pa.float64():
+        return _as_python_spells(column)
+    if _is_number(column):
+        return Strings.pack("" if cell is None else repr(cell) for cell in column.to_pylist())
+    return as_strings(column)
 
 
 def _is_number(column: pa.Array) -> bool:
     return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
 
 
-def _spelt(numbers: pa.Array) -> Strings:
-    """In the fewest digits that read back the same. A cast would import all of Arrow's compute."""
+def _as_python_spells(numbers: pa.Array) -> Strings:
+    """Arrow is ten times as fast, and has the same digits for a fraction of moderate size."""
+    values = np.frombuffer(numbers.buffers()[1] or b"", np.float64)[numbers.offset :][
+        : len(numbers)
+    ]
+    is_plain = (np.abs(values) >= 1e-4) & (np.abs(values) < 1e9) & (values != np.floor(values))
+    by_arrow, places = _as_arrow_spells(numbers), np.arange(len(numbers))
+    others = np.flatnonzero(~is_plain & (by_arrow.lengths > 0))  # a null stays empty
+    respelt = Strings.pack(map(repr, values[others].tolist()))
+    places[others] = len(numbers) + np.arange(len(others))
+    return Strings.concatenate([by_arrow, respelt]).take(places)
+
+
+def _as_arrow_spells(numbers: pa.Array) -> Strings:
+    """By its CSV writer, since a cast would import all of Arrow's compute functions."""
     sink, options = pa.BufferOutputStream(), arrow_csv.WriteOptions(include_header=False)
     arrow_csv.write_csv(pa.Table.from_arrays([numbers], ["number"]), sink, options)
     lines = np.frombuffer(sink.getvalue(), np.uint8)
