@@ -15,7 +15,7 @@ import pytest
 from tests.helpers import ROOT
 
 TUTORIAL = ROOT / "docs" / "tutorial.md"
-_EXAMPLE = re.compile(r"^```(sh|python|js)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.M)
+_EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.M)
 # .ci/run installs and runs the tests, the browser tests start the UI, and test_real_data.py
 # runs the studies.
 _RUN_ELSEWHERE = re.compile(
@@ -36,10 +36,14 @@ class Example(NamedTuple):
     shown: str
 
 
-def examples(page, languages=tuple(_RUNNERS)):
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.M)
+
+
+def examples(page):
     found = map(Example._make, _EXAMPLE.findall(page.read_text("utf-8")))
     kept = [e._replace(code=_RUN_ELSEWHERE.sub("", e.code)) for e in found]
-    return [example for example in kept if example.language in languages and example.code.strip()]
+    return [example for example in kept if example.code.strip()]
 
 
 def make_files():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.doc_examples import check_shown, examples, make_files, outputs
+from tests.e2e.doc_examples import blocks, check_shown, examples, make_files, outputs
 from tests.helpers import ROOT, outcome
 from textclf.config.composer import GROUPS, Composer
 
@@ -65,7 +65,7 @@ def test_the_javascript_example_predicts_as_the_model_does(command):
     model = outcome(model="auto", model__candidates=["cnb_words", "svm_chars"]).predictor
     model.save("model")
     assert command("export", "model", "-o", "model.onnx")[0] == 0
-    ((_, script, _),) = examples(ROOT / "docs" / "export.md", ["js"])
+    (script,) = blocks(ROOT / "docs" / "export.md", "js")
     odd = "Straße 订单号 🇫🇷 J\u030c refund"
     Path("example.mjs").write_text(script.replace("I was charged twice", odd), "utf-8")
     Path("package.json").write_text("{}")

@@ -86,7 +86,7 @@ def test_no_gate_passes_on_the_training_file_though_one_text_has_no_word(command
     data = [*texts, ":)"], [*labels, labels[0]]
     outcome(dataset=data, model__C=10).predictor.save("model")
     write_csv("train.csv", [("text", "label"), *zip(*data, strict=True)])
-    code, output = command(
+    code, output, _ = command(
         "evaluate", "model", "train.csv", "--against", "model", "--fail-if", gate
     )
     assert code == 3 and "every row was trained on" in output

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.e2e.test_docs import blocks
+from tests.e2e.doc_examples import blocks
 from tests.helpers import ROOT, artifacts, finish, runs, tickets
 
 pytestmark = pytest.mark.slow

@@ -70,13 +70,17 @@ def test_the_same_on_real_spam(data, share):
 
 
 def test_the_same_for_twenty_rows_among_six_classes(data):
-    population = validity.distinct_rows("trec")
-    draws = [
-        validity.rare_class(population, "LOC", 0.01, "logreg", np.random.default_rng(draw))
-        for draw in range(8)
-    ]
-    total, rows, _, _ = np.mean(draws, axis=0)
-    assert total == pytest.approx(rows, rel=0.12)
+    texts, labels = map(np.array, validity.distinct_rows("trec"))
+    shares = []
+    for draw in range(8):
+        random = np.random.default_rng(draw)
+        rare = random.choice(np.flatnonzero(labels == "LOC"), 20, replace=False)
+        rows = np.r_[rare, random.choice(np.flatnonzero(labels != "LOC"), 2000, replace=False)]
+        result = outcome(dataset=(texts[rows].tolist(), labels[rows].tolist()))
+        shares.append(
+            result.cv.decisions.probabilities[:, result.corpus.classes.index("LOC")].sum() / 20
+        )
+    assert np.mean(shares) == pytest.approx(1, abs=0.1)
 
 
 def test_class_ece_sees_a_rare_class_that_ece_does_not():
