@@ -128,7 +128,8 @@ def against_liblinear() -> Iterator[Row]:
             their_fit, reached, options = min(tuned, key=lambda run: _seconds(run[0]))
             (seconds, _), (theirs, _) = in_turn(our_fit, their_fit)
             case = f"{name}, {penalty.upper()} {kind}, C={c}"
-            yield Row(case, seconds, theirs, 3, f"{ours / reached - 1:+.0e}; `{options}`")
+            goal = 1.5 if name == "imdb" and penalty == "l2" else 3  # two classes share no work
+            yield Row(case, seconds, theirs, goal, f"{ours / reached - 1:+.0e}; `{options}`")
 
 
 def _liblinear(

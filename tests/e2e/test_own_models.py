@@ -71,11 +71,11 @@ def test_a_model_on_raw_text_is_cross_validated_and_reported(train):
 
 
 def test_a_model_on_raw_text_is_blended(train):
-    candidates = "model.candidates=[my_words,mnb_words]"
+    candidates = "model.candidates=[my_words,svm_bigrams]"
     code, output = train("model=my_auto", "vectorizer=tfidf", candidates)[:2]
-    assert code == 0 and "Tried 2 candidates" in output
+    assert code == 0 and "blended: my_words, svm_bigrams" in output
     losses = [run.data.metrics["cv/log_loss"] for run in runs("candidate")[-2:]]
-    assert runs("trial")[-1].data.metrics["cv/log_loss"] < min(losses)
+    assert runs("trial")[-1].data.metrics["cv/log_loss"] < 0.98 * min(losses)
 
 
 def test_a_scorer_of_ones_own_is_saved_and_needs_its_module(train):
