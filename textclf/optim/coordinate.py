@@ -34,7 +34,7 @@ class Coordinate(Optimizer):
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
         start = _Place.at(problem, weights, problem.design.scores(weights))
-        yield State(weights, objective=start.objective)
+        yield start.state()
         steps = _newton_steps if problem.loss.suits_newton else _with_momentum
         yield from steps(start, np.random.default_rng(seed))
 
@@ -98,7 +98,7 @@ class _Place:
         scores = self.point.scores + share * (self.point.scores - before.point.scores)
         return _Place.at(self.problem, weights, scores)
 
-    def state(self, gap: float) -> State:
+    def state(self, gap: float | None = None) -> State:
         return State(self.weights, gap, self.objective)
 
 

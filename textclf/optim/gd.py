@@ -13,7 +13,7 @@ from textclf.optim.base import EarlyStops, Optimizer, State, Trait
 from textclf.optim.preconditioner import Preconditioner
 from textclf.optim.problem import Problem
 
-_SAFE_STEP = 1.5  # over the greatest curvature
+SAFE_STEP = 1.5  # over the greatest curvature
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class GradientDescent(RateOptimizer):
                 curvature += 2 * problem.l2 * float(np.square(problem.design.means).sum())
         else:
             curvature = _most_curvature(problem) * problem.design.stretch() + problem.l2
-        return _SAFE_STEP / max(curvature, 1e-6) * self._divisor(problem)
+        return SAFE_STEP / max(curvature, 1e-6) * self._divisor(problem)
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
         rate = self.rate / self._divisor(problem)
@@ -111,6 +111,6 @@ def _centring(problem: Problem, rate: float, dtype: np.dtype[Any]) -> Preconditi
     The intercept is in every row and a word in few, so its rate would hold the words back.
     """
     design, scales = problem.design, np.ones(problem.design.features.width + 1, dtype)
-    scales[-1] = _SAFE_STEP / (_most_curvature(problem) + 2 * problem.l2) / rate
+    scales[-1] = SAFE_STEP / (_most_curvature(problem) + 2 * problem.l2) / rate
     means = design.means - (0 if design.center is None else design.center)
     return Preconditioner(means.astype(dtype), scales)

@@ -9,6 +9,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.kernels.dense import Matrix
 from textclf.kernels.products import centre_and_scale
+from textclf.optim.losses import row_sum
 from textclf.optim.problem import Point, Problem
 
 
@@ -31,7 +32,7 @@ class Preconditioner:
         design = problem.design
         # One curvature for all classes keeps a softmax's rows of weights summing to zero.
         by_row = problem.weighed(problem.loss.curvature(point.slopes, problem.targets))
-        by_row = np.einsum("ij->i", by_row)[:, None] / by_row.dtype.type(by_row.shape[1])
+        by_row = row_sum(by_row)[:, None] / by_row.dtype.type(by_row.shape[1])
         total = float(by_row.sum()) + 1e-30
         means = design.features.transposed_times(by_row)[:, 0] / total
         spreads = np.maximum(squares.transposed_times(by_row)[:, 0] - total * means**2, 0)

@@ -13,7 +13,7 @@ from textclf.base.settings import Count
 from textclf.kernels.minibatch import sgd_epoch
 from textclf.optim.base import State
 from textclf.optim.design import Design
-from textclf.optim.gd import RateOptimizer
+from textclf.optim.gd import SAFE_STEP, RateOptimizer
 from textclf.optim.problem import Problem
 
 INTERCEPT_RATE = 0.01  # it is in every row, so at the words' rate it would be all noise
@@ -37,7 +37,7 @@ class Sgd(RateOptimizer):
         lengths = problem.row_weights * problem.design.squared_lengths
         noise = float(lengths.mean()) / self.batch_size
         curvature = problem.loss.most_curvature * (sample.stretch(INTERCEPT_RATE) + noise)
-        return 1.5 / (curvature + problem.l2 / problem.total_weight)
+        return SAFE_STEP / (curvature + problem.l2 / problem.total_weight)
 
     def epochs(self, problem: Problem, weights: Array) -> Callable[..., None]:
         """A kernel of `minibatch`, with the arguments that are its own."""

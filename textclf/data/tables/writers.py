@@ -17,9 +17,7 @@ import pyarrow as pa
 from textclf.base.errors import DataError
 from textclf.base.files import scratch_folder
 from textclf.base.output import data_output
-from textclf.data.tables.columns import (
-    to_column,
-)
+from textclf.data.tables.columns import to_column
 from textclf.data.tables.csv_writer import csv_rows, flat_text
 from textclf.data.tables.table import RawTable
 
