@@ -10,6 +10,7 @@ from benchmarks import (
     accuracy,
     encoders,
     exporting,
+    fresh_rows,
     harness,
     interfaces,
     jobs,
@@ -49,6 +50,7 @@ SUITES = {
     "production": production.production,
     "exporting": exporting.exporting,
     "validity": validity.validity,
+    "fresh_rows": fresh_rows.fresh_rows,
 }
 _HEADERS = {
     "exporting": exporting.HEADER,
@@ -59,6 +61,7 @@ _HEADERS = {
     "interfaces": interfaces.HEADER,
     "peer_solvers": solvers.PEER_SOLVERS_HEADER,
     "validity": validity.HEADER,
+    "fresh_rows": fresh_rows.HEADER,
 }
 _ON_ONE_CORE = "vectorizers", "selectors", "models", "peer_solvers", "solvers", "stochastic"
 

@@ -73,3 +73,59 @@ def coin_flips(pool: Sequence[str], rows: int, random: Random) -> tuple[list[str
     """Texts from `pool` whose labels cannot be learnt. Truth: 50%."""
     texts = [pool[place] for place in random.choice(len(pool), rows, replace=False)]
     return texts, random.choice(["heads", "tails"], rows).tolist()
+
+
+_TEMPLATES = {
+    "storage": (
+        "Volume {} on shelf {} is nearly full",
+        "Archive run {} stopped before its end",
+        "Spindle {} in bay {} needs replacing soon",
+        "Quota of tenant {} was passed by {} blocks",
+        "Restore {} finished with {} warnings",
+    ),
+    "mail": (
+        "Message {} bounced from relay {}",
+        "Outbox of account {} is nearly full",
+        "Sender {} was put on the block list",
+        "Delivery to domain {} is late by {} minutes",
+        "Attachment {} was too large to send",
+    ),
+    "building": (
+        "Door {} on floor {} was left open",
+        "Lift {} stopped between two floors",
+        "Room {} is warmer than {} degrees",
+        "Smoke sensor {} needs a new battery",
+        "Badge {} was refused at gate {}",
+    ),
+    "payments": (
+        "Card {} was refused by the bank",
+        "Invoice {} is late by {} days",
+        "Refund {} waits for a second approval",
+        "Ledger {} differs from the statement by {}",
+        "Payout run {} finished without errors",
+    ),
+}
+
+
+def templated(rows: int, random: Random) -> tuple[list[str], list[str]]:
+    """Machine alerts from 20 model-written templates, which tell little about each other."""
+    pairs = [(template, label) for label, of_label in _TEMPLATES.items() for template in of_label]
+    drawn = [pairs[place] for place in random.integers(len(pairs), size=rows)]
+    texts = [template.format(*random.integers(10_000, size=2)) for template, _ in drawn]
+    return texts, [label for _, label in drawn]
+
+
+def duplicated(
+    rows: tuple[list[str], list[str]], how: str, random: Random
+) -> tuple[list[str], list[str]]:
+    """The rows `doubled`, `resampled` to twice their number, or with one class `oversampled`."""
+    texts, labels = (np.array(column, object) for column in rows)
+    places = np.arange(len(texts))
+    if how == "doubled":
+        added = places
+    elif how == "resampled":
+        added = random.choice(places, len(places))
+    else:
+        added = random.choice(places[labels == labels[0]], 2 * len(places))
+    order = random.permutation(np.append(places, added))
+    return texts[order].tolist(), labels[order].tolist()

@@ -12,7 +12,7 @@ defaults:
 cv:
   folds: 5          # 0 skips cross-validation, and with it calibration
   repeats: 1        # deal the folds this many times, and average
-  near_duplicates: together   # or apart, to follow a published split
+  near_duplicates: together   # or apart: only exact repeats stay together; or ignore
 seed: 0
 metric: null        # what picks a winner: accuracy, or f1_macro for multi-label
 calibrate: true

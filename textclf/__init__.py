@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from textclf.api.training import Result, sweep, train
     from textclf.base.errors import TextclfError
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Result",
     "TextClassifier",

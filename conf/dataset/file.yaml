@@ -12,6 +12,7 @@ keep_label_case: false
 weight: null
 group: null
 time: null
+test_from: null         # with a time: rows from this time on are the test set
 # Each of these is worked out from the file when it is null.
 time_format: null
 format: null

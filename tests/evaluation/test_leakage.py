@@ -22,7 +22,8 @@ def learnt(texts, labels, chosen):
     encoded = encode(learner, texts)
     corpus = EncodedCorpus(encoded, Targets.from_dense(one_hot(labels)), (), False)
     validation = np.arange(150, 250 if learner.validation_fraction else 150)
-    split = Split(np.arange(150 + len(validation), 600), validation, np.arange(150), np.arange(0))
+    train, none = np.arange(150 + len(validation), 600), np.arange(0)
+    split = Split(train, validation, np.arange(150), none, none)
     prepared = prepare_split(learner, corpus, split, 0)
     fit = fit_split(learner, prepared, 0, is_traced=True, is_refit=True)
     scorer, feature_map = fit.member.classifier.scorer, fit.member.feature_map
@@ -119,7 +120,9 @@ def test_a_group_and_a_chain_of_shared_texts_stay_in_one_fold():
 
 def test_a_stock_phrase_does_not_chain_the_groups_and_is_not_learnt_across_them():
     texts, labels = tickets()
-    texts = ["Thanks!" if n % 7 == 0 else text for n, text in enumerate(texts)]
+    texts = [
+        "Thanks, please call me back today!" if n % 7 == 0 else text for n, text in enumerate(texts)
+    ]
     groups = np.arange(600) // 10
     folds = folds_of(dataset={"text": texts, "label": labels, "who": groups}, group="who")
     assert np.bincount(folds.assignments[0]).min() > 90
@@ -170,8 +173,7 @@ def test_in_time_nothing_is_tuned_on_the_future(rows, choose):
     for first_changed, end_of_its_fold in (150, 200), (300, 400):
         moved = np.abs(probabilities(first_changed) - probabilities(600)).max(axis=1)
         past, future = np.split(moved, [end_of_its_fold - 150])
-        # Rounding can swap two classes that are tied for a row.
-        assert np.sort(past)[-3] < 0.01 < np.median(future)
+        assert past.max() < 0.01 < np.median(future)
 
 
 @pytest.mark.parametrize("model", ["mnb", "auto"])

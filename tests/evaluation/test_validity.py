@@ -66,7 +66,8 @@ def test_the_same_on_real_spam(data, share):
         for draw in range(8)
     ]
     total, rows, ours, platt = np.mean(draws, axis=0)
-    assert total == pytest.approx(rows, rel=0.1) and ours < 1.01 * platt  # 1% is the noise
+    # For two classes ours is Platt's scaling, so they differ by chance: up to 1% over eight draws.
+    assert total == pytest.approx(rows, rel=0.1) and ours < 1.01 * platt
 
 
 def test_the_same_for_twenty_rows_among_six_classes(data):

@@ -1,9 +1,11 @@
 """Decision rules: their promises, and that every interface applies the same one."""
 
+from collections import Counter
 from functools import cache
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score
 
 import textclf
@@ -12,6 +14,7 @@ from textclf.base.errors import SettingError
 from textclf.evaluation.curves import areas_under_curves
 from textclf.inference.rule import Rule
 from textclf.reporting.decisions import decision_blocks
+from textclf.reporting.run_page import run_page
 from textclf.reporting.tables import blocks_to_text
 
 
@@ -210,3 +213,61 @@ def test_a_copy_with_another_rule_raises_no_drift_alarm(command):
     filter_for(precision=0.9).predictor.save("model")
     assert "precision of 0.995" in command("export", "model", "-o", "copy", "--precision", 0.995)[1]
     assert not textclf.drift("copy", messages(1, 8000)[0]).drifted
+
+
+def test_with_a_rule_the_runs_scores_are_the_saved_models():
+    result, (texts, labels) = filter_for(positive="spam", recall=0.99), messages(1, 8000)
+    given = np.array(result.predictor.predict(texts))
+    assert result.metrics["test/accuracy"] == np.mean(given == labels)
+    assert result.metrics["cv/accuracy"] == pytest.approx(np.mean(given == labels), abs=0.08)
+    assert result.metrics["cv/accuracy"] < filter_for().metrics["cv/accuracy"] - 0.03
+    evaluated = textclf.evaluate(result.predictor, (texts, labels)).scores.model
+    for name in "accuracy", "f1_macro", "ece", "log_loss":
+        assert result.metrics[f"test/{name}"] == pytest.approx(evaluated[name], abs=1e-4)
+    sections = {part.title: part.blocks for part in run_page(result, "", "").sections}
+    false_alarms = np.sum((given == "spam") & (np.array(labels) == "ham"))
+    assert sections["Confusions"][0].rows[0][:3] == ["ham", "spam", false_alarms]
+    assert sections["Result"][0].startswith("Under its rule, the model finds 99")
+
+
+def test_rows_that_are_withheld_are_neither_found_nor_confused():
+    result, (texts, labels) = filter_for(precision=0.99), messages(1, 8000)
+    pairs = Counter(zip(labels, result.predictor.predict(texts), strict=True))
+    sections = {part.title: part.blocks for part in run_page(result, "", "").sections}
+    spam = dict(zip(sections["Classes"][0].header, sections["Classes"][0].rows[1], strict=True))
+    assert spam["test withheld"] == pairs["spam", None] > 0
+    assert spam["test recall"] == pairs["spam", "spam"] / labels.count("spam")
+    assert all(pairs[true, given] == n for true, given, n, _ in sections["Confusions"][0].rows)
+
+
+def test_the_gate_heeds_coverage_and_promises(command):
+    rows = messages(1, 8000)
+    write_csv("new.csv", [("text", "label"), *zip(*rows, strict=True)])
+    for name, precision in ("strict", 0.997), ("usual", 0.98), ("lax", 0.9):
+        filter_for(precision=precision).predictor.save(name)
+
+    def gate(model, baseline, *flags):
+        return command("evaluate", model, "new.csv", "--against", baseline, "--fail-if", *flags)
+
+    code, output, _ = gate("strict", "usual", "worse")
+    assert code == 3 and "coverage -" in output and "The baseline keeps its promise" in output
+    code, output, _ = gate("lax", "strict", "worse")
+    assert code == 3 and "it misses a precision of 0.997" in output
+    assert gate("strict", "usual", "worse", "--precision", 0.98)[0] == 0
+    scores = textclf.evaluate("strict", rows, against="usual").scores
+    assert scores.model["rule_coverage"] < scores.baseline["rule_coverage"] - 0.05
+
+
+def test_a_class_named_none_is_not_taken_for_no_class():
+    texts, labels = messages(0, 1000)
+    model = outcome(dataset=(texts, [label.replace("spam", "None") for label in labels])).predictor
+    assert model.policy(precision=0.8).may_abstain and not model.policy("None", 0.8).may_abstain
+
+
+def test_a_model_of_format_3_keeps_its_thresholds():
+    coverage = textclf.load(ROOT / "tests" / "fixtures" / "format-3" / "linear").coverage
+    bounds = [
+        binomtest(correct, accepted).proportion_ci(0.95, "wilson").low
+        for correct, accepted in zip(coverage.correct, coverage.accepted, strict=True)
+    ]
+    assert coverage.most_promised("precision") == pytest.approx(max(bounds), abs=1e-4)

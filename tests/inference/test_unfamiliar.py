@@ -49,9 +49,21 @@ def test_off_topic_texts_are_flagged_and_abstain_at_any_precision():
 
 @pytest.mark.parametrize("vectorizer", ["tfidf", "word_char"])
 def test_a_text_with_no_known_word_has_its_classs_share(vectorizer):
-    table = outcome(vectorizer=vectorizer).predictor.predict_table(["?", "", "zrefundz passwordq"])
+    texts = ["?", "", *["zrefundz passwordq"] * (vectorizer == "tfidf")]
+    table = outcome(vectorizer=vectorizer).predictor.predict_table(texts)
     shares = [tickets()[1].count(label) / 600 for label in table.prediction]
     np.testing.assert_allclose(table.confidence, shares)
+
+
+@pytest.mark.parametrize("rule", [{"recall": 0.99}, {"precision": 0.9}], ids=str)
+def test_misspelt_words_keep_the_confidence_and_the_label_that_their_characters_give(rule):
+    model = outcome(vectorizer="word_char", model="svm").predictor
+    texts = ["passwrod resett", "invoise chargged twise", "parcell deliverry"]
+    table = model.predict_table(texts)
+    assert table.confidence.min() > 0.6 and len(set(table.prediction)) == 3
+    for positive in model.classes:
+        assert model.predict(texts, positive=positive, **rule) == table.prediction.tolist()
+    assert model.predict(texts, precision=0.5) == [None] * 3
 
 
 def test_a_class_of_codes_keeps_the_confidence_that_it_earned():
@@ -130,3 +142,37 @@ def test_the_later_newsgroup_posts_have_drifted(data):
     assert textclf.drift(
         result.predictor, result.corpus.texts.tolist(result.corpus.test_rows)
     ).drifted
+
+
+def test_blank_texts_are_drift_unless_training_had_as_many(command):
+    texts, labels = generated(1, 400)
+    blanked = [text if n % 5 == 0 else " " for n, text in enumerate(texts)]
+    write_csv("new.csv", [("id", "text"), *enumerate(blanked), ("", "")])
+    model().save("model")
+    code, output, _ = command("drift", "model", "new.csv")
+    assert code == 3 and "Blank texts: 320." in output and output.count("DRIFTED") == 1
+    assert "(blank share)" in command("predict", "model", "new.csv")[2]
+    assert textclf.drift(model(), [""] * 40).drifted
+    assert not textclf.drift(outcome(dataset=(blanked, labels)).predictor, blanked).drifted
+
+
+def test_unlike_extra_rows_are_no_part_of_what_drift_expects():
+    train = generated(0, 1000)
+    fitted = outcome(dataset=train, extra=generated(1, 3000, "z")).predictor
+    assert not textclf.drift(fitted, train[0]).drifted
+    assert textclf.drift(fitted, generated(2, 500, "z")[0]).drifted
+
+
+def test_new_groups_are_no_drift():
+    def by_writers(seed, writers):
+        texts, labels = generated(seed, 40 * writers)
+        habits = np.random.default_rng(seed).integers(100, size=(writers, 3))
+        texts = [f"{text} h{habits[n // 40, n % 3]}" for n, text in enumerate(texts)]
+        return {"text": texts, "label": labels, "who": np.arange(len(texts)) // 40}
+
+    fresh = [by_writers(seed, 10)["text"] for seed in range(1, 6)]
+    for group, alarms in ("who", 0), (None, 5):
+        fitted = outcome(dataset=by_writers(0, 60), group=group).predictor
+        assert sum(textclf.drift(fitted, texts).drifted for texts in fresh) == alarms
+    fitted = outcome(dataset=by_writers(0, 60), group="who").predictor
+    assert textclf.drift(fitted, generated(9, 400, "z")[0]).drifted

@@ -13,8 +13,10 @@ from tests.helpers import (
     tickets,
     write_csv,
 )
+from textclf import TextclfError
 from textclf.base.errors import IncompatibleError
 from textclf.base.targets import Targets
+from textclf.inference.classifier import Classifier
 from textclf.models.class_names import names_as_texts
 from textclf.models.learner import EncodedCorpus
 from textclf.models.self_training import SelfTrainingLearner
@@ -93,3 +95,23 @@ def test_a_description_makes_a_label_with_no_rows_findable():
     assert result.predictor.predict(["our solicitor files a lawsuit"]) == ["legal"]
     assert "left to the model" in result.predictor.policy("legal", recall=0.8).warning
     assert "legal" in corpus(dataset=(texts, labels), descriptions={"legal": "lawsuit"}).classes
+
+
+def test_unlabelled_texts_undo_neither_class_weights_nor_the_models_own_labels():
+    texts, labels = tickets()
+    rows = {"dataset": (texts[:200], labels[:200]), "model.class_weight": {"sales": 30}}
+    alone, helped = (
+        outcome(**rows, **more).predictor.predict(texts[400:]).count("sales")
+        for more in ({}, {"unlabelled": texts[200:400]})
+    )
+    assert helped > 0.8 * alone > 1.2 * labels[400:].count("sales")
+    with pytest.raises(TextclfError, match="less weight than true ones"):
+        outcome(dataset=rows["dataset"], unlabelled=texts[200:], model="knn")
+
+
+def test_guesses_among_many_labels_are_made_from_shortlists(monkeypatch):
+    texts = [f"order c{n % 600}x item{n % 7} note{n}" for n in range(2400)]
+    monkeypatch.delattr(Classifier, "logits")
+    rows = texts[:1800], [n % 600 for n in range(1800)]
+    result = outcome(dataset=rows, unlabelled=texts[1800:], model="tree", cv__folds=2)
+    assert "Self-training" in result.remarks[0]

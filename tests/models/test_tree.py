@@ -166,8 +166,9 @@ def test_a_dense_model_and_a_blend_keep_shortlists_too():
     bayes = fitted(model="mnb", model__alpha=0.01)
     blend = fitted(model="auto", model__candidates=("tree_bigrams", "tree_words", "knn_chars"))
     assert blend.cv.values["log_loss"] < fitted().cv.values["log_loss"] + 0.02
-    for result in bayes, blend:
-        assert result.cv.decisions.columns.shape == (3000, 32) and result.cv.values["ece"] < 0.1
+    # Here naive Bayes is right no more often at 0.7 than at 0.4, which no rising curve can mend.
+    for result, most in (bayes, 0.1), (blend, 0.06):
+        assert result.cv.decisions.columns.shape == (3000, 32) and result.cv.values["ece"] < most
         assert result.predictor.predict(generated()[0][3000:]) == result.predictor.labels_of(
             result.test.decisions
         )

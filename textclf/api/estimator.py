@@ -90,8 +90,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        unruled = self.model_.without_familiarity.decide(_texts(X))
-        decided, _ = self.model_.policy().apply(unruled, np.zeros(len(unruled), np.bool_))
+        model = self.model_ if self.model_.rule.has_goal else self.model_.without_familiarity
+        decided, _ = model.ruled(model.decide(_texts(X)), model.policy())
         if self.model_.multilabel:
             return decided.predicted(len(self.classes_)).dense().astype(self._label_type)
         return self.classes_[decided.best]

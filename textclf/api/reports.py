@@ -139,10 +139,10 @@ def evaluate(
     options = _checked(options, of_columns)
     columns = Columns(**{name: options[name] for name in of_columns if name in options})
     predictor, table = _model(model), as_table(data, "the data")
-    rule = predictor.policy(positive, precision, recall), top_k
+    rule = {"positive": positive, "precision": precision, "recall": recall}
     return Evaluation(
         evaluate_file(
-            predictor, table, columns, _reading(options), _baseline(against), metric, *rule
+            predictor, table, columns, _reading(options), _baseline(against), metric, top_k, **rule
         )
     )
 

@@ -30,7 +30,7 @@ _SHORT_NAMES = {key: f"dataset.{key}" for key in _DATASET_KEYS}
 _SHORT_NAMES |= {
     key: f"dataset.{key}_path" for key in ("extra", "validation", "test", "unlabelled")
 }
-_SHORT_NAMES["descriptions"] = "dataset.descriptions"
+_SHORT_NAMES |= {key: f"dataset.{key}" for key in ("descriptions", "test_from")}
 
 
 @cache

@@ -131,6 +131,8 @@ def _out_of_fold(rows: _ScoredRows, model: Predictor, index: pd.Index | None) ->
         "confidence": decisions.confidence,
         "fold": rows.folds + 1,
     }
+    if scored.withheld is not None:
+        columns["withheld"] = scored.withheld
     for name, column in probability_columns(decisions, corpus.classes).items():
         columns[name] = (
             np.array(corpus.classes, object)[column] if column.dtype.kind == "i" else column

@@ -12,6 +12,7 @@ import numpy as np
 from textclf.base.arrays import Array, offsets_of, places_of_rows
 
 _SHORT = 32  # bytes; shorter strings are faster to copy by index than one by one
+BEGINS_SPACE = np.isin(np.arange(256), [*range(33), *b"\xc2\xe1\xe2\xe3"])  # by the first byte
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,3 +94,14 @@ class Strings:
         cuts = np.searchsorted(self.offsets, np.arange(0, len(self.data), size))
         bounds = np.unique(np.append(cuts, len(self))).tolist()
         return [self.slice(start, stop) for start, stop in pairwise(bounds)]
+
+
+def blank(texts: Strings) -> Array:
+    """Which texts are empty or all white space."""
+    flags = texts.lengths == 0
+    if flags.all():
+        return flags
+    first_bytes = texts.data.take(texts.offsets[:-1], mode="clip")
+    suspects = np.flatnonzero(BEGINS_SPACE.take(first_bytes) & ~flags)
+    flags[suspects] = [text.isspace() for text in texts.tolist(suspects)]
+    return np.asarray(flags)

@@ -7,7 +7,7 @@ from textclf.api.loading import load
 from textclf.base.errors import SettingError
 from textclf.cli.file_options import add_file_options, column, read_options, text_columns
 from textclf.cli.output import say
-from textclf.cli.rule_options import add_rule_options, policy_of
+from textclf.cli.rule_options import add_rule_options, rule_overrides
 from textclf.driver.evaluate import Columns, evaluate_file
 from textclf.evaluation.metrics import MAIN_METRICS
 
@@ -53,9 +53,9 @@ def main(arguments: list[str]) -> int:
         options.keep_label_case,
     )
     model = load(options.model)
-    rule = policy_of(options, model), options.top_k
+    reading, rule = read_options(options), rule_overrides(options)
     report = evaluate_file(
-        model, options.file, columns, read_options(options), baseline, options.metric, *rule
+        model, options.file, columns, reading, baseline, options.metric, options.top_k, **rule
     )
     say(report.blocks)
     if options.fail_if and not report.has_new_rows:

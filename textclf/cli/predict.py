@@ -11,7 +11,7 @@ from textclf.cli.file_options import (
     add_file_options,
     unlabelled_reading,
 )
-from textclf.cli.rule_options import add_rule_options, policy_of
+from textclf.cli.rule_options import add_rule_options, rule_overrides
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.source import STDIN
 from textclf.data.tables.table import Wanted
@@ -47,7 +47,10 @@ def main(arguments: list[str]) -> int:
 
     model = load(options.model)
     columns, reading = unlabelled_reading(options, model.layout)
-    policy, top_k = policy_of(options, model), options.top_k if options.top_k > 1 else None
+    policy, top_k = (
+        model.policy(**rule_overrides(options)),
+        options.top_k if options.top_k > 1 else None,
+    )
     labeller = Labeller(model, columns, reading, policy, top_k)
     tables = read_tables(options.file, Wanted(tuple(("text", c) for c in columns)), reading)
     write_tables(labeller.label(tables), options.output, kind)

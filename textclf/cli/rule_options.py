@@ -1,10 +1,9 @@
 """The options that override a model's decision rule."""
 
 import argparse
+from typing import Any
 
 from textclf.base.errors import SettingError
-from textclf.inference.predictor import Predictor
-from textclf.inference.rule import Policy
 
 
 def add_rule_options(parser: argparse.ArgumentParser, ranks: bool = True) -> None:
@@ -25,8 +24,8 @@ def add_rule_options(parser: argparse.ArgumentParser, ranks: bool = True) -> Non
         )
 
 
-def policy_of(options: argparse.Namespace, model: Predictor) -> Policy:
-    """The model's rule under these options."""
+def rule_overrides(options: argparse.Namespace) -> dict[str, Any]:
+    """These options, as the keywords of `Predictor.policy`."""
     if options.top_k < 1:
         raise SettingError(f"--top-k must be at least 1, not {options.top_k}.")
-    return model.policy(options.positive, options.precision, options.recall)
+    return {"positive": options.positive, "precision": options.precision, "recall": options.recall}

@@ -43,7 +43,7 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)
     notes += _slip_notes(train_spellings + other_spellings, classes)
     corpus = Corpus(
-        " and ".join(part.source for part in parts),
+        " and ".join(dict.fromkeys(part.source for part in parts)),
         Strings.concatenate([part.texts for part in parts]),
         by_cell.take(cells.codes),
         tuple(labels),

@@ -16,6 +16,7 @@ from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 
 MAX_CLASSES = 500_000
+EMPTY, NO_TEXT = "empty", "with no text"  # reasons to drop a row
 _ROWS_SHOWN = 5
 _EXCERPT = 60  # characters
 
@@ -40,6 +41,12 @@ class Account:
     @property
     def read(self) -> int:
         return self.used + sum(len(dropped.rows) for dropped in self.dropped)
+
+    @property
+    def blank_share(self) -> float:
+        """Of the rows that were read."""
+        blank = [entry.rows for entry in self.dropped if entry.reason in (EMPTY, NO_TEXT)]
+        return sum(map(len, blank)) / self.read
 
     def __str__(self) -> str:
         if not self.dropped:

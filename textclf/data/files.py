@@ -24,7 +24,7 @@ from textclf.data.tables.table import (
     ReadOptions,
     named_character,
 )
-from textclf.data.times import parse_times
+from textclf.data.times import from_time_on, parse_times
 from textclf.data.unlabelled import with_unlabelled, without_labelled_texts
 
 _FEWEST_ROWS_FOR_AN_ID = 20
@@ -59,6 +59,7 @@ class FileDataset(Dataset):
     test_sheet: Column | None
     unlabelled_path: str | RawTable | None = None
     descriptions: str | RawTable | None = None
+    test_from: str | int | float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,6 +69,13 @@ class FileDataset(Dataset):
             raise IncompatibleError(
                 "dataset.time cuts the folds, and dataset.validation_path stands in for them. "
                 "Leave one out."
+            )
+        if self.test_from is not None and self.time is None:
+            raise SettingError("dataset.test_from needs dataset.time, the column of the times.")
+        if self.test_from is not None and (self.test_path, self.test_sheet) != (None, None):
+            raise IncompatibleError(
+                "dataset.test_from takes the test set from the training file, so it cannot go "
+                "with dataset.test_path or test_sheet."
             )
 
     @property
@@ -95,6 +103,8 @@ class FileDataset(Dataset):
             self.prefix,
         )
         parts = self._read_parts(options)
+        if self.test_from is not None:
+            parts = self._cut_in_time(parts, options)
         corpus = to_corpus(parts, options)
         fitted = [part for part in parts if part.account.part in ("train", "extra")]
         if self.weight is not None:
@@ -148,6 +158,26 @@ class FileDataset(Dataset):
         if not train.not_one_label.any():
             others = [part.with_one_label_a_row() for part in others]
         return [train, *others]
+
+    def _cut_in_time(self, parts: list[Labelled], options: ReadOptions) -> list[Labelled]:
+        """The training file's later rows are the test set, and later extra rows are left out."""
+
+        def is_later(part: Labelled) -> Array:
+            cells, start = part.extras["time"].tolist(), str(self.test_from)
+            return from_time_on(start, cells, part.numbers, part.source, self.time_format, options)
+
+        whole, *others = parts
+        is_test = is_later(whole)
+        if is_test.all() or not is_test.any():
+            side = "before" if is_test.all() else "at or after"
+            raise DataError(f"{whole.source} has no row {side} dataset.test_from={self.test_from}.")
+        train = whole.take(np.flatnonzero(~is_test), "train", whole.account.dropped)
+        test = whole.take(np.flatnonzero(is_test), "test", ())
+        if not train.not_one_label.any():
+            test = test.with_one_label_a_row()
+        reason = "from the test set's time"
+        others = [p.without(is_later(p), reason) if "time" in p.extras else p for p in others]
+        return [train, *others, test]
 
     def _columns(self, *options: str) -> dict[str, Column]:
         named = {"group": self.group, "time": self.time, "weight": self.weight}

@@ -11,11 +11,11 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.machine import memory_bytes
-from textclf.base.strings import Strings
-from textclf.data.corpus import Account, Dropped, Layout, name_rows
+from textclf.base.strings import Strings, blank
+from textclf.data.corpus import EMPTY, NO_TEXT, Account, Dropped, Layout, name_rows
 from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells
-from textclf.data.tables.columns import as_strings, blank
+from textclf.data.tables.columns import as_strings
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.table import Column, RawTable, ReadOptions, Wanted, fold, texts_of
 
@@ -54,15 +54,24 @@ class Labelled:
         reason = "without exactly one label, which each training row has"
         if self.not_one_label.all():
             raise DataError(f"Every row of {self.source} is {reason}. Check its label column.")
-        kept = np.flatnonzero(~self.not_one_label)
-        dropped = *self.account.dropped, Dropped(reason, self.numbers[self.not_one_label])
+        return self.without(self.not_one_label, reason)
+
+    def without(self, flags: Array, reason: str) -> Labelled:
+        """With the flagged rows dropped for this reason."""
+        if not flags.any():
+            return self
+        dropped = *self.account.dropped, Dropped(reason, self.numbers[flags])
+        return self.take(np.flatnonzero(~flags), self.account.part, dropped)
+
+    def take(self, kept: Array, part: str, dropped: tuple[Dropped, ...]) -> Labelled:
+        """These rows, as a part with an account of its own."""
         return replace(
             self,
             texts=self.texts.take(kept),
             labels=self.labels.take(kept),
             extras={option: cells.take(kept) for option, cells in self.extras.items()},
             numbers=self.numbers[kept],
-            account=Account(self.account.part, len(kept), dropped),
+            account=Account(part, len(kept), dropped),
         )
 
 
@@ -139,8 +148,8 @@ class _Piece:
         no_text, no_label = blank(texts), labels.missing
         repeats = _repeats_header(table, texts, text_places, labels, label_place)
         reasons = {
-            "empty": no_text & no_label,
-            "with no text": no_text & ~no_label,
+            EMPTY: no_text & no_label,
+            NO_TEXT: no_text & ~no_label,
             "with no label": no_label & ~no_text,
             "repeating the header": repeats,
         }

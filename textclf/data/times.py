@@ -16,7 +16,48 @@ _SAMPLED = 20
 def parse_times(
     cells: list[str], numbers: Array, source: str, pattern: str | None, options: ReadOptions
 ) -> Array:
-    """Each row's rank in time. One spelling must fit every row, and give one order."""
+    """Each row's rank in time."""
+    readings = _readings(cells, numbers, source, pattern, options)
+    ranks = {
+        name: times.rank(method="dense").to_numpy(np.int64) for name, times in readings.items()
+    }
+    return _agreed(ranks, cells, source, options)
+
+
+def from_time_on(
+    start: str,
+    cells: list[str],
+    numbers: Array,
+    source: str,
+    pattern: str | None,
+    options: ReadOptions,
+) -> Array:
+    """Flags for the rows at or after `start`, which is spelt as they are or as 2024-01-31."""
+    import pandas as pd
+
+    readings, by_spelling = _readings(cells, numbers, source, pattern, options), {}
+    for spelling, times in readings.items():
+        if spelling == "numbers":
+            moments = [pd.to_numeric(start, errors="coerce")]
+        else:
+            moments = [
+                pd.to_datetime(start, format=form, errors="coerce", utc=True)
+                for form in (spelling, "ISO8601")
+            ]
+        if usable := [moment for moment in moments if not pd.isna(moment)]:
+            by_spelling[spelling] = (times >= usable[0]).to_numpy()
+    if not by_spelling:
+        raise DataError(
+            f"dataset.test_from={start} cannot be read as a time. Spell it as {source} does, such "
+            f"as {cells[0]!r}."
+        )
+    return _agreed(by_spelling, cells, source, options)
+
+
+def _readings(
+    cells: list[str], numbers: Array, source: str, pattern: str | None, options: ReadOptions
+) -> dict[str, Any]:
+    """The times under each spelling that fits every row, the likeliest first."""
     import pandas as pd  # half a second that a run without dates does not spend
 
     values = pd.Series(cells, dtype=object).str.strip()
@@ -50,10 +91,14 @@ def parse_times(
             "Mend it, or give the spelling, such as "
             f"{options.spell('time_format', '%d.%m.%Y')}."
         )
-    ranks = {
-        name: times.rank(method="dense").to_numpy(np.int64) for name, times in complete.items()
-    }
-    (first, order), *others = ranks.items()
+    return complete
+
+
+def _agreed(
+    by_spelling: dict[str, Array], cells: list[str], source: str, options: ReadOptions
+) -> Array:
+    """What the spellings give, if they all give the same."""
+    (first, order), *others = by_spelling.items()
     for other, other_order in others:
         if first not in ("numbers", "ISO8601") and (order != other_order).any():
             raise DataError(

@@ -9,11 +9,18 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, IncompatibleError
-from textclf.base.strings import Strings
+from textclf.base.strings import Strings, blank
 from textclf.data.corpus import Corpus
-from textclf.data.tables.columns import blank
 from textclf.data.tables.reader import read_tables
-from textclf.data.tables.table import Column, RawTable, ReadOptions, Wanted, fold, texts_of
+from textclf.data.tables.table import (
+    Column,
+    RawTable,
+    ReadOptions,
+    Wanted,
+    empty_rows,
+    fold,
+    texts_of,
+)
 
 MOST_UNLABELLED = 10_000  # texts that self-training uses
 
@@ -21,11 +28,11 @@ MOST_UNLABELLED = 10_000  # texts that self-training uses
 def stream_texts(
     given: str | RawTable, columns: Sequence[Column], options: ReadOptions
 ) -> Iterator[tuple[Strings, Array]]:
-    """Pieces of a file's texts that are not blank, with their row numbers."""
+    """Pieces of a file's texts, with their row numbers. A row of empty cells is none of them."""
     for table in read_tables(given, Wanted(tuple(("text", c) for c in columns)), options):
         if len(table):
             texts = unlabelled_texts(table, columns, options)
-            kept = np.flatnonzero(~blank(texts))
+            kept = np.flatnonzero(~empty_rows(table, texts))
             yield texts if len(kept) == len(texts) else texts.take(kept), table.numbers[kept]
 
 
@@ -49,8 +56,9 @@ def with_unlabelled(corpus: Corpus, given: str | RawTable, options: ReadOptions)
     )
     sample, count = list[bytes](), 0
     for texts, _ in stream_texts(given, corpus.layout.text, options):
-        count += len(texts)
-        sample = heapq.nsmallest(MOST_UNLABELLED, {*sample, *texts.encoded()}, key=_digest)
+        written = texts.encoded(np.flatnonzero(~blank(texts)))
+        count += len(written)
+        sample = heapq.nsmallest(MOST_UNLABELLED, {*sample, *written}, key=_digest)
     if not sample:
         raise DataError("dataset.unlabelled_path has no texts.")
     note = f"unlabelled: {count:,} texts read"

@@ -14,9 +14,9 @@ from textclf.base.errors import EncoderError, IncompatibleError, SettingError, s
 from textclf.base.progress import progress
 from textclf.config.building import Builder
 from textclf.driver.candidates import candidate_trial, entry_of
-from textclf.evaluation import scoring
 from textclf.evaluation.folds import BLIND_REFIT
 from textclf.evaluation.metrics import oriented
+from textclf.evaluation.out_of_fold import OutOfFold
 from textclf.experiment import blending
 from textclf.experiment.forecast import Forecaster
 from textclf.experiment.result import TrialResult
@@ -158,7 +158,10 @@ class AutoSearch:
         """The best candidates so far, trained on the unlabelled texts as well."""
         if self.corpus.unlabelled is None:
             return
-        by_merit = sorted(self.tried, key=lambda name: self.tried[name].merit, reverse=True)
+        able = [
+            name for name, one in self.tried.items() if one.fits.trial.learner.model.handles_weights
+        ]
+        by_merit = sorted(able, key=lambda name: self.tried[name].merit, reverse=True)
         yield from (f"{name}+{blending.SELF_TRAINED}" for name in by_merit[:_SELF_TRAINED_MEMBERS])
 
     def _tuning(self) -> Iterator[str]:
@@ -253,7 +256,7 @@ class AutoSearch:
         """Its log loss, which only steers the search, and its members' shares."""
         began = time.time()
         members = [fits.held_out for fits in self.offered.values()]
-        calibrator = scoring.calibrator_for(self.folds, members)
+        calibrator = OutOfFold.of(self.folds, members).calibrator()
         rows = np.ones(len(calibrator.targets), np.bool_)
         calibration = blending.weigh(calibrator, rows)
         shares: dict[str, float] = defaultdict(float)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 from textclf.base.errors import SettingError
 from textclf.base.strings import Strings
@@ -11,14 +12,14 @@ from textclf.data.labelled import read_labelled
 from textclf.data.predictions import read_predictions, targets_of
 from textclf.data.tables.columns import joined
 from textclf.data.tables.table import Column, RawTable, ReadOptions, named_character
+from textclf.evaluation.gate import Comparison, Difference
 from textclf.evaluation.intervals import Estimate
 from textclf.evaluation.metrics import default_metric
 from textclf.evaluation.outside import LABEL_METRICS, OutsideModel
-from textclf.evaluation.saved_models import Difference, evaluate
+from textclf.evaluation.rule_scores import score_labels
+from textclf.evaluation.saved_models import evaluate
 from textclf.inference.predictor import Predictor
-from textclf.inference.rule import Policy
 from textclf.reporting import evaluation_page
-from textclf.reporting.decisions import rule_blocks
 from textclf.reporting.page import Block, Table
 
 
@@ -52,27 +53,34 @@ def evaluate_file(
     reading: ReadOptions,
     baseline: Predictor | str | RawTable | None = None,
     metric: str | None = None,
-    policy: Policy | None = None,
     top_k: int = 1,
+    **overrides: Any,
 ) -> EvaluationReport:
-    """Score the model. The `baseline` is another model, or a table of some tool's predictions."""
+    """Score the model. The `baseline` is another model, or a table of some tool's predictions.
+
+    The `overrides` of the decision rule hold for both models.
+    """
     saved = [model, baseline] if isinstance(baseline, Predictor) else [model]
+    policies = [each.policy(**overrides) for each in saved]
     corpus, texts, layout = read_for(saved, given, columns, reading)
     models: list[Predictor | OutsideModel] = [*saved]
     has_labels_only = isinstance(baseline, str | RawTable)
     if isinstance(baseline, str | RawTable):
         models.append(_outside_model(baseline, corpus, layout, model.multilabel))
         texts.append(corpus.texts)
-    policy = policy or model.policy()
-    result = evaluate(models, texts, corpus, layout.keep_label_case, policy)
+    result = evaluate(models, texts, corpus, layout.keep_label_case, policies)
     blocks = evaluation_page.score_blocks(corpus, result, has_labels_only)
-    if result.rule_scores is not None:
-        blocks += [*rule_blocks(policy, {"model": result.rule_scores}, result.labels), ""]
+    estimates = evaluation_page.estimates_of(result, has_labels_only)
+    policies = [policy.among(result.labels) for policy in policies]
+    if ruled := [policy for policy in policies if policy.rule.has_goal]:
+        compared = result.scored if baseline is None else result.on_new_rows or result.scored
+        titled = zip(evaluation_page.TITLES, compared, strict=False)
+        rule_scores = {title: score_labels(ruled[0], scored) for title, scored in titled}
+        blocks += [*evaluation_page.rule_blocks(policies, compared, rule_scores, result.labels), ""]
+        for title, scores in rule_scores.items():
+            estimates[title] |= {f"rule_{name}": e for name, e in scores.estimates.items()}
     if top_k > 1:
         blocks += [evaluation_page.top_k_line(result, top_k), ""]
-    estimates = evaluation_page.estimates_of(result, has_labels_only)
-    if result.rule_scores is not None:
-        estimates["model"] |= {f"rule_{n}": e for n, e in result.rule_scores.estimates.items()}
     classes = evaluation_page.classes_table(result)
     if baseline is None:
         return EvaluationReport([*blocks, classes], estimates, classes)
@@ -88,10 +96,13 @@ def evaluate_file(
     if metric not in usable:
         raise SettingError(f"These cannot be compared by {metric}. Use {' or '.join(usable)}.")
     of_model, of_baseline = result.on_new_rows or result.scored
-    difference = Difference.of(of_model, of_baseline, metric)
-    is_unproven = difference.verdict == "better" and not result.on_new_rows
-    blocks += evaluation_page.comparison_blocks(result, metric, difference)
-    verdict = "tie" if is_unproven else difference.verdict
+    comparison = Comparison.of(of_model, of_baseline, metric, policies)
+    is_unproven = comparison.verdict == "better" and not result.on_new_rows
+    blocks += evaluation_page.comparison_blocks(result, comparison)
+    verdict, difference = (
+        "tie" if is_unproven else comparison.verdict,
+        comparison.differences[metric],
+    )
     return EvaluationReport(
         blocks, estimates, classes, difference, verdict, bool(result.on_new_rows)
     )

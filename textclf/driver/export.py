@@ -12,10 +12,11 @@ from textclf.base.strings import Strings
 from textclf.data.corpus import Corpus
 from textclf.data.tables.table import RawTable, ReadOptions
 from textclf.driver.evaluate import Columns, read_for
+from textclf.evaluation.gate import Difference
 from textclf.evaluation.intervals import Z_95
 from textclf.evaluation.metrics import default_metric
 from textclf.evaluation.rules import HeldOut, evidence_of
-from textclf.evaluation.saved_models import Difference, Evaluated, evaluate
+from textclf.evaluation.saved_models import Evaluated, evaluate
 from textclf.inference.predictor import Predictor
 from textclf.inference.rule import Policy, Rule
 from textclf.reporting.decisions import describe_rule
@@ -107,13 +108,17 @@ def _after_shrinking(
         blocks.append("To learn what that costs, give labelled rows with --data FILE.")
     else:
         pair = [smaller, replace(model, rule=smaller.rule)]
-        result = evaluate(pair, [rows.texts] * 2, rows.corpus, rows.keep_case, smaller.policy())
+        result = evaluate(
+            pair, [rows.texts] * 2, rows.corpus, rows.keep_case, [m.policy() for m in pair]
+        )
         blocks += _cost(result, default_metric(model.multilabel))
         if result.on_new_rows:
             scored = result.on_new_rows[0]
             decided = smaller.decide(rows.texts.take(scored.rows))
-            held = HeldOut.of(scored, smaller.is_doubtful(decided))
-            evidence = evidence_of(held)
+            flags = smaller.is_doubtful(decided), decided.lacks_basis
+            evidence = evidence_of(
+                HeldOut(scored.labels, scored.decisions, scored.clusters, *flags)
+            )
             if rule.precision or rule.recall:
                 blocks.append("The rule's thresholds are set again, on the scores of these rows.")
     if (rule.precision or rule.recall) and evidence is None:

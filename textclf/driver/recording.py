@@ -99,6 +99,8 @@ def _predictions(
         "prediction": Labels(scored.predicted, names, corpus.multilabel),
         "confidence": decisions.confidence,
     }
+    if scored.withheld is not None:
+        columns["withheld"] = scored.withheld
     for name, column in probability_columns(decisions, names).items():
         is_label = column.dtype.kind == "i"
         columns[name] = (

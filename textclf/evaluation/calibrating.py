@@ -145,9 +145,11 @@ class Calibrator:
         logits, truth = self._sampled(
             flags, calibration, max(_OFFSET_CELLS // classes, _FEWEST_ROWS)
         )
-        scores = calibration.of_members(np.flatnonzero(calibration.weights)).combine(logits)
+        of_used = calibration.of_members(np.flatnonzero(calibration.weights))
+        scores = of_used.combine(logits)
         if calibration.bonus:
-            scores[np.arange(len(scores)), logits[0].argmax(axis=1)] += calibration.bonus
+            own_labels = of_used.weighted(logits).argmax(axis=1)
+            scores[np.arange(len(scores)), own_labels] += calibration.bonus
         scores = (scores - row_max(scores)[:, None]).astype(np.float32)
         was_learnt = (np.array(logits)[:, truth] > IMPOSSIBLE / 2).all(axis=0)
         odds, sizes = np.exp(np.maximum(scores[was_learnt], -40)), truth[was_learnt].sum(axis=0)

@@ -17,7 +17,7 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,10 +28,12 @@ from textclf.base.strings import Strings
 from textclf.features.alphabets import WORDS
 from textclf.features.terms import TermCounter
 from textclf.features.tokens import Tokens
+from textclf.inference.familiarity import word_table
 from textclf.kernels import copies
 from textclf.kernels.lexicon import Lexicon
 from textclf.kernels.spans import UNSPACED
 from textclf.kernels.typos import respelt
+from textclf.kernels.words import sum_by_text
 
 _LEAST_MARGIN, _MOST_MARGIN = 1.3, 1.85
 _SHORT_ADDITION, _LONG_TEXT_RATIO = 1.5, 5
@@ -50,16 +52,24 @@ class Copies:
     `originals` gives each row the first row with its text, numbers aside. `links` are the pairs
     of originals that are near-copies. `in_template` flags rows that were set free: wording that
     a tenth of the rows share is how such texts are written, and new rows will have it too.
+    `is_natural` flags the rows of short texts that repeat by nature, which are free as well.
     """
 
     originals: Array
     links: Array
     in_template: Array
+    is_natural: Array
 
     @classmethod
     def exact(cls, repeats: Array) -> Copies:
         """With repeats alone."""
-        return cls(repeats, np.empty((0, 2), np.int64), np.zeros(len(repeats), np.bool_))
+        no_rows = np.zeros(len(repeats), np.bool_)
+        return cls(repeats, np.empty((0, 2), np.int64), no_rows, no_rows)
+
+    def parted(self, flags: Array, originals: Array) -> Copies:
+        """With new `originals` for the flagged rows, which then have no near-copies."""
+        links = self.links[~flags[self.links].any(axis=1)]
+        return replace(self, originals=np.where(flags, originals, self.originals), links=links)
 
     def of_rows(self, rows: Array) -> Array:
         """Flags for every row that is one of `rows`, or a copy of one."""
@@ -117,6 +127,15 @@ def find_copies(tokens: Tokens, repeats: Array, first_new: int = 0) -> Copies:
 def text_fingerprints(tokens: Tokens) -> Array:
     """A hash of each text's words that is the same in any corpus, and 0 for a text with none."""
     return _hash_texts(tokens, np.zeros(len(tokens.lexicon), np.bool_))[0]
+
+
+def word_counts(tokens: Tokens, rows: Array) -> Array:
+    """How many words each of these texts has, without its numbers and marks."""
+    words = tokens.lexicon.strings
+    by_word = word_table(words, np.zeros(len(words)), 1)
+    by_word[np.flatnonzero(_numbers_among(words))] = 0
+    by_word[_unspaced_among(words)] *= _UNSPACED_WEIGHT
+    return np.asarray(sum_by_text(tokens.ids, tokens.offsets, rows, by_word)[:, 0])
 
 
 def connected_components(nodes: int, edges: Array) -> Array:
@@ -208,12 +227,10 @@ def _without_templates(originals: Array, links: Array, repeats: Array) -> Copies
     texts = is_distinct.sum()
     largest = min(max(_TEMPLATE_SHARE * texts, _TEMPLATE_ROWS), _FOLD_SHARE * texts)
     is_template = reach > max(largest, 1)
-    freed = is_template[links].any(axis=1)
     in_template = is_template.copy()
-    in_template[links[freed]] = True
-    return Copies(
-        np.where(is_template[originals], repeats, originals), links[~freed], in_template[originals]
-    )
+    in_template[links[is_template[links].any(axis=1)]] = True
+    found = Copies(originals, links, in_template[originals], np.zeros(rows, np.bool_))
+    return found.parted(is_template[originals], repeats)
 
 
 def _stars(nodes: int, edges: Array) -> Array:

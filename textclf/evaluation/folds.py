@@ -21,6 +21,8 @@ REFIT = -1  # the split that trains on every training row and is scored on the t
 BLIND_REFIT = -2  # the same, scored on nothing
 NEVER_HELD = -1
 _PROBED_ROWS, _PROBED_CELLS = 1000, 20_000
+_COPIES_MATTER = 0.1  # the share of rows with a copy, from which the folds set some aside
+_ONE_SET_ASIDE_IN = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Split:
     validation: Array  # taken out of the training rows, for early stopping
     held: Array
     probed: Array  # some of the training rows; see transfer.py
+    copies: Array  # held out too, though a copy of each is trained on
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +63,40 @@ class Folds:
         repeat, place = divmod(fold, self.count)
         return np.flatnonzero(self.assignments[repeat] == place)
 
+    @cached_property
+    def sets_copies_aside(self) -> bool:
+        """Whether enough rows have a copy to matter."""
+        return bool(self.overlap.training_clusters.has_copy.mean() >= _COPIES_MATTER)
+
+    def copies_set_aside(self, fold: int) -> Array:
+        """Rows that a fold holds out besides its own, while it trains on a copy of each.
+
+        Its own rows show what the model makes of new texts, and these what it makes of a text
+        that comes again. They cost no further fit.
+        """
+        if not self.sets_copies_aside:
+            return np.arange(0)
+        train = self._training_rows(self.held_rows(fold))
+        train, families = (
+            train[train < self.corpus.n_train],
+            self.overlap.training_clusters.families,
+        )
+        is_drawn = self._lots[train] == fold % self.count
+        drawn, kept = train[is_drawn], train[~is_drawn]
+        return np.asarray(drawn[np.isin(families[drawn], families[kept])])
+
     def fold_of(self, rows: Array) -> Array:
         """The fold that holds out each of these rows in the first repeat."""
         return np.zeros_like(rows) if self.corpus.n_validation else self.assignments[0][rows]
+
+    def of_new_groups(self, rows: Array) -> Array:
+        """With times and groups: flags for the held-out rows whose group no earlier period has."""
+        groups = self.corpus.groups
+        if groups is None or self.corpus.times is None:
+            return np.zeros(len(rows), np.bool_)
+        first_period = np.full(groups.max() + 1, self.count)
+        np.minimum.at(first_period, groups[: self.corpus.n_train], self.assignments[0])
+        return np.asarray(first_period[groups[rows]] == self.fold_of(rows))
 
     def clusters(self, rows: Array) -> Clusters:
         """Of rows that are held out."""
@@ -82,6 +116,8 @@ class Folds:
         if (distinct := int(split_groups.max()) + 1) < self.count:
             what = "texts, near-copies aside" if corpus.groups is None else "groups"
             remedy = f"cv.folds={distinct}" if distinct > 1 else "other data"
+            if corpus.groups is None and corpus.n_train >= self.count:
+                remedy += ", or cv.near_duplicates=ignore if new rows will repeat these texts"
             raise DataError(
                 f"{self.count} folds need as many different {what}, and there are {distinct}. "
                 f"Use {remedy}."
@@ -103,12 +139,13 @@ class Folds:
     def split(
         self, fold: int, train_fraction: float = 1.0, validation_fraction: float = 0.0
     ) -> Split:
-        train = np.arange(self.corpus.n_fitted)
+        train, copies = np.arange(self.corpus.n_fitted), np.arange(0)
         if fold < 0:
             held = self.corpus.test_rows if fold == REFIT else train[:0]
         else:
-            held = self.held_rows(fold)
+            held, copies = self.held_rows(fold), self.copies_set_aside(fold)
             train = self._training_rows(held)
+            train = train[np.isin(train, copies, invert=True)]
         if train_fraction < 1:
             train = train[self._ranks[train] < train_fraction]
         validation = train[:0]
@@ -120,7 +157,7 @@ class Folds:
                 "A split has no rows left to train or stop early on. Use more rows, a larger "
                 "dataset.train_fraction, fewer cv.folds, or optimizer.patience=null."
             )
-        return Split(train, validation, held, train[self._is_probed[train]])
+        return Split(train, validation, held, train[self._is_probed[train]], copies)
 
     def scored_and_tuning(self, rows: Array, parts: Array) -> Iterator[tuple[Array, Array]]:
         """Flags among held-out `rows`: each part to score, and those that may tune its decisions.
@@ -153,12 +190,20 @@ class Folds:
         if self.corpus.n_validation:
             raise DataError(
                 "Every training row shares its text or its group with a validation row, so none "
-                "is left to train on. Give dataset.validation_path rows of its own."
+                "is left to train on. Give dataset.validation_path rows of its own. If new rows "
+                "will repeat these texts too, set cv.near_duplicates=ignore."
             )
         raise DataError(
             "Every other row shares its group or its text with a row of the fold, so none is left "
-            "to train on. Use more rows; or dataset.time or dataset.group, not both."
+            "to train on. Use more rows. If new rows will repeat these texts too, set "
+            "cv.near_duplicates=ignore."
         )
+
+    @cached_property
+    def _lots(self) -> Array:
+        """For each training row, the fold that may set it aside."""
+        random = np.random.default_rng([self.seed, 3])
+        return random.integers(max(self.count, _ONE_SET_ASIDE_IN), size=self.corpus.n_train)
 
     @cached_property
     def _is_probed(self) -> Array:
@@ -171,11 +216,8 @@ class Folds:
 
     @cached_property
     def _classes(self) -> Array:
-        """Each fitted row's class; for multi-label, its rarest."""
-        targets = self.corpus.targets
-        return targets.slice(0, self.corpus.n_fitted).rarest(
-            targets.slice(0, self.corpus.n_train).counts()
-        )
+        """Of the fitted rows, numbered so that the test rows' labels change nothing."""
+        return np.minimum(self.overlap.classes[: self.corpus.n_fitted], self.corpus.n_classes)
 
     @cached_property
     def _ranks(self) -> Array:

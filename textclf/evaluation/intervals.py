@@ -61,6 +61,17 @@ class Clusters:
         firsts[self.families[::-1]] = np.arange(len(self.families))[::-1]
         return np.asarray(firsts[firsts >= 0])
 
+    @cached_property
+    def has_copy(self) -> Array:
+        """Flags for the rows whose family has other rows."""
+        return np.asarray(np.bincount(self.families)[self.families] > 1)
+
+    def design_effect(self, values: Array) -> float:
+        """How many rows tell as much about the mean of `values` as one independent row would."""
+        influences = values - values.mean()
+        independent = Clusters.independent(len(values)).standard_error(influences)
+        return (self.standard_error(influences) / independent) ** 2
+
     def standard_error(self, influences: Array) -> float:
         """Cluster-robust. A few clusters can cancel by chance, so the finer ones set a floor."""
         total = max(_length(influences), _length(np.bincount(self.families, influences)))

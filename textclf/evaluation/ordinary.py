@@ -9,14 +9,20 @@ from functools import cached_property
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.evaluation.drift import word_design_effect
 from textclf.evaluation.folds import Folds
 from textclf.evaluation.scoring import ScoredPredictions
-from textclf.inference.familiarity import Familiarity, WordProfile, WordSignals, word_table
+from textclf.inference.familiarity import (
+    MOSTLY_NEW,
+    Familiarity,
+    WordProfile,
+    WordSignals,
+    word_table,
+)
 from textclf.kernels.words import text_frequencies
 
 _MOST_WORDS = 200_000  # past this, the rarest count as unknown
 _BEYOND = 0.001  # the share of held-out texts under each floor
-_MOSTLY_NEW = -0.5  # a text of higher commonness always has a basis
 _NO_FLOOR, _BEYOND_CHANCE = -2.0, 4.0  # under any signal; in standard deviations
 _ROUNDING = 1e-4  # so that a text at a floor is not under it in another precision
 _MOST_FLAGGED, _Z = 0.05, 1.645
@@ -58,22 +64,39 @@ class OrdinaryWords:
     @cached_property
     def _profile(self) -> WordProfile:
         corpus, (held, signals) = self._corpus, self._held_out
-        known = np.flatnonzero(self._frequencies >= self._least_frequency)
         ordinary = signals.take(held)
         lowest = [
             np.quantile(s, _BEYOND, method="lower")
             for s in (ordinary.commonness, ordinary.information)
         ]
         floors = (
-            np.minimum(lowest, [_MOSTLY_NEW, enough_information(len(self._counted))]) - _ROUNDING
+            np.minimum(lowest, [MOSTLY_NEW, enough_information(len(self._counted))]) - _ROUNDING
         )
         return WordProfile(
-            self._words.take(known),
-            self._frequencies[known],
+            self._words.take(self._known),
+            self._frequencies[self._known],
             len(self._counted),
             np.maximum(floors, [_NO_FLOOR, _ROUNDING]),
             corpus.fitted_counts[: corpus.n_classes] / corpus.n_fitted,
         )
+
+    @cached_property
+    def training_rows_by_word(self) -> Array:
+        """How many training rows, copies included, have each of the profile's words."""
+        return self._count(np.arange(self._corpus.n_train))[self._known]
+
+    @cached_property
+    def training_lengths(self) -> Array:
+        """In words."""
+        return self._signals(np.arange(self._corpus.n_train), self._frequencies).lengths
+
+    @cached_property
+    def design_effect(self) -> float:
+        """Of the groups on the words; 1 without groups."""
+        if self._corpus.groups is None:
+            return 1.0
+        _, groups = np.unique(self._corpus.groups[: self._corpus.n_train], return_inverse=True)
+        return word_design_effect(self._tokens, groups)
 
     def of_held_rows(self, rows: Array) -> WordSignals:
         return self._held_out[1].take(rows)
@@ -91,6 +114,10 @@ class OrdinaryWords:
     @cached_property
     def _frequencies(self) -> Array:
         return self._count(self._counted)
+
+    @cached_property
+    def _known(self) -> Array:
+        return np.flatnonzero(self._frequencies >= self._least_frequency)
 
     @cached_property
     def _least_frequency(self) -> int:
@@ -139,15 +166,33 @@ def enough_information(n_texts: int) -> float:
 
 
 def fit_familiarity(
-    signals: Array, n_classes: int, n_texts: int, independent_rows: float
+    signals: Array, is_stock_phrase: Array, n_classes: int, n_texts: int, independent_rows: float
 ) -> Familiarity:
-    """From the held-out texts' signals. With few texts it flags fewer, to keep the limit."""
+    """From the held-out texts' signals. With few texts it flags fewer, to keep the limit.
+
+    A stock phrase such as "Okay." says little and may fit many classes, yet it is familiar. Where
+    one comes near to being flagged, those two signs are not used.
+    """
     certainty = min(np.log(n_classes) / np.log(_CLASSES_FOR_FULL_CERTAINTY), 1)
+    found = _fitted(signals, certainty, _TAILS, n_texts, independent_rows)
+    if (found.of(signals[:, is_stock_phrase]) < 2 * found.rate).any():
+        return _fitted(signals, 0.0, _TAILS[:-1], n_texts, independent_rows)
+    return found
+
+
+def _fitted(
+    signals: Array,
+    certainty: float,
+    tails: tuple[float, ...],
+    n_texts: int,
+    independent_rows: float,
+) -> Familiarity:
     weights = np.array([_COMMONNESS_WEIGHT, 0, certainty, _LIKENESS_WEIGHT])
     spreads = signals.std(axis=1)
     weights = np.array([weights / np.where(spreads > 1e-6, spreads, np.inf), *np.eye(4)[:2]])
+    weights = weights[: len(tails)]
     offsets = np.zeros(len(weights))
-    for place, tail in enumerate(_TAILS):
+    for place, tail in enumerate(tails):
         scores = weights[place] @ signals
         low, median = np.quantile(scores, [tail, 0.5])
         if weights[place, _INFORMATION]:

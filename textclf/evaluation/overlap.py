@@ -1,6 +1,7 @@
 """Which rows of a corpus overlap: by their text, or by the user's groups."""
 
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -9,9 +10,13 @@ from textclf.data.corpus import Corpus
 from textclf.evaluation.copies import Copies, connected_components, find_copies, find_repeats
 from textclf.evaluation.giveaways import Giveaway, blatant_giveaways
 from textclf.evaluation.intervals import Clusters
+from textclf.evaluation.natural_repeats import without_natural_repeats, without_recurring_templates
 from textclf.features.terms import TermCounter
 
 _LONGEST_CHAIN = 0.05  # of the rows
+_PERIODS, _OFTEN = 10, 10
+
+NearDuplicates = Literal["together", "apart", "ignore"]
 
 
 class Overlap:
@@ -22,15 +27,23 @@ class Overlap:
     so that the extra and validation rows do not change the folds, and the test rows change nothing.
     """
 
-    def __init__(self, corpus: Corpus, counter: TermCounter, near_copies: bool = True) -> None:
+    def __init__(
+        self, corpus: Corpus, counter: TermCounter, near_duplicates: NearDuplicates = "together"
+    ) -> None:
         self.corpus = corpus
         self.counter = counter
-        self._near_copies = near_copies
+        self.near_duplicates = near_duplicates
 
     @cached_property
     def repeats(self) -> Array:
         """For each row, the first row with the same words."""
         return find_repeats(self.counter)
+
+    @cached_property
+    def classes(self) -> Array:
+        """Each row's class; for multi-label, its rarest."""
+        targets = self.corpus.targets
+        return targets.rarest(targets.slice(0, self.corpus.n_train).counts())
 
     @cached_property
     def in_training(self) -> Copies:
@@ -68,7 +81,22 @@ class Overlap:
         """Flags for the test rows that repeat or nearly copy a row of another part."""
         if not self.corpus.n_test:
             return self.repeated_in_test
-        return self.with_test.of_rows(np.arange(self.corpus.first_test))[self.corpus.test_rows]
+        copied = self.with_test.of_rows(np.arange(self.corpus.first_test))
+        return np.asarray(copied[self.corpus.test_rows] | self.repeated_in_test)
+
+    @cached_property
+    def stock_phrases(self) -> Array:
+        """The training rows whose text repeats by nature, and often."""
+        repeats = self.repeats[: self.corpus.n_train]
+        return np.flatnonzero(
+            self.in_training.is_natural & (np.bincount(repeats)[repeats] >= _OFTEN)
+        )
+
+    @cached_property
+    def follows_templates(self) -> bool:
+        """Whether a family has many different texts on average, which no doubling can cause."""
+        texts = np.count_nonzero(np.bincount(self.repeats[: self.corpus.n_train]))
+        return bool(texts >= _OFTEN * self.training_clusters.n_texts)
 
     @cached_property
     def giveaways(self) -> list[Giveaway]:
@@ -76,7 +104,10 @@ class Overlap:
         return blatant_giveaways(self.corpus)
 
     def apart_from(self, rows: Array, others: Array) -> Array:
-        """The `rows` that neither copy one of `others` nor share its group. None is a test row."""
+        """The `rows` that neither copy one of `others` nor share its group. None is a test row.
+
+        In time the groups do not count, since the future holds returning groups too.
+        """
         n_train, groups = self.corpus.n_train, self.corpus.groups
         taken = np.zeros(self.corpus.first_test, np.bool_)
         taken[:n_train] = self.in_training.of_rows(others[others < n_train])
@@ -84,21 +115,39 @@ class Overlap:
             added = self.before_test.of_rows(others[others < n_train])
             taken[n_train:] = added[n_train:]
             taken |= self.before_test.of_rows(others[others >= n_train])
-        if groups is not None:
+        if groups is not None and self.corpus.times is None:
             taken |= np.isin(groups[: len(taken)], groups[others])
         return np.asarray(rows[~taken[rows]])
 
     def all_near_copies(self) -> Array:
         """Pairs of rows, in any part, that are near-copies and not repeats."""
-        copies = self._copies(0, len(self.repeats))
+        copies = find_copies(self.counter.words(), self.repeats)
         rows = np.arange(len(self.repeats))
         renumbered = rows[(self.repeats == rows) & (copies.originals != rows)]
         return np.concatenate([np.c_[copies.originals[renumbered], renumbered], copies.links])
 
     def _copies(self, first_new: int, end: int) -> Copies:
-        if not self._near_copies:
-            return Copies.exact(self.repeats[:end])
-        return find_copies(self.counter.words(), self.repeats[:end], first_new)
+        if self.near_duplicates == "ignore":
+            return Copies.exact(np.arange(end))
+        tokens, repeats = self.counter.words(), self.repeats[:end]
+        if self.near_duplicates == "apart":
+            return Copies.exact(repeats)
+        copies = find_copies(tokens, repeats, first_new)
+        copies = without_natural_repeats(copies, tokens, self.classes[:end])
+        sources = self._sources(end)
+        return copies if sources is None else without_recurring_templates(copies, repeats, sources)
+
+    def _sources(self, end: int) -> Array | None:
+        """The period or the group of each row before `end`, where all of them have one."""
+        times, groups = self.corpus.times, self.corpus.groups
+        if times is not None and end <= len(times):
+            cuts = np.quantile(times[: self.corpus.n_train], np.arange(1, _PERIODS) / _PERIODS)
+            return np.searchsorted(cuts, times[:end])
+        if groups is None:
+            return None
+        # A row with no group is a group of its own, and its repeats are not other senders.
+        groups = groups[:end]
+        return np.where(np.bincount(groups)[groups] > 1, groups, groups[self.repeats[:end]])
 
     def _clusters(self, copies: Copies, rows: Array) -> Clusters:
         families = _renumbered(copies.families()[rows])

@@ -1,61 +1,99 @@
-"""The held-out evidence behind a decision rule, and the rule's scores on other rows."""
+"""The held-out evidence behind a decision rule, and the labels that it gives to other rows."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from textclf.base.arrays import Array, offsets_of
 from textclf.base.targets import Targets
-from textclf.evaluation.folds import Folds
-from textclf.evaluation.intervals import Clusters, Estimate
+from textclf.evaluation.intervals import Clusters
 from textclf.evaluation.metrics import rows_right
-from textclf.evaluation.scoring import ScoredPredictions
+from textclf.inference.calibration import sigmoid
 from textclf.inference.coverage import ClassCurves, Coverage
 from textclf.inference.decisions import Decisions
 from textclf.inference.rule import Policy
+from textclf.inference.shortlist_calibration import log_odds
 
 _MOST_POINTS, _FEWEST_POINTS, _POINTS_IN_ALL = 400, 8, 20_000
-_LEAST_IN_DOUBT = 1.5  # rows, as in intervals.py
 _LEAST_LISTED = 0.01  # a shortlist's probabilities under this set no threshold
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Predictions by models that never saw the rows, with flags for the unfamiliar ones."""
+    """Predictions by models that never saw the rows, with the flags that a rule heeds."""
 
     labels: Targets
     decisions: Decisions
     clusters: Clusters
     is_doubtful: Array
-
-    @classmethod
-    def of(cls, scored: ScoredPredictions, is_doubtful: Array) -> HeldOut:
-        return cls(scored.labels, scored.decisions, scored.clusters, is_doubtful)
+    lacks_basis: Array
 
     def take(self, places: Array) -> HeldOut:
         labels, decisions = self.labels.take(places), self.decisions.take(places)
-        return HeldOut(labels, decisions, self.clusters.take(places), self.is_doubtful[places])
+        flags = self.is_doubtful[places], self.lacks_basis[places]
+        return HeldOut(labels, decisions, self.clusters.take(places), *flags)
 
     @property
     def right(self) -> Array:
         return rows_right(self.labels, self.decisions.predicted(self.labels.n_labels))
 
 
-def evidence_of(held: HeldOut) -> tuple[Coverage, ClassCurves]:
-    """What promises rest on: each text once, and less if groups move together."""
+@dataclass(frozen=True, eq=False)
+class RowsLikeTheFile:
+    """Held-out rows among which texts come again as often as they do in the training file."""
+
+    held: HeldOut
+    follow_templates: bool  # nearly all are variants of a few texts, so new texts will be rare
+
+    @cached_property
+    def curves(self) -> tuple[Coverage, ClassCurves]:
+        return _curves(self.held, 1.0)
+
+
+def evidence_of(
+    held: HeldOut, by_rows: RowsLikeTheFile | None = None, share: float = 1.0
+) -> tuple[Coverage, ClassCurves]:
+    """What promises rest on: each new text once and, if given, rows like the file's.
+
+    Where `held` is only a `share` of the rows, each counts for more, so that the thresholds keep
+    the margin that all rows would give.
+    """
     places = held.clusters.one_of_each_text
     held = held if len(places) == len(held.labels) else held.take(places)
-    right, design_effect = held.right, 1.0
-    if held.clusters.grouped:
-        influences = right - right.mean()
-        independent = Clusters.independent(len(right)).standard_error(influences)
-        design_effect = (held.clusters.standard_error(influences) / independent) ** 2
-    usable = ~held.is_doubtful | held.is_doubtful.all()
+    coverage, curves = _curves(held, share)
+    if by_rows is None:
+        return coverage, curves
+    ceiling, ceilings = 0.0, np.zeros(held.labels.n_labels)
+    if not by_rows.follow_templates:
+        ceiling = _ceiling(held.decisions.confidence)
+        ceilings = np.array([_ceiling(chances) for chances, _ in _by_class(held)])
+    of_rows, of_rows_by_class = by_rows.curves
+    return (
+        replace(coverage, by_rows=of_rows, ceiling=ceiling),
+        replace(curves, by_rows=of_rows_by_class, ceilings=ceilings),
+    )
+
+
+def _curves(held: HeldOut, share: float) -> tuple[Coverage, ClassCurves]:
+    right = held.right
+    # Groups also differ in how hard they are, but a threshold on the confidence allows for that.
+    design_effect = share * held.clusters.design_effect(right - held.decisions.confidence)
+    withheld = held.is_doubtful | held.lacks_basis
+    usable = ~withheld | withheld.all()
     coverage = Coverage.of(held.decisions.confidence[usable], right[usable])
     return replace(coverage, design_effect=design_effect), _class_curves(held, design_effect)
+
+
+def _ceiling(probabilities: Array) -> float:
+    """Out of further texts' reach: as far past the largest as that is past the top tenth."""
+    if not len(probabilities):
+        return 1.0
+    high, largest = log_odds(np.quantile(probabilities.astype("f8"), [0.9, 1]))
+    return float(sigmoid(2 * largest - high))
 
 
 def _class_curves(held: HeldOut, design_effect: float) -> ClassCurves:
@@ -82,11 +120,15 @@ def _class_curves(held: HeldOut, design_effect: float) -> ClassCurves:
 
 
 def _by_class(held: HeldOut) -> Iterator[tuple[Array, Array]]:
-    """Each class's probabilities, and flags for the rows that have it."""
-    chances, columns = held.decisions.probabilities, held.decisions.columns
-    truth = held.decisions.flags_of(held.labels)
-    if columns is None:
-        return zip(chances.T, truth.T, strict=True)
+    """The probabilities that each class's threshold meets, and flags for the rows that have it."""
+    decisions, truth = held.decisions, held.decisions.flags_of(held.labels)
+    # A text that lacks a basis keeps its labels at any threshold.
+    is_fixed = held.lacks_basis[:, None]
+    chances = np.where(
+        is_fixed, np.where(decisions.chosen, np.float32(1), -1), decisions.probabilities
+    )
+    if (columns := decisions.columns) is None:
+        return ((p[p >= 0], has[p >= 0]) for p, has in zip(chances.T, truth.T, strict=True))
     is_kept = chances >= _LEAST_LISTED
     labels = columns[is_kept]
     order, ends = np.argsort(labels), np.cumsum(np.bincount(labels, minlength=held.labels.n_labels))
@@ -95,88 +137,35 @@ def _by_class(held: HeldOut) -> Iterator[tuple[Array, Array]]:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class RuleScores:
-    """How a rule did on rows that did not set it. The arrays are by class, and NaN for no rows."""
-
-    estimates: dict[str, Estimate]
-    recalls: Array
-    precisions: Array
-
-
-def score_rule(policy: Policy, held: HeldOut) -> RuleScores:
-    """On rows that played no part in its thresholds."""
-    decisions, n_labels = held.decisions, held.labels.n_labels
-    if decisions.columns is None:  # without the classes that only these rows have
-        known = np.s_[:, : len(policy.classes)]
-        decisions = replace(
-            decisions, probabilities=decisions.probabilities[known], chosen=decisions.chosen[known]
-        )
-    decided, withheld = policy.apply(decisions, held.is_doubtful)
-    return scores_of_labels(
-        policy, held.labels, decided.predicted(n_labels), withheld, held.clusters
+def ruled(policy: Policy, held: HeldOut) -> tuple[Decisions, Array]:
+    """The decisions under the rule, and flags for the rows that it withholds."""
+    decisions, n_classes = held.decisions, len(policy.classes)
+    if decisions.columns is not None or n_classes == held.labels.n_labels:
+        return policy.apply(decisions, held.is_doubtful, held.lacks_basis)
+    # The rule does not know the classes that only these rows have.
+    known = np.s_[:, :n_classes]
+    decisions = replace(
+        decisions, probabilities=decisions.probabilities[known], chosen=decisions.chosen[known]
     )
+    decided, withheld = policy.apply(decisions, held.is_doubtful, held.lacks_basis)
+    return decided.renumbered(np.arange(n_classes), held.labels.n_labels), withheld
 
 
-def cross_score_rule(policy: Policy, folds: Folds, rows: Array, held: HeldOut) -> RuleScores:
-    """Each fold under the thresholds that the other folds set."""
-    places, decisions, withheld = [], [], []
-    for scored, tuning in folds.scored_and_tuning(rows, folds.fold_of(rows)):
-        part = held.take(np.flatnonzero(scored))
-        evidence = evidence_of(held.take(np.flatnonzero(tuning if tuning.any() else scored)))
+def ruled_by_other_folds(
+    policy: Policy,
+    held: HeldOut,
+    by_rows: RowsLikeTheFile | None,
+    parts: list[Array],
+    in_time: bool,
+) -> tuple[Decisions, Array]:
+    """The same for each of the `parts`, under thresholds from the others or the earlier ones."""
+    decisions, withheld = [], []
+    for number, part in enumerate(parts):
+        others = parts[:number] if in_time else parts[:number] + parts[number + 1 :]
+        tuning = np.concatenate(others or [part])
+        evidence = evidence_of(held.take(tuning), by_rows, len(tuning) / len(held.labels))
         of_others = Policy(policy.rule, policy.classes, policy.multilabel, *evidence)
-        decided, is_withheld = of_others.apply(part.decisions, part.is_doubtful)
-        places.append(np.flatnonzero(scored))
+        decided, is_withheld = ruled(of_others, held.take(part))
         decisions.append(decided)
         withheld.append(is_withheld)
-    predicted = Decisions.joined(decisions).predicted(held.labels.n_labels)
-    order = np.concatenate(places)
-    labels, clusters = held.labels.take(order), held.clusters.take(order)
-    return scores_of_labels(policy, labels, predicted, np.concatenate(withheld), clusters)
-
-
-def scores_of_labels(
-    policy: Policy, labels: Targets, predicted: Targets, withheld: Array, clusters: Clusters
-) -> RuleScores:
-    """Of the labels that a rule gave. Precision and recall are its positive class's, or pooled."""
-    given, ones = ~withheld, np.ones(len(withheld))
-    hits = labels.shared_with(predicted)
-
-    def count(targets: Targets) -> Array:
-        """Each row's labels that the goal is about."""
-        if policy.positive is None:
-            return np.diff(targets.offsets)
-        return np.bincount(targets.rows[targets.codes == policy.positive], minlength=len(targets))
-
-    ratios = {
-        "precision": (count(hits) * given, count(predicted) * given),
-        "recall": (count(hits) * given, count(labels)),
-        "coverage": (given, ones),
-    }
-    if policy.costs:
-        if policy.multilabel:
-            wrong, missing = (
-                np.diff(t.offsets) - np.diff(hits.offsets) for t in (predicted, labels)
-            )
-            costs = policy.costs.of_mistakes(wrong, missing)
-        else:
-            costs = policy.costs.of_rows(labels.codes, predicted.codes)
-        ratios["cost"] = np.where(withheld, policy.costs.of_abstaining or 0, costs), ones
-    estimates = {name: _ratio(*pair, clusters) for name, pair in ratios.items()}
-    by_class = [
-        np.bincount(t.codes[given[t.rows]], minlength=labels.n_labels) for t in (hits, predicted)
-    ]
-    return RuleScores(estimates, _divided(by_class[0], labels.counts()), _divided(*by_class))
-
-
-def _ratio(numerators: Array, denominators: Array, clusters: Clusters) -> Estimate:
-    """The ratio of their sums, with its standard error by the delta method."""
-    if not denominators.any():
-        return Estimate(np.nan, np.nan)
-    value = numerators.sum() / denominators.sum()
-    error = clusters.standard_error((numerators - value * denominators) / denominators.mean())
-    return Estimate(float(value), max(error, _LEAST_IN_DOUBT / denominators.sum()))
-
-
-def _divided(numerators: Array, denominators: Array) -> Array:
-    return np.asarray(numerators / np.where(denominators > 0, denominators, np.nan))
+    return Decisions.joined(decisions), np.concatenate(withheld)

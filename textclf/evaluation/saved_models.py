@@ -1,7 +1,7 @@
 """Saved models, scored on a labelled file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,11 +12,8 @@ from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus
 from textclf.data.label_names import label_key
 from textclf.evaluation.copies import text_fingerprints
-from textclf.evaluation.intervals import FALSE_ALARM_RATE
-from textclf.evaluation.metrics import oriented
 from textclf.evaluation.outside import OutsideModel
 from textclf.evaluation.overlap import Overlap
-from textclf.evaluation.rules import RuleScores, scores_of_labels
 from textclf.evaluation.scoring import ScoredPredictions, score_rows
 from textclf.features.terms import TermCounter
 from textclf.inference.predictor import Predictions, Predictor
@@ -32,7 +29,6 @@ class Evaluated:
     unknown: list[list[str]]  # for each model, the file's labels that it does not have
     trained_on: Array  # flags for the rows whose text one of the models was trained on
     on_new_rows: list[ScoredPredictions]  # empty if there are none
-    rule_scores: RuleScores | None  # of the first model's rule, if it has one
 
 
 def evaluate(
@@ -40,12 +36,12 @@ def evaluate(
     texts: Sequence[Strings],
     corpus: Corpus,
     keep_case: bool,
-    policy: Policy,
+    policies: Sequence[Policy],
 ) -> Evaluated:
     """Score saved models on a corpus.
 
-    `texts` are the corpus's rows as each model reads them. The labels are those of a model's
-    decision rule, which for the first is `policy`, even where it would abstain.
+    `texts` are the corpus's rows as each model reads them. `policies` are the saved
+    models' rules. A row that one withholds is flagged, and scored by the label that it would get.
     """
     if len({model.multilabel for model in models}) > 1 or corpus.multilabel > models[0].multilabel:
         raise DataError(
@@ -65,22 +61,17 @@ def evaluate(
     overlap = Overlap(corpus, TermCounter(corpus.texts))
     rows, trained_on = np.arange(len(truth)), np.zeros(len(truth), np.bool_)
     is_wordless = np.zeros(len(truth), np.bool_)  # such a text has no fingerprint to look up
-    clusters, rule_scores, positive = overlap.training_clusters, None, _positive(models[0], policy)
+    clusters, positive = overlap.training_clusters, _positive(models[0], policies[0])
     for model, its_texts in zip(models, texts, strict=True):
-        decided, numbers = model.decide(its_texts), numbers_of(model.classes)
+        decided, withheld = model.decide(its_texts), None
         if isinstance(model, Predictor):
             assert isinstance(decided, Predictions)
-            its_policy, is_doubtful = (
-                model.policy() if scored else policy,
-                model.is_doubtful(decided),
-            )
-            ruled, withheld = its_policy.apply(decided, is_doubtful)
-            if not scored and policy.rule.has_goal:
-                predicted = ruled.renumbered(numbers, len(names)).predicted(len(names))
-                rule_scores = scores_of_labels(policy, truth, predicted, withheld, clusters)
-            decided = ruled
-        decisions = decided.renumbered(numbers, len(names))
-        scored.append(score_rows(rows, truth, decisions, clusters, model.multilabel, positive))
+            policy = policies[len(scored)]
+            decided, is_withheld = model.ruled(decided, policy)
+            withheld = is_withheld if policy.may_abstain else None
+        decisions = decided.renumbered(numbers_of(model.classes), len(names))
+        of_model = score_rows(rows, truth, decisions, clusters, model.multilabel, positive)
+        scored.append(replace(of_model, withheld=withheld))
         if model.training_texts is not None:
             counter = overlap.counter if its_texts is corpus.texts else TermCounter(its_texts)
             fingerprints = text_fingerprints(counter.words())
@@ -102,7 +93,7 @@ def evaluate(
             for of_model in scored
             if len(new_rows)
         ]
-    return Evaluated(tuple(names.values()), scored, unknown, trained_on, on_new_rows, rule_scores)
+    return Evaluated(tuple(names.values()), scored, unknown, trained_on, on_new_rows)
 
 
 def _positive(model: Predictor | OutsideModel, policy: Policy) -> int | None:
@@ -118,31 +109,5 @@ def _restricted(
     scored: ScoredPredictions, rows: Array, multilabel: bool, positive: int | None
 ) -> ScoredPredictions:
     labels, decisions = scored.labels.take(rows), scored.decisions.take(rows)
-    return score_rows(rows, labels, decisions, scored.clusters.take(rows), multilabel, positive)
-
-
-@dataclass(frozen=True)
-class Difference:
-    """A candidate's score minus a baseline's, on the same rows."""
-
-    value: float
-    error: float
-    p_value: float
-    gain: float  # the same, signed so that more is better
-
-    @classmethod
-    def of(
-        cls, candidate: ScoredPredictions, baseline: ScoredPredictions, metric: str
-    ) -> "Difference":
-        value = candidate.values[metric] - baseline.values[metric]
-        influences = candidate.influences[metric] - baseline.influences[metric]
-        return cls(
-            value,
-            candidate.clusters.standard_error(influences),
-            candidate.clusters.paired_p_value(value, influences),
-            oriented(metric, value),
-        )
-
-    @property
-    def verdict(self) -> str:
-        return "tie" if self.p_value >= FALSE_ALARM_RATE else "better" if self.gain > 0 else "worse"
+    fewer = score_rows(rows, labels, decisions, scored.clusters.take(rows), multilabel, positive)
+    return fewer if scored.withheld is None else replace(fewer, withheld=scored.withheld[rows])

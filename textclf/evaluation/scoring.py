@@ -5,27 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.shortlist import Logits, joined
+from textclf.base.shortlist import Logits
 from textclf.base.targets import Targets
 from textclf.evaluation import metrics
-from textclf.evaluation.calibrating import Calibrator
 from textclf.evaluation.folds import Folds
 from textclf.evaluation.intervals import Clusters, Estimate
-from textclf.evaluation.shortlist_calibrating import ShortlistCalibrator
+from textclf.evaluation.out_of_fold import AnyCalibrator, LogitsByFold, OutOfFold
 from textclf.inference.calibration import Calibration
 from textclf.inference.decisions import Decisions
 
 _ROWS_FOR_PAIRS = 4  # a fold
 
-AnyCalibrator = Calibrator | ShortlistCalibrator
 # Fits a calibration on the flagged rows, perhaps from a nearby one.
 Choose = Callable[[AnyCalibrator, Array, Calibration | None], Calibration]
-LogitsByFold = dict[int, Logits]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +36,29 @@ class ScoredPredictions:
     influences: dict[str, Array]
     by_class: dict[str, Array]
     by_fold: list[dict[str, float]]  # empty for a test set
+    fold_sizes: list[int]  # the first repeat's folds, which follow one another in `rows`
+    withheld: Array | None = None  # flags, under a rule that may abstain
+
+    @property
+    def parts(self) -> list[Array]:
+        """The places of each fold's rows."""
+        return np.split(np.arange(len(self.rows)), np.cumsum(self.fold_sizes[:-1], dtype=int))
+
+    @property
+    def is_labelled(self) -> Array:
+        """Flags for the rows that are not withheld."""
+        return np.ones(len(self.rows), np.bool_) if self.withheld is None else ~self.withheld
+
+    @cached_property
+    def by_class_as_labelled(self) -> dict[str, Array]:
+        """Each class's scores, where a row that is withheld counts as not found."""
+        if self.withheld is None:
+            return self.by_class
+        given, support = np.flatnonzero(~self.withheld), self.by_class["support"]
+        labels, predicted = self.labels.take(given), self.predicted.take(given)
+        hits = labels.shared_with(predicted).counts()
+        scores = metrics.class_scores(hits, support, predicted.counts())
+        return self.by_class | scores | {"withheld": support - labels.counts()}
 
     @property
     def truth(self) -> Array:
@@ -96,19 +115,6 @@ def by_model(calibrator: AnyCalibrator, flags: Array, start: Calibration | None)
 def raw(calibrator: AnyCalibrator, flags: Array, start: Calibration | None) -> Calibration:
     """Leave the logits uncalibrated."""
     return calibrator.uncalibrated()
-
-
-def calibrator_for(
-    folds: Folds, members: Sequence[LogitsByFold], repeat: int = 0, weights: Array | None = None
-) -> AnyCalibrator:
-    """A calibrator on the held-out rows of one repeat, fold after fold."""
-    corpus, numbers = folds.corpus, _folds_of_repeat(folds, members, repeat)
-    logits: list[Any] = [joined([member[fold] for fold in numbers]) for member in members]
-    rows = np.concatenate([folds.held_rows(fold) for fold in numbers])
-    labels, weights = corpus.class_targets.take(rows), None if weights is None else weights[rows]
-    if corpus.has_many_labels:
-        return ShortlistCalibrator(logits, labels, corpus.multilabel, weights)
-    return Calibrator(logits, labels.dense(), corpus.multilabel, weights)
 
 
 def final_calibration(calibrator: AnyCalibrator, choose: Choose, metric: str) -> Calibration:
@@ -171,13 +177,29 @@ def score_rows(
     scores = metrics.score(labels, decisions, multilabel, positive)
     values = _weighted_means([scores])
     scored = ScoredPredictions(
-        rows, labels, decisions, clusters, values, scores.influences, scores.by_class, []
+        rows, labels, decisions, clusters, values, scores.influences, scores.by_class, [], []
     )
     return _with_calibration_errors(scored)
 
 
-def _folds_of_repeat(folds: Folds, members: Sequence[LogitsByFold], repeat: int) -> list[int]:
-    return [fold for fold in sorted(members[0]) if fold // folds.count == repeat]
+def relabelled(
+    scored: ScoredPredictions, decisions: Decisions, multilabel: bool
+) -> ScoredPredictions:
+    """The same rows and probabilities, with the labels that a rule gave and their scores."""
+    labels, predicted = scored.labels, decisions.predicted(scored.labels.n_labels)
+    scores, by_fold = metrics.label_scores(labels, predicted, multilabel), []
+    for values, part in zip(scored.by_fold, scored.parts, strict=False):
+        of_part = metrics.label_scores(labels.take(part), predicted.take(part), multilabel)
+        by_fold.append(values | of_part.values)
+    scored = replace(
+        scored,
+        decisions=decisions,
+        values=scored.values | scores.values,
+        influences=scored.influences | scores.influences,
+        by_class=scored.by_class | scores.by_class,
+        by_fold=by_fold,
+    )
+    return _with_calibration_errors(scored)
 
 
 def _score_repeat(
@@ -190,13 +212,11 @@ def _score_repeat(
     positive: int | None = None,
 ) -> tuple[ScoredPredictions, Calibration]:
     """Each fold is decided by a calibration that was fitted without it."""
-    multilabel, numbers = folds.corpus.multilabel, _folds_of_repeat(folds, members, repeat)
-    held = [folds.held_rows(fold) for fold in numbers]
-    rows = np.concatenate(held)
-    calibrator = calibrator_for(folds, members, repeat, weights)
+    multilabel, out_of_fold = folds.corpus.multilabel, OutOfFold.of(folds, members, repeat)
+    rows, calibrator = out_of_fold.rows, out_of_fold.calibrator(weights)
     final = final_calibration(calibrator, choose, metric)
 
-    parts = list(folds.scored_and_tuning(rows, np.repeat(numbers, list(map(len, held)))))
+    parts = list(folds.scored_and_tuning(rows, out_of_fold.fold_of_rows))
     places = np.concatenate([np.flatnonzero(scored) for scored, _ in parts])
     all_labels = folds.corpus.class_targets.take(rows)
     rows, labels = rows[places], all_labels.take(places)
@@ -204,22 +224,24 @@ def _score_repeat(
     start = final if folds.corpus.times is None else None
     scores, of_parts = [], []
     for scored, tuning in parts:
+        tuning = out_of_fold.with_copies(tuning)
         calibration = calibrator.with_thresholds(tuning, choose(calibrator, tuning, start), metric)
         used = np.flatnonzero(calibration.weights)
-        logits = [calibrator.logits[member][scored] for member in used.tolist()]
+        logits = [out_of_fold.logits[member][scored] for member in used.tolist()]
         decided = calibration.of_members(used).decide(logits)
         scores.append(
             metrics.score(all_labels.take(np.flatnonzero(scored)), decided, multilabel, positive)
         )
         of_parts.append(replace(decided, probabilities=decided.probabilities.astype(np.float32)))
     decisions = Decisions.joined(of_parts)
-    del calibrator, of_parts  # frees their copies before the scores over all rows
+    is_one_fold = np.ptp(out_of_fold.fold_of_rows) == 0
+    del calibrator, out_of_fold, of_parts  # frees their copies before the scores over all rows
 
     values = _weighted_means(scores)
     influences = {
         name: _joined_influences(scores, name, values[name]) for name in scores[0].influences
     }
-    if pooled := _taken_over_all_rows(scores, is_one_fold=len(numbers) == 1):
+    if pooled := _taken_over_all_rows(scores, is_one_fold):
         if "auroc" in pooled:
             whole = metrics.score(labels, decisions, multilabel, positive)
         else:
@@ -228,8 +250,9 @@ def _score_repeat(
             values[name], influences[name] = _weighted_means([whole])[name], whole.influences[name]
     by_class = _pooled([fold.by_class for fold in scores])
     by_fold = [fold.values for fold in scores]
+    sizes = [int(scored.sum()) for scored, _ in parts]
     result = ScoredPredictions(
-        rows, labels, decisions, folds.clusters(rows), values, influences, by_class, by_fold
+        rows, labels, decisions, folds.clusters(rows), values, influences, by_class, by_fold, sizes
     )
     return _with_calibration_errors(result), final
 

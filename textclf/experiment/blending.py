@@ -9,7 +9,7 @@ from textclf.base.arrays import Array
 from textclf.base.shortlist import Logits
 from textclf.data.corpus import Corpus
 from textclf.evaluation import scoring
-from textclf.evaluation.scoring import AnyCalibrator
+from textclf.evaluation.out_of_fold import AnyCalibrator, OutOfFold
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialFits, TrialRunner
 from textclf.experiment.trial import Trial
@@ -48,13 +48,18 @@ def blended_result(runner: TrialRunner, trial: Trial, offered: dict[str, TrialFi
     logits = [fits.held_out for fits in offered.values()]
     weights = trial.calibration_weights(folds.corpus)
     cv, calibration = scoring.score_folds(
-        folds, logits, partial(blend, metric), metric, weights, trial.positive_class(folds.corpus)
+        folds,
+        logits,
+        partial(blend, metric, keeps_label=trial.keeps_label),
+        metric,
+        weights,
+        trial.positive_class(folds.corpus),
     )
     used = np.flatnonzero(calibration.weights)
     names = [list(offered)[place] for place in used]
     members = [offered[name] for name in names]
     calibration = calibration.of_members(used)
-    calibrator = scoring.calibrator_for(folds, [fits.held_out for fits in members])
+    calibrator = OutOfFold.of(folds, [fits.held_out for fits in members]).calibrator()
     shares = dict(zip(names, calibrator.shares(calibration).tolist(), strict=True))
     return TrialResult(trial, folds, members, cv, calibration, shares=shares)
 
@@ -81,12 +86,18 @@ def self_training_remark(result: TrialResult) -> str:
 
 
 def blend(
-    metric: str, calibrator: AnyCalibrator, flags: Array, start: Calibration | None
+    metric: str,
+    calibrator: AnyCalibrator,
+    flags: Array,
+    start: Calibration | None,
+    keeps_label: bool = False,
 ) -> Calibration:
     """Fit a blend on the flagged rows. `start` is ignored, since it saw other rows too."""
-    calibration = calibrator.completed(
-        flags, _unless_by_chance(calibrator, flags, weigh(calibrator, flags))
-    )
+    calibration = _unless_by_chance(calibrator, flags, weigh(calibrator, flags))
+    if keeps_label:
+        members = np.flatnonzero(calibration.weights)
+        return calibrator.completed(flags, calibrator.fit(flags, members, keeps_label=True))
+    calibration = calibrator.completed(flags, calibration)
     if metric == "f1_macro" and not calibrator.multilabel:
         return _favouring_rare_classes(calibrator, flags, calibration)
     return calibration

@@ -39,10 +39,10 @@ class CorpusCache:
         return self._counters[corpus]
 
     def overlap(self, trial: Trial) -> Overlap:
-        corpus, together = self.corpus(trial), trial.cv.near_duplicates == "together"
-        overlap = Overlap(corpus, self.counter(trial), together)
-        return self._overlaps.setdefault((corpus, together), overlap)
+        corpus, near_duplicates = self.corpus(trial), trial.cv.near_duplicates
+        overlap = Overlap(corpus, self.counter(trial), near_duplicates)
+        return self._overlaps.setdefault((corpus, near_duplicates), overlap)
 
     def folds(self, trial: Trial) -> Folds:
-        dealing = self.overlap(trial), trial.fold_count, trial.repeats, trial.evaluation.seed
+        dealing = self.overlap(trial), trial.fold_count, trial.cv.repeats, trial.evaluation.seed
         return self._folds.setdefault(dealing, Folds(self.corpus(trial), *dealing))

@@ -10,7 +10,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.cancellation import check_cancelled
 from textclf.base.jobs import InTurn, Pool, in_order
-from textclf.base.shortlist import Logits, Shortlist
+from textclf.base.shortlist import Logits, Shortlist, joined
 from textclf.evaluation.folds import Split
 from textclf.evaluation.transfer import Probe
 from textclf.inference.classifier import IMPOSSIBLE, Classifier
@@ -32,6 +32,7 @@ class PreparedSplit:
     preparation: Preparation
     validation: LabelledRows | None
     held: LabelledRows
+    copies: LabelledRows | None
     probed: LabelledRows
     seconds: float
     has_many_labels: bool
@@ -45,9 +46,10 @@ class PreparedSplit:
 class SplitFit:
     """What one fit on one split gave. Only a refit keeps its `member` and `term_scores`."""
 
-    logits: Logits  # of the held rows
+    logits: Logits  # of the held rows, and then of the split's copies
     probe: Probe
     report: Report | None
+    n_rows: int  # that it was trained on
     n_features: int
     seconds: dict[str, float]
     member: Member | None
@@ -65,10 +67,11 @@ def prepare_split(
     preparation = learner.prepare(corpus, split.train, seed)
     validation = preparation.examples(corpus, split.validation) if len(split.validation) else None
     held = preparation.examples(corpus, split.held)
+    copies = preparation.examples(corpus, split.copies) if len(split.copies) else None
     probed = preparation.examples(corpus, split.probed)
     seconds = work_clock() - began
     return PreparedSplit(
-        split, preparation, validation, held, probed, seconds, corpus.has_many_labels
+        split, preparation, validation, held, copies, probed, seconds, corpus.has_many_labels
     )
 
 
@@ -91,12 +94,12 @@ def fit_split(
     classifier, fitted = fit_classifier(learner.model, preparation.train, context)
     ended = work_clock()
 
-    logits: Logits
+    scored = [prepared.held] if prepared.copies is None else [prepared.held, prepared.copies]
     probe = Probe(prepared.split.probed[:0], np.empty((0, len(classifier.learnt)), np.float32))
     if prepared.has_many_labels:
-        logits = _shortlist(classifier, prepared.held.inputs, context)
+        logits = joined([_shortlist(classifier, rows.inputs, context) for rows in scored])
     else:
-        logits = _logits(classifier, prepared.held)
+        logits = joined([_logits(classifier, rows) for rows in scored])
         if not learner.model.stores_its_rows:
             probe = Probe(prepared.split.probed, _logits(classifier, prepared.probed))
     seconds = {
@@ -108,6 +111,7 @@ def fit_split(
         logits,
         probe,
         fitted.report,
+        len(prepared.split.train),
         preparation.train.n_features,
         seconds,
         preparation.member(classifier) if is_refit else None,

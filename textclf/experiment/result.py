@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from textclf.evaluation import scoring
 from textclf.evaluation.copies import text_fingerprints
 from textclf.evaluation.folds import REFIT, Folds
 from textclf.evaluation.ordinary import ordinary_words
-from textclf.evaluation.rules import HeldOut, RuleScores, score_rule
+from textclf.evaluation.out_of_fold import OutOfFold
+from textclf.evaluation.rule_scores import RuleScores, score_labels
+from textclf.evaluation.rules import HeldOut, ruled
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.evaluation.transfer import transferred
 from textclf.experiment.jobs import SplitFit
@@ -25,24 +27,26 @@ from textclf.experiment.shipping import HeldOutEvidence
 from textclf.experiment.trial import Trial
 from textclf.inference.calibration import Calibration, uncalibrated
 from textclf.inference.decisions import Decisions
-from textclf.inference.familiarity import WordProfile
 from textclf.inference.member import Member
 from textclf.inference.predictor import Predictor
 from textclf.inference.shortlist_calibration import ShortlistCalibration
 from textclf.optim.loop import Report
+
+WITH_COPIES, NEW_GROUPS = "accuracy_with_copies", "accuracy_on_new_groups"
 
 
 @dataclass(frozen=True, eq=False)
 class TrialResult:
     """All that is logged, reported and saved of a trial.
 
-    `members` are the fits behind it: one, or those of a blend. `cv` is None without folds.
+    `members` are the fits behind it: one, or those of a blend. `unruled` has the out-of-fold
+    predictions before any decision rule, and is None without folds.
     """
 
     trial: Trial
     folds: Folds
     members: Sequence[TrialFits]
-    cv: ScoredPredictions | None
+    unruled: ScoredPredictions | None
     fold_calibration: Calibration
     remarks: tuple[str, ...] = ()
     shares: dict[str, float] = field(default_factory=dict)  # of a blend, by its members' names
@@ -73,7 +77,7 @@ class TrialResult:
             return cls.of(fits, folds)
         trial, corpus = fits.trial, folds.corpus
         weights, metric = trial.calibration_weights(corpus), trial.evaluation.metric_for(corpus)
-        calibrator = scoring.calibrator_for(folds, [fits.held_out], weights=weights)
+        calibrator = OutOfFold.of(folds, [fits.held_out]).calibrator(weights)
         calibration = scoring.final_calibration(calibrator, trial.calibration_rule, metric)
         return cls(trial, folds, [fits], None, calibration)
 
@@ -110,61 +114,102 @@ class TrialResult:
         return transferred(self.fold_calibration, probes, self.corpus.multilabel)
 
     @cached_property
+    def cv(self) -> ScoredPredictions | None:
+        """The out-of-fold predictions, with the labels that the saved model would give."""
+        if not self.has_rule or self.evidence is None:
+            return self.unruled
+        return self._under_rule(self.evidence.cv, *self.evidence.ruled_by_other_folds())
+
+    @cached_property
     def test(self) -> ScoredPredictions | None:
+        """The saved model's predictions for the test rows."""
         corpus = self.corpus
         if not (corpus.n_test and self.refitted):
             return None
-        decisions = self._test_decisions
-        if self._word_profile is not None:
-            words = ordinary_words(self.folds).of_test_rows
-            decisions = self._word_profile.tempered(decisions, words, corpus.multilabel)
+        held = self.held_test
         labels, clusters = corpus.targets.take(corpus.test_rows), self.folds.overlap.test_clusters
-        positive = self.trial.positive_class(corpus)
-        return scoring.score_rows(
-            corpus.test_rows, labels, decisions, clusters, corpus.multilabel, positive
+        scored = scoring.score_rows(
+            corpus.test_rows,
+            labels,
+            self._test_decisions if held is None else held.decisions,
+            clusters,
+            corpus.multilabel,
+            self.trial.positive_class(corpus),
         )
+        if not self.has_rule or self.evidence is None or held is None:
+            return scored
+        held = replace(held, decisions=scored.decisions)
+        return self._under_rule(scored, *ruled(self.evidence.policy(), held))
+
+    @property
+    def has_rule(self) -> bool:
+        return self.trial.decision.rule.has_goal
 
     @cached_property
     def evidence(self) -> HeldOutEvidence | None:
         """What the held-out rows tell the saved model."""
-        if self.cv is None or self._word_profile is None:
+        if (cv := self.unruled) is None:
             return None
-        first_repeat = [
-            fold for fold in sorted(self.members[0].held_out) if fold < self.folds.count
-        ]
-        held = np.concatenate([self.folds.held_rows(fold) for fold in first_repeat])
-        order = np.argsort(held)
+        out_of_fold = OutOfFold.of(self.folds, [fits.held_out for fits in self.members])
+        order = np.argsort(out_of_fold.rows)
         known, likeness = self._known_and_likeness(
-            first_repeat, order[np.searchsorted(held[order], self.cv.rows)]
+            np.unique(out_of_fold.fold_of_rows).tolist(),
+            order[np.searchsorted(out_of_fold.rows[order], cv.rows)],
         )
-        words, rule = ordinary_words(self.folds), self.trial.decision.rule
+        words = ordinary_words(self.folds)
+        profile = words.profile_for(cv, self.trial.evaluation.calibrate or bool(self.shares))
+        refits = [fit.member for fit in self._fits() if fit.member]
+        reads_new_words = any(member.reads_new_words for member in refits)
+        copies, rule = out_of_fold.copies, self.trial.decision.rule
+        decided = self.fold_calibration.decide(out_of_fold.copy_logits) if len(copies) else None
         return HeldOutEvidence(
-            self.folds, words, self._word_profile, self.cv, known, likeness, rule
+            self.folds, words, profile, cv, known, likeness, reads_new_words, rule, copies, decided
         )
 
     @cached_property
     def held_test(self) -> HeldOut | None:
         """The test rows, as a rule meets them."""
-        if self.test is None or self.evidence is None:
+        if not (self.corpus.n_test and self.refitted) or self.evidence is None:
             return None
         known, likeness = self._known_and_likeness([REFIT], np.arange(self.corpus.n_test))
-        is_unfamiliar = self.evidence.unfamiliar_in_test(self._test_decisions, likeness)
-        return HeldOut.of(self.test, is_unfamiliar | ~known)
+        return self.evidence.of_test_rows(self._test_decisions, known, likeness)
 
     @cached_property
     def rule_scores(self) -> dict[str, RuleScores]:
         """Those of the decision rule, if there is one, under `cv` and `test`."""
-        if not self.trial.decision.rule.has_goal or self.evidence is None:
+        if not self.has_rule or self.evidence is None:
             return {}
-        scores = {"cv": self.evidence.rule_scores}
-        if self.held_test is not None:
-            scores["test"] = score_rule(self.evidence.policy(), self.held_test)
-        return scores
+        policy, parts = self.evidence.policy(), {"cv": self.cv, "test": self.test}
+        return {part: score_labels(policy, scored) for part, scored in parts.items() if scored}
 
     @cached_property
-    def _word_profile(self) -> WordProfile | None:
-        is_calibrated = self.trial.evaluation.calibrate or bool(self.shares)
-        return ordinary_words(self.folds).profile_for(self.cv, is_calibrated) if self.cv else None
+    def other_accuracies(self) -> dict[str, float]:
+        """Out of fold: on rows like the file's if many have copies, and in time on new groups."""
+        cv, found = self.cv, {}
+        if cv is None:
+            return {}
+        if self.folds.sets_copies_aside and self.evidence and self.evidence.by_rows:
+            rows = self.evidence.by_rows.held
+            decided = ruled(self.evidence.policy(), rows)[0] if self.has_rule else rows.decisions
+            found[WITH_COPIES] = float(replace(rows, decisions=decided).right.mean())
+        if (is_new := self.folds.of_new_groups(cv.rows)).any():
+            found[NEW_GROUPS] = float(cv.right[is_new].mean())
+        return found
+
+    @property
+    def share_of_rows_in_folds(self) -> float:
+        """The rows that a fold trained on, on average, over those of the refit."""
+        fits = self.members[0]
+        in_folds = np.mean([fits.splits[fold].n_rows for fold in fits.held_out])
+        return float(in_folds / fits.splits[REFIT].n_rows)
+
+    def _under_rule(
+        self, scored: ScoredPredictions, decided: Decisions, withheld: Array
+    ) -> ScoredPredictions:
+        assert self.evidence is not None
+        if not np.array_equal(decided.chosen, scored.decisions.chosen):
+            scored = scoring.relabelled(scored, decided, self.corpus.multilabel)
+        return replace(scored, withheld=withheld) if self.evidence.policy().may_abstain else scored
 
     @cached_property
     def _test_decisions(self) -> Decisions:
@@ -205,8 +250,18 @@ class TrialResult:
             class_curves=class_curves,
             word_profile=evidence.profile,
             familiarity=evidence.familiarity,
-            drift_profile=evidence.drift_profile,
+            drift_profile=evidence.drift_profile(self._labels_of_probes()),
         )
+
+    def _labels_of_probes(self) -> Array:
+        """How often the refit gives each label to its probed rows. Some models have none."""
+        probes = [fits.splits[REFIT].probe for fits in self.members]
+        rows = reduce(np.intersect1d, [probe.rows for probe in probes])
+        rows = rows[rows < self.corpus.n_train]
+        if not len(rows):
+            return np.zeros(self.corpus.n_classes, np.int64)
+        logits = [probe.logits[np.isin(probe.rows, rows)] for probe in probes]
+        return self.calibration.decide(logits).predicted(self.corpus.n_classes).counts()
 
     def _training_texts(self) -> Array:
         tokens = self.folds.overlap.counter.words()
@@ -236,6 +291,7 @@ class TrialResult:
             if scored is not None:
                 values |= {f"{part}/{name}": value for name, value in scored.values.items()}
                 values |= {f"{part}/{name}_std": value for name, value in scored.spreads.items()}
+        values |= {f"cv/{name}": value for name, value in self.other_accuracies.items()}
         for part, scores in self.rule_scores.items():
             estimates = scores.estimates.items()
             values |= {

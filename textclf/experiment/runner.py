@@ -37,7 +37,7 @@ class TrialFits:
 
     @property
     def held_out(self) -> dict[int, Logits]:
-        """Each fold's logits on the rows that it did not train on."""
+        """Each fold's logits on its held rows, and then on the copies that it set aside."""
         return {fold: fit.logits for fold, fit in self.splits.items() if fold >= 0}
 
 

@@ -16,6 +16,7 @@ from textclf.data.dataset import Dataset
 from textclf.evaluation import scoring
 from textclf.evaluation.folds import REFIT
 from textclf.evaluation.metrics import Metric, default_metric, metrics_of
+from textclf.evaluation.overlap import NearDuplicates
 from textclf.experiment import compatibility
 from textclf.inference.rule import Rule
 from textclf.models.class_weights import ClassWeight, weights_of_rows
@@ -32,7 +33,7 @@ class CrossValidation(Settings):
 
     folds: Annotated[int, Range(2, 1000)] | Literal[0]
     repeats: Annotated[int, Range(1, 100)]
-    near_duplicates: Literal["together", "apart"]
+    near_duplicates: NearDuplicates
 
     @property
     def overrules(self) -> dict[str, str]:
@@ -96,6 +97,14 @@ class AutoSettings(Settings):
     encoder: str | None
     candidates: tuple[str, ...] | None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.encoder and not (self.embeddings or self.candidates):
+            raise IncompatibleError(
+                "model.encoder has no effect without model.embeddings=true. Add that, or leave "
+                "the encoder out."
+            )
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trial:
@@ -108,6 +117,10 @@ class Trial:
     params: dict[str, Any]  # every setting that affects the result, by its dotted key
     config: dict[str, Any]
     overrides: dict[str, Any]  # what was changed from the defaults
+
+    def __post_init__(self) -> None:
+        if self.cv.repeats > 1 and (cause := self._overruled.get("cv.repeats")):
+            raise IncompatibleError(f"cv.repeats has no effect with {cause}. Leave it out.")
 
     @property
     def parts(self) -> tuple[Settings, ...]:
@@ -133,12 +146,8 @@ class Trial:
         return 1 if self.dataset.has_validation_set else self.cv.folds
 
     @property
-    def repeats(self) -> int:
-        return 1 if "cv.repeats" in self._overruled else self.cv.repeats
-
-    @property
     def fold_numbers(self) -> range:
-        return range(self.fold_count * self.repeats)
+        return range(self.fold_count * self.cv.repeats)
 
     @property
     def ignored(self) -> list[str]:
@@ -163,6 +172,11 @@ class Trial:
         if named is not None or corpus.multilabel or corpus.n_classes != 2:
             return named
         return int(corpus.fitted_counts[1] <= corpus.fitted_counts[0])
+
+    @property
+    def keeps_label(self) -> bool:
+        """Whether a blend's label is its members' own, and not the most probable class."""
+        return False
 
     def calibration_weights(self, corpus: Corpus) -> Array | None:
         """Each row's weight in a calibration that picks the labels, as a blend's does."""
@@ -190,6 +204,7 @@ class PipelineTrial(Trial):
     learner: Learner
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         compatibility.check_parts(self.learner, self.dataset, self.params)
 
     @property
@@ -204,8 +219,11 @@ class PipelineTrial(Trial):
 
     def with_self_training(self) -> "PipelineTrial":
         """The same pipeline, trained on the unlabelled texts as well."""
-        if not isinstance(self.learner, FeatureLearner):
-            raise IncompatibleError(f"{self.choice('model')} cannot use dataset.unlabelled_path.")
+        if not (isinstance(self.learner, FeatureLearner) and self.learner.model.handles_weights):
+            raise IncompatibleError(
+                f"{self.choice('model')} cannot use dataset.unlabelled_path, since it cannot give "
+                "guessed labels less weight than true ones. Use model=logreg or svm."
+            )
         learner = SelfTrainingLearner.of(self.learner)
         return replace(self, learner=learner, params=self.params | {"self_training": True})
 
@@ -227,11 +245,20 @@ class PipelineTrial(Trial):
                 "dataset.unlabelled_path is used where cross-validation shows that it helps, so it "
                 "needs cv.folds of 2 or more."
             )
+        if corpus.unlabelled is not None and not self.evaluation.calibrate:
+            raise IncompatibleError(
+                "dataset.unlabelled_path is judged and blended by calibrated probabilities, so it "
+                "cannot go with calibrate=false."
+            )
         compatibility.check_data(self.learner.model, corpus, self.params)
 
+    @property
+    def keeps_label(self) -> bool:
+        return self.decision.by == "model"
+
     def calibration_weights(self, corpus: Corpus) -> Array | None:
-        picks_labels = self.decision.by == "probability"
-        return _calibration_weights(corpus, self.learner.model.class_weighting, picks_labels)
+        by_class = self.learner.model.class_weighting
+        return _calibration_weights(corpus, by_class, picks_labels=not self.keeps_label)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

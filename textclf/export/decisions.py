@@ -18,7 +18,7 @@ from textclf.base.strings import Strings
 from textclf.export.terms import WordTable
 from textclf.export.vectors import VectorGraph
 from textclf.inference.calibration import ODDS_LIMIT, RUNNER_UP_POWER
-from textclf.inference.familiarity import SUREST, word_table
+from textclf.inference.familiarity import MOSTLY_NEW, SUREST, word_table
 from textclf.inference.rule import Policy
 from textclf.inference.trained import TrainedModel
 
@@ -62,12 +62,12 @@ class DecisionGraph:
         return graph.op("Exp", self._sum(graph.op("Log", right)))
 
     def judged(
-        self, chances: Value, chosen: Value, words: WordTable, n_texts: Value
-    ) -> tuple[Value, Value]:
-        """The tempered probabilities, and flags for the unfamiliar texts."""
+        self, chances: Value, chosen: Value, words: WordTable, n_texts: Value, is_known: Value
+    ) -> tuple[Value, Value, Value]:
+        """The probabilities; flags for the unfamiliar texts, and for those that lack a basis."""
         graph, profile, familiarity = self.graph, self.model.word_profile, self.model.familiarity
         assert profile is not None and familiarity is not None
-        commonness, information = self._word_signals(words, n_texts)
+        commonness, information, lengths = self._word_signals(words, n_texts)
         surest = (
             graph.op("ReduceMax", chances, [1])
             if self.model.multilabel
@@ -82,20 +82,25 @@ class DecisionGraph:
         is_unfamiliar = graph.op(
             "Less", graph.op("ReduceMin", scores, [1]), familiarity.least_familiar_score
         )
-        if profile.class_shares is None:
-            return chances, is_unfamiliar
         has_basis = graph.both(
             graph.op("GreaterOrEqual", commonness, profile.floors[0]),
             graph.op("GreaterOrEqual", information, profile.floors[1]),
         )
-        return graph.op("Where", has_basis, chances, profile.class_shares), is_unfamiliar
+        if profile.class_shares is not None:
+            is_read = graph.op("And", is_known, self.model.reads_new_words)
+            has_new_words = graph.both(
+                graph.op("Less", commonness, MOSTLY_NEW), graph.op("Greater", lengths, 0.0)
+            )
+            stands = graph.op("Or", has_basis, graph.both(has_new_words, is_read))
+            chances = graph.op("Where", stands, chances, profile.class_shares)
+        return chances, is_unfamiliar, graph.op("Not", has_basis)
 
     def ruled(
-        self, policy: Policy, chances: Value, chosen: Value, is_doubtful: Value
+        self, policy: Policy, chances: Value, own: Value, is_doubtful: Value, lacks_basis: Value
     ) -> tuple[Value, Value]:
         """The labels under the rule, and flags for the texts that it withholds."""
-        graph, costs = self.graph, policy.costs
-        withheld = graph.op("And", is_doubtful, policy.may_abstain)
+        graph, costs, chosen = self.graph, policy.costs, own
+        withheld = graph.op("And", graph.op("Or", is_doubtful, lacks_basis), policy.may_abstain)
         if policy.least_confidence is not None:
             is_unsure = graph.op("Less", self.confidence(chances, chosen), policy.least_confidence)
             withheld = graph.op("Or", withheld, is_unsure)
@@ -112,12 +117,12 @@ class DecisionGraph:
                 graph.op("GreaterOrEqual", graph.cast(chances, np.float32), thresholds)
             )
             if self.model.multilabel:
-                return graph.op("Where", is_set, passes, chosen), withheld
-            of_set = graph.op("Sub", graph.op("Mul", passes, 4.0), 1.0)
-            chosen = self._largest(
-                graph.op("Where", is_set, of_set, graph.op("Add", chances, chosen))
-            )
-        return chosen, withheld
+                chosen = graph.op("Where", is_set, passes, own)
+            else:
+                of_set = graph.op("Sub", graph.op("Mul", passes, 4.0), 1.0)
+                merits = graph.op("Where", is_set, of_set, graph.op("Add", chances, own))
+                chosen = self._largest(merits)
+        return graph.op("Where", lacks_basis, own, chosen), withheld
 
     def _cheapest(self, policy: Policy, chances: Value) -> tuple[Value, Value]:
         graph, costs, classes = self.graph, policy.costs, np.arange(len(self.model.classes))
@@ -133,7 +138,7 @@ class DecisionGraph:
         chosen = self._ones(graph.op("Less", if_given, if_left_out))
         return chosen, self._sum(graph.op("Min", if_given, if_left_out))
 
-    def _word_signals(self, words: WordTable, n_texts: Value) -> tuple[Value, Value]:
+    def _word_signals(self, words: WordTable, n_texts: Value) -> tuple[Value, Value, Value]:
         graph, profile = self.graph, self.model.word_profile
         assert profile is not None
         frequencies = np.zeros(len(words.numbers), np.int32)
@@ -151,7 +156,7 @@ class DecisionGraph:
         commonness = graph.op(
             "Neg", graph.op("Where", graph.op("Greater", lengths, 0.0), mean, 1.0)
         )
-        return commonness, graph.op("Log", graph.op("Add", information, 1.0))
+        return commonness, graph.op("Log", graph.op("Add", information, 1.0)), lengths
 
     def _doubted(self, chances: Value) -> Value:
         calibration = self.model.calibration

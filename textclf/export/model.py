@@ -61,15 +61,18 @@ def to_onnx(model: Predictor, policy: Policy, compact: bool = False) -> bytes:
             its_logits = standardized(graph, its_logits, member.classifier.learnt)
         logits.append(its_logits)
         known.append(is_known)
-    is_unknown = graph.op("Not", reduce(lambda left, right: graph.op("Or", left, right), known))
+    is_known = reduce(lambda left, right: graph.op("Or", left, right), known)
+    is_unknown = graph.op("Not", is_known)
 
     steps, is_unfamiliar = DecisionGraph(graph, model), is_unknown
     chances, chosen = steps.calibrated(logits)
+    lacks_basis = graph.op("And", is_unknown, False)
     if model.familiarity is not None:
-        chances, is_unfamiliar = steps.judged(chances, chosen, words["unicode"], n_texts)
-    chosen, withheld = steps.ruled(
-        policy, chances, chosen, graph.op("Or", is_unknown, is_unfamiliar)
-    )
+        chances, is_unfamiliar, lacks_basis = steps.judged(
+            chances, chosen, words["unicode"], n_texts, is_known
+        )
+    is_doubtful = graph.op("Or", is_unknown, is_unfamiliar)
+    chosen, withheld = steps.ruled(policy, chances, chosen, is_doubtful, lacks_basis)
     flags = graph.op("Where", withheld, 3, 0)
     flags = graph.op("Where", is_unknown, 1, graph.op("Where", is_unfamiliar, 2, flags))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import isfinite
 from typing import Any
 
@@ -45,17 +44,17 @@ class CostTable:
             raise SettingError("false_positive and false_negative need decision.positive=CLASS.")
         self._check_classes()
 
-    def cheapest(self, decided: Decisions) -> tuple[Decisions, Array]:
-        """The decisions with the least expected cost, and that cost."""
+    def cheapest(self, decided: Decisions) -> tuple[Array, Array]:
+        """Flags for the labels with the least expected cost, and that cost."""
         chances = decided.probabilities
         if self._multilabel:
             if_given = (1 - chances) * self._sides[FALSE_POSITIVE]
             if_left_out = chances * self._sides[FALSE_NEGATIVE]
             expected = np.minimum(if_given, if_left_out).sum(axis=1)
-            return replace(decided, chosen=if_given < if_left_out), expected
+            return if_given < if_left_out, expected
         expected = self._expected(decided)
         chosen = np.arange(chances.shape[1]) == expected.argmin(axis=1)[:, None]
-        return replace(decided, chosen=chosen), expected.min(axis=1)
+        return chosen, expected.min(axis=1)
 
     def of_rows(self, true: Array, given: Array) -> Array:
         """For one label a row: what giving these labels costs. The arrays broadcast."""

@@ -10,20 +10,25 @@ from textclf.base.arrays import Array
 
 _POINTS = 400
 _NEARLY = 0.05
-_Z = 1.96  # a one-sided 97.5% bound
+_Z = 1.645  # a one-sided 95% bound
 
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
     """The evidence for how precise the confident predictions are.
 
-    At each falling confidence threshold: the rows at or above it, and how many were right.
+    At each falling confidence threshold: the rows at or above it, and how many were right. These
+    are new texts, each counted once. Where many rows had copies, `by_rows` has the same for rows
+    like the file's, and a promise must hold on both. Above the `ceiling`, which no new text is
+    expected to reach, it need only hold on those.
     """
 
     thresholds: Array
     accepted: Array
     correct: Array
     design_effect: float = 1.0  # this many rows carry the evidence of one independent row
+    by_rows: Coverage | None = None
+    ceiling: float = 1.0
 
     @classmethod
     def of(cls, confidence: Array, right: Array) -> Coverage:
@@ -45,10 +50,11 @@ class Coverage:
 
     def threshold_for(self, precision: float) -> float:
         """The lowest threshold whose Wilson lower bound reaches `precision`; inf if none does."""
-        enough = np.flatnonzero(self._precision_bounds >= precision)
+        thresholds, bounds = self._proven_precision
+        enough = np.flatnonzero(bounds >= precision)
         if not len(enough):
             return float("inf")
-        return 0.0 if enough[-1] == len(self.accepted) - 1 else float(self.thresholds[enough[-1]])
+        return 0.0 if enough[-1] == len(thresholds) - 1 else float(thresholds[enough[-1]])
 
     def threshold_near(self, precision: float) -> float:
         """The surest threshold at which `precision` was seen and is nearly proven; else inf."""
@@ -64,18 +70,41 @@ class Coverage:
 
     def most_promised(self, quantity: str) -> float:
         """The highest precision or recall that the evidence supports."""
-        bounds = self._recall_bounds if quantity == "recall" else self._precision_bounds
+        bounds = self._recall_bounds if quantity == "recall" else self._proven_precision[1]
         return float(bounds.max(initial=0))
 
     @property
+    def _proven_precision(self) -> tuple[Array, Array]:
+        """Falling thresholds, and the precision that is proven at each."""
+        if (rows := self.by_rows) is None:
+            return self.thresholds, self._precision_bounds
+        is_above = rows.thresholds > self.ceiling
+        return (
+            np.append(rows.thresholds[is_above], self.thresholds),
+            np.append(rows._precision_bounds[is_above], self._precision_bounds),
+        )
+
+    @property
     def _precision_bounds(self) -> Array:
-        return wilson_lower_bound(self.precision, self.accepted / self.design_effect)
+        bounds = wilson_lower_bound(self.precision, self.accepted / self.design_effect)
+        return (
+            bounds if self.by_rows is None else self._least(bounds, self.by_rows._precision_bounds)
+        )
 
     @property
     def _recall_bounds(self) -> Array:
         """Without the last point, which counts even a label that is off its row's shortlist."""
         positives = max(int(self.correct[-1]), 1)
-        return wilson_lower_bound(self.correct[:-1] / positives, positives / self.design_effect)
+        bounds = wilson_lower_bound(self.correct[:-1] / positives, positives / self.design_effect)
+        return bounds if self.by_rows is None else self._least(bounds, self.by_rows._recall_bounds)
+
+    def _least(self, bounds: Array, by_rows: Array) -> Array:
+        """At each of these thresholds, the lower of its bound and that of `by_rows`."""
+        assert self.by_rows is not None
+        if not len(by_rows):
+            return bounds
+        ours, theirs = self.thresholds[: len(bounds)], self.by_rows.thresholds[: len(by_rows)]
+        return np.minimum(bounds, np.interp(-ours, -theirs, by_rows))
 
 
 def wilson_lower_bound(seen: Array, rows: Array | float) -> Array:
@@ -93,12 +122,15 @@ class ClassCurves:
     accepted: Array
     correct: Array
     design_effect: float
+    by_rows: ClassCurves | None = None
+    ceilings: Array | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def __getitem__(self, k: int) -> Coverage:
         part = slice(self.offsets[k], self.offsets[k + 1])
-        return Coverage(
-            self.thresholds[part], self.accepted[part], self.correct[part], self.design_effect
-        )
+        counts = self.thresholds[part], self.accepted[part], self.correct[part]
+        if self.by_rows is None or self.ceilings is None:
+            return Coverage(*counts, self.design_effect)
+        return Coverage(*counts, self.design_effect, self.by_rows[k], float(self.ceilings[k]))

@@ -17,8 +17,8 @@ RETRAIN = (
     "This model has no profile of its training texts. Retraining it with cross-validation would "
     "add familiarity, the unfamiliar flag, drift checks, and a precision or recall for one class."
 )
-_Z = 2.4  # one-sided 0.8%, for each of the five checks here
-_UNFAMILIAR_TOLERANCE, _ABSTAINED_TOLERANCE = 0.015, 0.05  # of the rows
+_Z = 2.4  # one-sided 0.8%, for each of the checks here
+_UNFAMILIAR_TOLERANCE, _ABSTAINED_TOLERANCE, _BLANK_TOLERANCE = 0.015, 0.05, 0.05  # of the rows
 _RARITY_TOLERANCE = 0.1  # standard deviations
 _MIX_TOLERANCE = 0.25  # Cohen's w
 _LEAST_EXPECTED = 5  # rows in a cell of a chi-squared test
@@ -35,6 +35,7 @@ class Tally:
     rarity_squares: float
     labels: Array  # how often each is predicted
     lengths: Array  # how many texts fall in each bin
+    blank: int = 0  # further rows, which have no text
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(
@@ -43,12 +44,29 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False)
+class TrainingCounts:
+    """How many of the training file's rows have each word, label and length. Extra rows are not."""
+
+    rows: int
+    words: Array  # in the order of the word profile's
+    labels: Array
+    predicted: Array  # by the saved model, on a sample of them
+    lengths: Array
+    blank_share: float
+
+
+@dataclass(frozen=True, eq=False)
 class DriftProfile:
-    """The tally of the held-out texts, whose evidence is that of `independent_rows` rows."""
+    """What a model's rows are like.
+
+    `expected` is the tally of the held-out texts, whose evidence is that of `independent_rows`.
+    """
 
     expected: Tally
     independent_rows: float
     length_edges: Array  # in words; each starts a bin
+    training: TrainingCounts
+    design_effect: float  # rows that come in groups vary as this many times fewer would
 
 
 @dataclass(frozen=True)
@@ -70,16 +88,24 @@ def tally(
     edges: Array,
 ) -> Tally:
     """Of some rows. `labels` are the counts of their predicted labels."""
-    bins = np.bincount(np.searchsorted(edges, lengths, side="right") - 1, minlength=len(edges))
+    bins = binned(lengths, edges)
     sums = float(rarity.sum(dtype="f8")), float(np.square(rarity).sum(dtype="f8"))
     return Tally(len(rarity), int(is_unfamiliar.sum()), int(withheld.sum()), *sums, labels, bins)
 
 
+def binned(lengths: Array, edges: Array) -> Array:
+    """How many of the texts fall in each bin of length."""
+    return np.bincount(np.searchsorted(edges, lengths, side="right") - 1, minlength=len(edges))
+
+
 def drift_checks(profile: DriftProfile, found: Tally, by_saved_rule: bool) -> list[Check]:
     """The abstained share is checked only under the rule that the profile was made with."""
-    expected, reference = profile.expected, profile.independent_rows
+    expected, training = profile.expected, profile.training
+    of_blanks = [_of_blanks(training, found)] if found.blank else []
+    if not found.rows:
+        return of_blanks
     # A difference between the two samples varies as the mean of this many rows.
-    rows = 1 / (1 / found.rows + 1 / reference)
+    rows = 1 / (profile.design_effect / found.rows + 1 / profile.independent_rows)
 
     def rise(name: str, before: float, now: float, tolerance: float, spread: float) -> Check:
         return Check(name, before, now, bool(now > before + tolerance + _Z * spread / rows**0.5))
@@ -92,29 +118,44 @@ def drift_checks(profile: DriftProfile, found: Tally, by_saved_rule: bool) -> li
     mean = expected.rarity / expected.rows
     spread = max(expected.rarity_squares / expected.rows - mean**2, 1e-4) ** 0.5
     now = found.rarity / found.rows
+    mixes = [expected.labels, training.labels, training.predicted]
     checks = [
         of_share("unfamiliar", _UNFAMILIAR_TOLERANCE),
         rise("rarity of the words", mean, now, _RARITY_TOLERANCE * spread, spread),
-        _of_mix("change in the class mix", expected.labels, found.labels, rows),
-        _of_mix("change in the lengths", expected.lengths, found.lengths, rows),
+        _of_mix("change in the class mix", mixes, found.labels, rows),
+        _of_mix("change in the lengths", [expected.lengths, training.lengths], found.lengths, rows),
     ]
     if by_saved_rule and expected.abstained:
         checks.insert(1, of_share("abstained", _ABSTAINED_TOLERANCE))
-    return checks
+    return of_blanks + checks
 
 
-def _of_mix(name: str, before: Array, now: Array, rows: float) -> Check:
-    """A chi-squared test against a noncentral null. It gives Cohen's w, less what chance adds."""
-    if not (before.sum() and now.sum()):
+def _of_blanks(training: TrainingCounts, found: Tally) -> Check:
+    rows, allowed = found.rows + found.blank, min(training.blank_share + _BLANK_TOLERANCE, 1)
+    bar = allowed + _Z * (allowed * (1 - allowed) * (1 / rows + 1 / training.rows)) ** 0.5
+    return Check("blank share", training.blank_share, found.blank / rows, found.blank / rows > bar)
+
+
+def _of_mix(name: str, before: list[Array], now: Array, rows: float) -> Check:
+    """A chi-squared test against a noncentral null. It gives Cohen's w, less what chance adds.
+
+    The saved model knows more than the folds did, and most about its own rows. So the mix may lie
+    anywhere between those `before`: of the held-out rows, and of the training rows.
+    """
+    if not now.sum():
         return Check(name, 0.0, 0.0, False)
+    ends = np.array([counts / counts.sum() for counts in before if counts.any()])
+    shares = ends.mean(axis=0)
     # Cells are pooled, the smallest first, until each expects rows enough.
-    order, shares = np.argsort(before, kind="stable"), before / before.sum()
-    cells, filled, cell = np.empty(len(before), np.int64), 0.0, 0
+    order = np.argsort(shares, kind="stable")
+    cells, filled, cell = np.empty(len(shares), np.int64), 0.0, 0
     for place, share in zip(order.tolist(), shares[order].tolist(), strict=True):
         if filled * rows >= _LEAST_EXPECTED:
             cell, filled = cell + 1, 0.0
         cells[place], filled = cell, filled + share
-    expected, found = np.bincount(cells, shares), np.bincount(cells, now / now.sum())
+    pooled = np.array([np.bincount(cells, end) for end in ends])
+    found = np.bincount(cells, now / now.sum())
+    expected = np.maximum(np.clip(found, pooled.min(axis=0), pooled.max(axis=0)), 1e-12)
     squared, freedom = float((np.square(found - expected) / expected).sum()), cell
     # Patnaik's approximation, then Wilson and Hilferty's.
     shift = rows * _MIX_TOLERANCE**2

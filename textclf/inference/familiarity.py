@@ -27,6 +27,7 @@ from textclf.kernels.words import sum_by_text
 from textclf.optim.losses import row_max
 
 SUREST = 1 - 1e-6
+MOSTLY_NEW = -0.5  # a text of lower commonness is mostly words that training lacked
 _MARKS = b"!", b"?", "؟".encode()  # tokens that are no words
 
 
@@ -75,9 +76,16 @@ class WordProfile:
         """Flags for texts with no known word, or so unlike all held-out ones that none vouches."""
         return (signals.commonness < self.floors[0]) | (signals.information < self.floors[1])
 
-    def tempered(self, decided: Decisions, signals: WordSignals, multilabel: bool) -> Decisions:
-        """A text that lacks a basis keeps its labels, with their shares as its probabilities."""
-        rows = np.flatnonzero(self.lacks_basis(signals))
+    def with_priors(
+        self, decided: Decisions, signals: WordSignals, reads_new_words: Array, multilabel: bool
+    ) -> Decisions:
+        """A text that lacks a basis keeps its labels, with their shares as its probabilities.
+
+        Not so a text of new words, in a row for which the model `reads_new_words`: by their
+        characters or their meaning, it knows better than this profile.
+        """
+        has_new_words = (signals.commonness < MOSTLY_NEW) & (signals.lengths > 0)
+        rows = np.flatnonzero(self.lacks_basis(signals) & ~(has_new_words & reads_new_words))
         if not len(rows) or self.class_shares is None:
             return decided
         probabilities, confidence = decided.probabilities.copy(), decided.confidence.copy()

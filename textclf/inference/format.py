@@ -1,4 +1,4 @@
-"""Model format 3: a tree of JSON objects, and the arrays that it names. See docs/model-format.md.
+"""Model format 4: a tree of JSON objects, and the arrays that it names. See docs/model-format.md.
 
 The tables below are the format. Each gives a kind's keys in the file, and beside each key the
 attribute that holds it in memory. Attributes may be renamed; a change of keys needs a new VERSION.
@@ -13,7 +13,7 @@ from textclf.features.terms import Analyzer, Vocabulary
 from textclf.inference.calibration import Calibration
 from textclf.inference.classifier import Classifier
 from textclf.inference.coverage import ClassCurves, Coverage
-from textclf.inference.drift import DriftProfile, Tally
+from textclf.inference.drift import DriftProfile, Tally, TrainingCounts
 from textclf.inference.familiarity import Familiarity, WordProfile
 from textclf.inference.feature_member import FeatureMember
 from textclf.inference.kernel_scorer import KernelRidge
@@ -26,7 +26,7 @@ from textclf.inference.tree_scorer import LabelTrees
 from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.sparse import Sparse
 
-VERSION = 3
+VERSION = 4
 KINDS: dict[str, tuple[type, dict[str, str]]] = {
     "model": (
         TrainedModel,
@@ -87,6 +87,8 @@ KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "accepted": "accepted",
             "correct": "correct",
             "design_effect": "design_effect",
+            "by_rows": "by_rows",
+            "ceiling": "ceiling",
         },
     ),
     "rule": (
@@ -101,6 +103,8 @@ KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "accepted": "accepted",
             "correct": "correct",
             "design_effect": "design_effect",
+            "by_rows": "by_rows",
+            "ceilings": "ceilings",
         },
     ),
     "word_profile": (
@@ -123,6 +127,19 @@ KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "expected": "expected",
             "independent_rows": "independent_rows",
             "length_edges": "length_edges",
+            "training": "training",
+            "design_effect": "design_effect",
+        },
+    ),
+    "training_counts": (
+        TrainingCounts,
+        {
+            "rows": "rows",
+            "words": "words",
+            "labels": "labels",
+            "predicted": "predicted",
+            "lengths": "lengths",
+            "blank_share": "blank_share",
         },
     ),
     "tally": (

@@ -53,7 +53,7 @@ class Labeller:
 
     def _extended(self, table: RawTable) -> RawTable:
         texts = unlabelled_texts(table, self.columns, self.options)
-        if len(table.names) > 1 and (empty := empty_rows(table, texts)).any():
+        if (empty := empty_rows(table, texts)).any():
             self.tally["empty, skipped"] += int(empty.sum())
             kept = np.flatnonzero(~empty)
             table, texts = table.take(kept), texts.take(kept)

@@ -12,6 +12,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
 from textclf.data.corpus import Corpus
+from textclf.features.terms import Vocabulary
 from textclf.inference.classifier import IMPOSSIBLE, Classifier
 
 Value = TypeVar("Value")
@@ -71,6 +72,14 @@ class Member(ABC):
     def readers(self) -> tuple[Hashable, ...]:
         """What reads the texts for it. `score` asks the batch for their counts."""
         return ()
+
+    @property
+    def reads_new_words(self) -> bool:
+        """Whether it can make something of a word that training lacked, as by its characters."""
+        return not self.readers or not all(
+            isinstance(reader, Vocabulary) and not reader.analyzer.char_min
+            for reader in self.readers
+        )
 
     def likeness(self, batch: Batch) -> Array | None:
         """How near each text is to its nearest training rows, if it keeps any."""

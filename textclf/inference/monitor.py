@@ -3,7 +3,7 @@
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.strings import Strings
+from textclf.base.strings import Strings, blank
 from textclf.inference.answers import Answers
 from textclf.inference.drift import Tally
 
@@ -23,7 +23,7 @@ class Monitor:
 
     @property
     def rows(self) -> int:
-        return self.tally.rows if self.tally else 0
+        return self.tally.rows + self.tally.blank if self.tally else 0
 
     def watch(self, texts: Strings, numbers: Array, answers: list[Answers]) -> None:
         """`answers` are for these texts, batch by batch. A model with no profile gives no tally."""
@@ -38,6 +38,7 @@ class Monitor:
     def _sample(self, texts: Strings, numbers: Array, familiarity: list[Array]) -> None:
         """Reservoir sampling: the rows whose random keys are under a falling bar stay."""
         keys, size = np.append(self._keys, self._random.random(len(texts))), len(self.texts)
+        keys[size:][blank(texts)] = np.inf
         sizes, under = np.append(self._sizes, texts.lengths), np.flatnonzero(keys < self._bar)
         order = under[np.argsort(keys[under])]
         room = np.clip(np.searchsorted(np.cumsum(sizes[order]), _SAMPLE_BYTES), 1, _SAMPLE_ROWS)

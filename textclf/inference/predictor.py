@@ -17,13 +17,13 @@ from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError
 from textclf.base.machine import core_count
 from textclf.base.shortlist import LENGTH
-from textclf.base.strings import Strings
+from textclf.base.strings import Strings, blank
 from textclf.base.targets import Targets
 from textclf.data.texts import read_texts
 from textclf.inference import explanation, saved
 from textclf.inference.answers import Answers
 from textclf.inference.decisions import Decisions
-from textclf.inference.drift import tally
+from textclf.inference.drift import Tally, tally
 from textclf.inference.familiarity import signal_matrix
 from textclf.inference.member import Batch
 from textclf.inference.rule import Policy
@@ -42,6 +42,7 @@ class Predictions(Decisions):
     """A model's decisions on new texts."""
 
     known: Array  # whether the text has any term that the model knows
+    lacks_basis: Array  # whether it is unlike all held-out texts
     # These are None for a model that has no word profile.
     familiarity: Array | None = None
     rarity: Array | None = None
@@ -152,7 +153,7 @@ class Predictor(TrainedModel):
 
     def policy(self, positive: Any = None, precision: Any = None, recall: Any = None) -> Policy:
         """The saved decision rule with these overrides, and its thresholds."""
-        key = str(positive), str(precision), str(recall)
+        key = repr(positive), repr(precision), repr(recall)
         if key not in self._policies:
             rule = self.rule.overridden(positive, precision, recall, self.classes)
             policy = Policy(rule, self.classes, self.multilabel, self.coverage, self.class_curves)
@@ -174,8 +175,12 @@ class Predictor(TrainedModel):
         """The probabilities, and the model's own labels."""
         return Predictions.joined(list(self._by_batch(self._decide_batch, texts)))
 
+    def ruled(self, predictions: Predictions, policy: Policy) -> tuple[Decisions, Array]:
+        """The decisions under a rule, and flags for the rows that it withholds."""
+        return policy.apply(predictions, self.is_doubtful(predictions), predictions.lacks_basis)
+
     def is_doubtful(self, predictions: Predictions) -> Array:
-        """Flags for the rows on which no promise holds."""
+        """Flags for the rows that are unfamiliar, or have no known term."""
         return np.asarray(~predictions.known | self._is_unfamiliar(predictions))
 
     def labels_of(self, decisions: Decisions) -> list[Any]:
@@ -245,14 +250,16 @@ class Predictor(TrainedModel):
             known |= is_known
         decided = self.calibration.decide(logits)
         if not (words and self.word_profile and self.familiarity):
-            return Predictions(**vars(decided), known=known)
+            return Predictions(**vars(decided), known=known, lacks_basis=np.zeros_like(known))
         likenesses = (member.likeness(batch) for member in self.members)
         likeness = next((values for values in likenesses if values is not None), None)
         familiarity = self.familiarity.of(signal_matrix(words, decided, likeness, self.multilabel))
-        decided = self.word_profile.tempered(decided, words, self.multilabel)
+        is_read = known & self.reads_new_words
+        decided = self.word_profile.with_priors(decided, words, is_read, self.multilabel)
         return Predictions(
             **vars(decided),
             known=known,
+            lacks_basis=self.word_profile.lacks_basis(words),
             familiarity=familiarity,
             rarity=-words.commonness,
             lengths=words.lengths,
@@ -260,24 +267,29 @@ class Predictor(TrainedModel):
 
     def _answer_batch(self, policy: Policy, top_k: int, texts: Strings) -> Answers:
         predictions = self._decide_batch(texts)
-        decided, withheld = policy.apply(predictions, self.is_doubtful(predictions))
+        decided, withheld = self.ruled(predictions, policy)
         is_unfamiliar, n_labels = self._is_unfamiliar(predictions), len(self.classes)
         flags = np.select([~predictions.known, is_unfamiliar, withheld], [1, 2, 3], 0)
-        labels = own_labels = predictions.predicted(n_labels)
-        if decided is not predictions:
-            labels = decided.predicted(n_labels)
-        counts = None
-        if (
-            self.drift_profile
-            and predictions.rarity is not None
-            and predictions.lengths is not None
-        ):
-            of_texts = predictions.rarity, own_labels.counts(), predictions.lengths
-            counts = tally(is_unfamiliar, withheld, *of_texts, self.drift_profile.length_edges)
+        labels = decided.predicted(n_labels)
+        counts = self._tally(predictions, is_unfamiliar, withheld, blank(texts))
         top = decided.top(top_k)
         return Answers(
             labels, withheld, decided.confidence, flags, *top, predictions.familiarity, counts
         )
+
+    def _tally(
+        self, predictions: Predictions, is_unfamiliar: Array, withheld: Array, is_blank: Array
+    ) -> Tally | None:
+        """What drift is judged by. Blank texts are only counted."""
+        rarity, lengths = predictions.rarity, predictions.lengths
+        if self.drift_profile is None or rarity is None or lengths is None:
+            return None
+        rows, labels = np.flatnonzero(~is_blank), predictions.predicted(len(self.classes))
+        of_texts = rarity[rows], labels.take(rows).counts(), lengths[rows]
+        counts = tally(
+            is_unfamiliar[rows], withheld[rows], *of_texts, self.drift_profile.length_edges
+        )
+        return replace(counts, blank=len(is_blank) - len(rows))
 
     def _is_unfamiliar(self, predictions: Predictions) -> Array:
         if self.familiarity is None or predictions.familiarity is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -115,30 +116,42 @@ class Policy:
         else:
             self._set_thresholds(curves)
 
+    def among(self, labels: Sequence[str]) -> Policy:
+        """For scoring its decisions where the classes are numbered as in `labels`."""
+        other = copy(self)
+        other.positive = self.rule.positive_among(labels)
+        if self.rule.costs:
+            other.costs = CostTable(self.rule.costs, labels, other.positive, self.multilabel)
+        return other
+
     @property
     def may_abstain(self) -> bool:
         if self.costs:
             return self.costs.of_abstaining is not None
         return bool(self.rule.precision) and self.positive is None
 
-    def apply(self, decided: Decisions, is_doubtful: Array) -> tuple[Decisions, Array]:
+    def apply(
+        self, decided: Decisions, is_unfamiliar: Array, lacks_basis: Array
+    ) -> tuple[Decisions, Array]:
         """The decisions under the rule, and flags for the rows that it withholds.
 
-        A rule that may abstain always does so on the doubtful rows.
+        A rule that may abstain always does so on unfamiliar texts. No rule changes the label of a
+        text that lacks a basis, since its thresholds were not set on such texts.
         """
-        withheld = is_doubtful & self.may_abstain
+        withheld = (is_unfamiliar | lacks_basis) & self.may_abstain
         if self.least_confidence is not None:
             return decided, withheld | (decided.confidence < self.least_confidence)
         if self.costs:
-            decided, expected = self.costs.cheapest(decided)
+            chosen, expected = self.costs.cheapest(decided)
             if self.costs.of_abstaining is not None:
                 withheld |= expected > self.costs.of_abstaining
         elif self.thresholds is not None:
-            decided = replace(decided, chosen=self._chosen(decided, self.thresholds))
+            chosen = self._chosen(decided, self.thresholds)
         else:
             return decided, withheld
-        confidence = confidence_of(decided.chosen, decided.probabilities, self.multilabel)
-        return replace(decided, confidence=confidence), withheld
+        chosen[lacks_basis] = decided.chosen[lacks_basis]
+        confidence = confidence_of(chosen, decided.probabilities, self.multilabel)
+        return replace(decided, chosen=chosen, confidence=confidence), withheld
 
     def _set_thresholds(self, curves: ClassCurves) -> None:
         precision, recall = self.rule.precision, self.rule.recall

@@ -1,6 +1,7 @@
 """All that training leaves for predicting, as plain data."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from textclf.base.arrays import Array
@@ -39,3 +40,7 @@ class TrainedModel:
     def has_many_labels(self) -> bool:
         """Whether it gives a shortlist for each text."""
         return isinstance(self.calibration, ShortlistCalibration)
+
+    @cached_property
+    def reads_new_words(self) -> bool:
+        return any(member.reads_new_words for member in self.members)

@@ -7,7 +7,7 @@ Description = dict[str, Any]
 
 def upgraded(model: Description, version: int) -> Description:
     """The description in the current format."""
-    for step in (_from_1_to_2, _from_2_to_3)[version - 1 :]:
+    for step in (_from_1_to_2, _from_2_to_3, _from_3_to_4)[version - 1 :]:
         model = step(model)
     return model
 
@@ -51,3 +51,25 @@ def _member_of_2(member: Description) -> Description:
     added = {"tail_tokens": 1, "prefix": "", "lower_case": False, "pooling": "mean"}
     added |= {"layers": [], "quantized": False, "bundle": None}
     return member | {"reader": member["reader"] | added}
+
+
+def _from_3_to_4(model: Description) -> Description:
+    """Its promises rest on new texts alone, and its held-out rows stand for its training rows."""
+    coverage, curves, drift = model["coverage"], model["class_curves"], model["drift_profile"]
+    if drift:
+        words, expected = model["word_profile"], drift["expected"]
+        training = {"kind": "training_counts", "rows": words["n_texts"], "blank_share": 0.0}
+        training |= {"words": words["frequencies"], "predicted": expected["labels"]}
+        training |= {key: expected[key] for key in ("labels", "lengths")}
+        drift = drift | {"training": training, "design_effect": 1.0}
+    return model | {
+        "coverage": coverage and _evidence_of_3(coverage) | {"ceiling": 1.0},
+        "class_curves": curves and _evidence_of_3(curves) | {"ceilings": None},
+        "drift_profile": drift,
+    }
+
+
+def _evidence_of_3(evidence: Description) -> Description:
+    """Its thresholds were set by a 97.5% bound. This design effect makes a 95% bound equal it."""
+    design_effect = evidence["design_effect"] * (1.96 / 1.645) ** 2
+    return evidence | {"by_rows": None, "design_effect": design_effect}

@@ -12,6 +12,7 @@ from textclf.features.encoders.encoder import POOLINGS, Encoder
 from textclf.features.feature_map import FeatureMap, Projection
 from textclf.features.terms import Vocabulary
 from textclf.inference.classifier import Classifier
+from textclf.inference.coverage import ClassCurves, Coverage
 from textclf.inference.feature_member import FeatureMember
 from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Standardized, TextMember
@@ -53,12 +54,7 @@ def validate(model: TrainedModel) -> None:
     _require(type(calibration.keeps_label) is bool, "the calibration")
     if model.training_texts is not None:
         _array(model.training_texts, "u8", None)
-    coverage = model.coverage
-    if coverage:
-        _require(coverage.design_effect >= 1, "the design effect")
-        _array(coverage.thresholds, "f8", None)
-        _array(coverage.accepted, "i8", len(coverage.thresholds))
-        _array(coverage.correct, "i8", len(coverage.thresholds))
+    _coverage(model.coverage)
     if model.layout is not None:
         _require(all(type(column) in (str, int) for column in model.layout.text), "the layout")
     for member in model.members:
@@ -69,12 +65,7 @@ def validate(model: TrainedModel) -> None:
 def _held_out_evidence(model: TrainedModel) -> None:
     classes = len(model.classes)
     model.rule.check(model.classes, model.multilabel)
-    if (curves := model.class_curves) is not None:
-        _array(curves.thresholds, "f8", None)
-        _offsets(curves.offsets, len(curves.thresholds))
-        _array(curves.accepted, "i8", len(curves.thresholds))
-        _array(curves.correct, "i8", len(curves.thresholds))
-        _require(len(curves) == classes and np.diff(curves.offsets).all(), "the classes' curves")
+    _class_curves(model.class_curves, classes)
     if profile := model.word_profile:
         _array(profile.words.data, "u1", None)
         _offsets(profile.words.offsets, len(profile.words.data))
@@ -90,6 +81,34 @@ def _held_out_evidence(model: TrainedModel) -> None:
         _array(drift.length_edges, "i8", len(drift.expected.lengths))
         _array(drift.expected.labels, "i8", classes)
         _require(drift.length_edges[0] == 0 and drift.expected.rows > 0, "the drift profile")
+        _array(drift.training.words, "i4", len(profile.words) if profile else 0)
+        _array(drift.training.labels, "i8", classes)
+        _array(drift.training.predicted, "i8", classes)
+        _array(drift.training.lengths, "i8", len(drift.length_edges))
+        _require(drift.training.rows > 0 and drift.design_effect >= 1, "the drift profile")
+
+
+def _coverage(coverage: Coverage | None) -> None:
+    if coverage is not None:
+        _counts(coverage)
+        _coverage(coverage.by_rows)
+
+
+def _class_curves(curves: ClassCurves | None, classes: int) -> None:
+    if curves is not None:
+        _counts(curves)
+        _offsets(curves.offsets, len(curves.thresholds))
+        _require(len(curves) == classes and np.diff(curves.offsets).all(), "the classes' curves")
+        if curves.by_rows is not None:
+            _array(curves.ceilings, "f8", classes)
+            _class_curves(curves.by_rows, classes)
+
+
+def _counts(evidence: Coverage | ClassCurves) -> None:
+    _require(evidence.design_effect >= 1, "the design effect")
+    _array(evidence.thresholds, "f8", None)
+    _array(evidence.accepted, "i8", len(evidence.thresholds))
+    _array(evidence.correct, "i8", len(evidence.thresholds))
 
 
 def _member(member: Any, classes: int) -> None:

@@ -16,9 +16,11 @@ from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.features.terms import TermCounter
 from textclf.features.vectorizers import Encoded, EncodingContext, EncodingCost
+from textclf.inference.classifier import Classifier
 from textclf.inference.kernel_scorer import unit_rows
 from textclf.inference.member import standardized
 from textclf.kernels.dense import Dense
+from textclf.kernels.sparse import Sparse
 from textclf.models.base import Context, Examples, fit_classifier
 from textclf.models.feature_learner import FeatureLearner, PreparedFeatures
 from textclf.models.learner import EncodedCorpus
@@ -28,7 +30,7 @@ _SHRINKAGE = 0.2  # of the covariance, towards a sphere
 _SHARPNESS = 3.0  # of the softmax over standardised scores
 _BALANCING_STEPS = 2
 _LABELLED_WEIGHT = 3.0  # in a class's mean, against a guessed row's 1
-_GUESSED_WEIGHT = 0.1  # in the final fit, against a labelled row's 1
+_GUESSED_WEIGHT = 0.1  # in the final fit, against the labelled rows' mean
 _SHARE_KEPT = 0.9  # of each class's guesses, the surest first
 _ROWS_A_STEP = 1_000
 
@@ -60,20 +62,17 @@ class SelfTrainingLearner(FeatureLearner):
         labelled = super().prepare(corpus, rows, seed)
         classifier, _ = fit_classifier(self.model, labelled.train, Context(seed, self.optimizer))
         features = labelled.feature_map(corpus.encoding.matrix, unlabelled)
-        learnt = np.flatnonzero(classifier.learnt)
-        if not len(learnt):
+        if not classifier.learnt.any():
             return labelled
-        train = labelled.train.of_classes(classifier.learnt)
-        scores = classifier.logits(features)[:, learnt]
-        if isinstance(features, Dense):
-            chances = _refined(scores, train, features.values)
+        if corpus.has_many_labels:
+            best = classifier.shortlist(features)
+            codes, confidence = best.labels[:, 0], best.scores[:, 0] - best.scores[:, 1]
         else:
-            chances = _balanced(scores, train)
-        codes = learnt[chances.argmax(axis=1)]
-        weights = np.full(len(codes), _GUESSED_WEIGHT)
+            codes, confidence = _guesses(classifier, labelled.train, features)
+        weights = np.full(len(codes), _GUESSED_WEIGHT * corpus.targets.row_weights[rows].mean())
         guessed = replace(Targets.one_a_row(codes, corpus.targets.n_labels), weights=weights)
         with_guesses = replace(corpus, targets=corpus.targets.followed_by(guessed))
-        kept = unlabelled[_surest(codes, chances.max(axis=1)) & features.has_entries()]
+        kept = unlabelled[_surest(codes, confidence) & features.has_entries()]
         return super().prepare(with_guesses, np.append(rows, kept), seed)
 
 
@@ -81,6 +80,19 @@ def _with_unlabelled(context: EncodingContext) -> EncodingContext:
     assert context.unlabelled is not None
     texts = Strings.concatenate([context.counter.texts, context.unlabelled])
     return replace(context, counter=TermCounter(texts))
+
+
+def _guesses(
+    classifier: Classifier, train: Examples, features: Sparse | Dense
+) -> tuple[Array, Array]:
+    """Each unlabelled text's likeliest class, and its probability."""
+    learnt, train = np.flatnonzero(classifier.learnt), train.of_classes(classifier.learnt)
+    scores = classifier.logits(features)[:, learnt]
+    if isinstance(features, Dense):
+        chances = _refined(scores, train, features.values)
+    else:
+        chances = _balanced(scores, train)
+    return learnt[chances.argmax(axis=1)], chances.max(axis=1)
 
 
 def _balanced(scores: Array, train: Examples) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.evaluation.giveaways import giveaways_in
+from textclf.evaluation.label_errors import suspects
 from textclf.evaluation.overlap import Overlap
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.reporting.data_summary import describe_data
@@ -175,29 +176,21 @@ class Audit:
     def _suspects(self) -> list[Block]:
         if (scored := self.scored) is None:
             return ["There are too few different texts to cross-validate."]
-        probabilities, truth, predicted = (
-            scored.decisions.probabilities,
-            scored.truth,
-            scored.predicted,
-        )
-        if self.corpus.multilabel:
-            likelihood = np.where(truth, probabilities, 1 - probabilities).min(axis=1)
-        else:
-            likelihood = probabilities.sum(axis=1, where=truth)
-        wrong = np.flatnonzero(~scored.right)
+        places, likelihoods = suspects(scored, self.corpus.multilabel)
+        predicted = scored.predicted
         rows = [
             [
                 self._number(scored.rows[place]),
                 self._label(scored.rows[place]),
                 label_text(predicted.of_row(place), self.corpus.labels),
-                float(likelihood[place]),
+                likelihood,
                 self._text(scored.rows[place]),
             ]
-            for place in wrong[np.argsort(likelihood[wrong], kind="stable")]
+            for place, likelihood in zip(places.tolist(), likelihoods.tolist(), strict=True)
         ]
         finding = (
-            f"Rows that a model trained on the others would label differently: {len(rows):,}, "
-            "least likely first."
+            f"Rows that a model trained on the others is confident are mislabelled: "
+            f"{len(rows):,}, the surest first."
         )
         header = ["row", "label", "suggested", "probability of the label", "text"]
         return [finding, *_listed(header, rows, "suspects")]

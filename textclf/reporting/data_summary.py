@@ -9,6 +9,7 @@ from textclf.reporting.page import Block
 
 _NAMES_SHOWN, _GIVEAWAYS_SHOWN = 10, 3
 _LOPSIDED = 1 / 3  # of the rows, in one split group
+_WORTH_SAYING = 0.01  # of the rows
 
 
 def describe_data(overlap: Overlap) -> list[Block]:
@@ -39,20 +40,32 @@ def some_names(names: list[str]) -> str:
 
 def _copies(overlap: Overlap) -> list[Block]:
     corpus, clusters = overlap.corpus, overlap.training_clusters
-    distinct = np.count_nonzero(overlap.repeats[: corpus.n_train] == np.arange(corpus.n_train))
-    repeats, near_copies = corpus.n_train - distinct, distinct - clusters.n_texts
+    is_first = overlap.repeats[: corpus.n_train] == np.arange(corpus.n_train)
+    if overlap.near_duplicates == "ignore":
+        repeats = np.count_nonzero(~is_first)
+        return [f"Each row is dealt by itself, though {repeats:,} repeat another."] * bool(repeats)
+    is_copy = np.ones(corpus.n_train, np.bool_)
+    is_copy[clusters.one_of_each_text] = False
+    repeats, near_copies = (np.count_nonzero(is_copy & flags) for flags in (~is_first, is_first))
     lines: list[Block] = []
     if repeats or near_copies:
         rule = "Copies of a text stay in one fold"
         if corpus.times is not None or corpus.groups is not None:
             rule = "No fold trains on a copy of a text that it is scored on"
         lines.append(f"{rule}; repeats: {repeats:,}; near-copies: {near_copies:,}.")
+    is_natural = overlap.in_training.is_natural
+    if is_natural.mean() > _WORTH_SAYING:
+        commonest = np.bincount(overlap.repeats[: corpus.n_train][is_natural]).argmax()
+        lines.append(
+            f"{np.count_nonzero(is_natural):,} rows have short texts that repeat by nature, such "
+            f"as {corpus.texts[int(commonest)][:40]!r}. Each is dealt and counted by itself."
+        )
     in_template = overlap.in_training.in_template
     if in_template.any():
         lines.append(
             f"{np.count_nonzero(in_template):,} rows, such as row "
-            f"{corpus.row_numbers[in_template.argmax()]}, follow templates that each fill over a "
-            "tenth of the data. The folds share those, so the scores hold only for texts that "
+            f"{corpus.row_numbers[in_template.argmax()]}, follow templates that recur throughout "
+            "the data. The folds share those, so the scores hold only for texts that "
             "follow them too."
         )
     return lines

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.evaluation.intervals import Z_95
-from textclf.evaluation.rules import RuleScores, score_rule
+from textclf.evaluation.rule_scores import RuleScores, score_rule
 from textclf.experiment.result import TrialResult
 from textclf.inference.rule import Policy, Rule
 from textclf.reporting.page import Block, Shown, Table
@@ -16,14 +15,16 @@ PRECISIONS = 0.90, 0.95, 0.99
 _CLASSES_IN_COLUMNS, _NAME_LENGTH = 3, 24
 
 
-def describe_rule(policy: Policy) -> str:
+def goal_of(rule: Rule) -> str:
+    """Such as `a precision of 0.95`."""
+    if rule.precision:
+        return f"a precision of {rule.precision:g}"
+    return f"a recall of {rule.recall or 0:g}"
+
+
+def describe_rule(policy: Policy, subject: str = "decision rule") -> str:
     """The rule, in a sentence."""
-    rule, k = policy.rule, policy.positive
-    goal = (
-        f"a precision of {rule.precision:g}"
-        if rule.precision
-        else f"a recall of {rule.recall or 0:g}"
-    )
+    rule, k, goal = policy.rule, policy.positive, goal_of(policy.rule)
     if rule.costs:
         what = "takes the action with the least expected cost"
     elif policy.thresholds is None:
@@ -35,19 +36,15 @@ def describe_rule(policy: Policy) -> str:
         what = f"predicts {policy.classes[k]} from a probability of {threshold:.4g}, for {goal}"
     else:
         what = f"aims for {goal} on {policy.classes[k]}"
-    return f"The decision rule {what}."
+    return f"The {subject} {what}."
 
 
-def rule_blocks(
-    policy: Policy, scores: dict[str, RuleScores], labels: Sequence[str]
-) -> list[Block]:
-    """A rule, with its scores under these titles."""
-    blocks: list[Block] = [describe_rule(policy)]
-    if policy.warning:
-        blocks.append(f"WARNING: {policy.warning}")
-    of_class = "" if policy.positive is None else f" of {policy.classes[policy.positive]}"
+def rule_table(policies: Sequence[Policy], scores: dict[str, RuleScores]) -> Table:
+    """Scores under these titles, of what the first of the rules with a goal is about."""
+    policy = next(policy for policy in policies if policy.rule.has_goal)
+    of_class = "" if policy.positive is None else f" of {policy.rule.positive}"
     names = {"precision": f"precision{of_class}", "recall": f"recall{of_class}"}
-    if policy.may_abstain:
+    if any(each.may_abstain for each in policies):
         names["coverage"] = "rows labelled"
     if policy.costs:
         names["cost"] = "cost a row"
@@ -55,30 +52,34 @@ def rule_blocks(
         title: {shown: part.estimates[name] for name, shown in names.items()}
         for title, part in scores.items()
     }
-    blocks.append(score_table(columns, 0))
-    last = list(scores.values())[-1]
-    if policy.may_abstain:
-        blocks.append(f"Rows given their own class: {_by_class(last.recalls, labels)}.")
-    goal, reached = (
-        policy.rule.precision or policy.rule.recall,
-        last.estimates["precision" if policy.rule.precision else "recall"],
-    )
-    if goal and not policy.unmet and reached.value + Z_95 * reached.error < goal:
-        blocks.append(
-            "WARNING: the goal is missed on these rows, which differ from the training rows."
-        )
-    return blocks
+    return score_table(columns, 0)
 
 
 def decision_blocks(result: TrialResult, pattern: str = ".1%") -> list[Block]:
     """The run's rule if it has one, and otherwise what some precisions would give."""
-    if result.evidence is None:
+    if (evidence := result.evidence) is None:
         return []
     if not result.rule_scores:
         return _coverage(result, pattern)
-    titles = {"cv": validation_name(result.folds), "test": "test"}
-    scores = {titles[part]: scores for part, scores in result.rule_scores.items()}
-    return rule_blocks(result.evidence.policy(), scores, result.corpus.labels)
+    policy, scores = evidence.policy(), {validation_name(result.folds): result.rule_scores["cv"]}
+    if evidence.by_rows is not None:
+        scores["rows like the file's"] = score_rule(policy, evidence.by_rows.held)
+    if "test" in result.rule_scores:
+        scores["test"] = result.rule_scores["test"]
+    blocks: list[Block] = [describe_rule(policy)]
+    if policy.warning:
+        blocks.append(f"WARNING: {policy.warning}")
+    blocks.append(rule_table([policy], scores))
+    last = list(scores.values())[-1]
+    if policy.may_abstain:
+        blocks.append(found_by_class(last.recalls, result.corpus.labels))
+    if evidence.by_rows and evidence.by_rows.follow_templates and not policy.costs:
+        blocks.append("WARNING: the promise is for texts that follow the file's templates.")
+    if not policy.unmet and last.misses(policy.rule):
+        blocks.append(
+            "WARNING: the goal is missed on these rows, which differ from the training rows."
+        )
+    return blocks
 
 
 def _coverage(result: TrialResult, pattern: str) -> list[Block]:
@@ -105,9 +106,9 @@ def _coverage(result: TrialResult, pattern: str) -> list[Block]:
         else:
             row.append(_least(scores.recalls, corpus.classes))
         if result.held_test is not None:
-            test = score_rule(policy, result.held_test).estimates
-            row += [Shown(test[name].value, pattern) for name in (share, "precision")]
-            is_broken |= test["precision"].value + Z_95 * test["precision"].error < precision
+            test = score_rule(policy, result.held_test)
+            row += [Shown(test.estimates[name].value, pattern) for name in (share, "precision")]
+            is_broken |= test.misses(policy.rule)
         rows.append(row)
     header += ["of test rows", "test precision"]
     blocks: list[Block] = [Table(header[: len(rows[0])], rows)]
@@ -119,11 +120,15 @@ def _coverage(result: TrialResult, pattern: str) -> list[Block]:
     return blocks
 
 
-def _by_class(recalls: Array, labels: Sequence[str]) -> str:
+def found_by_class(recalls: Array, labels: Sequence[str]) -> str:
+    """How much of each class a rule that abstains still finds."""
     present = np.flatnonzero(~np.isnan(recalls))
-    if len(present) > _CLASSES_IN_COLUMNS:
-        return f"the least is {_least(recalls, labels)}"
-    return ", ".join(f"{recalls[k]:.1%} of {labels[k]}" for k in present.tolist())
+    if len(present) <= _CLASSES_IN_COLUMNS:
+        found = ", ".join(f"{recalls[k]:.1%} of {labels[k]}" for k in present.tolist())
+        return f"It finds {found}."
+    if (never := np.count_nonzero(recalls == 0)) > 1:
+        return f"It finds no row of {never:,} classes."
+    return f"Of the class that it finds least, it finds {_least(recalls, labels)}."
 
 
 def _least(recalls: Array, labels: Sequence[str]) -> str:

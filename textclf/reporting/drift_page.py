@@ -29,14 +29,16 @@ def drift_report(model: Predictor, source: str, sample: Monitor, drift: Drift) -
     """The verdict, and what is behind it."""
     found, checks, drifted = sample.tally, drift.checks, drift.drifted
     assert model.drift_profile is not None and found is not None
-    verdict = f"No drift: these {found.rows:,} texts are like the training texts."
+    verdict = f"No drift: these {sample.rows:,} texts are like the training texts."
     advice = "Labels can change while texts do not, so only labelled rows can tell the accuracy."
     if drifted:
-        verdict = f"Drift: these {found.rows:,} texts differ from the training texts."
+        verdict = f"Drift: these {sample.rows:,} texts differ from the training texts."
         advice = (
             "Confidence and any precision promise may not hold on them. Label a sample, and run "
             "`textclf evaluate` to learn the accuracy."
         )
+    if found.blank:
+        verdict += f" Blank texts: {found.blank:,}. The other checks leave those out."
     rows = [[term, Shown(before, ".2%"), Shown(now, ".2%")] for term, before, now in drift.terms]
     terms = Table(["term", "of training texts", "of these texts"], rows, "terms", _LISTED)
     summary: list[Block] = [verdict, _checks_table(checks), advice]
@@ -62,7 +64,7 @@ def drift_report(model: Predictor, source: str, sample: Monitor, drift: Drift) -
         Section("Lengths", [_lengths(model.drift_profile, found)]),
     ]
     return DriftReport(
-        bool(drifted), verdict, found.rows, checks, Page(f"Drift of {source}", sections)
+        bool(drifted), verdict, sample.rows, checks, Page(f"Drift of {source}", sections)
     )
 
 
@@ -84,7 +86,7 @@ def _examples(sample: Monitor) -> Table:
 
 
 def _class_mix(model: Predictor, profile: DriftProfile, found: Tally) -> list[Block]:
-    before, now = (100 * part.labels / part.rows for part in (profile.expected, found))
+    before, now = (100 * part.labels / max(part.rows, 1) for part in (profile.expected, found))
     order = np.argsort(-np.abs(now - before), kind="stable")
     names, drawn = [model.classes[k] for k in order], order[:_BARS]
     bars = [
@@ -108,7 +110,7 @@ def _lengths(profile: DriftProfile, found: Tally) -> Figure:
     names = [f"{low}-{high - 1}" if high > low + 1 else str(low) for low, high in pairwise(edges)]
     parts = {"expected": profile.expected, "found": found}
     bars = [
-        Series(title, [*names, f"{edges[-1]}+"], 100 * part.lengths / part.rows)
+        Series(title, [*names, f"{edges[-1]}+"], 100 * part.lengths / max(part.rows, 1))
         for title, part in parts.items()
     ]
     return Figure("lengths", [Panel("", "words", "% of texts", bars, "bars")])

@@ -5,10 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from textclf.data.corpus import Corpus
+from textclf.evaluation.gate import Comparison
 from textclf.evaluation.intervals import Z_95, Estimate
 from textclf.evaluation.outside import LABEL_METRICS
-from textclf.evaluation.saved_models import Difference, Evaluated
+from textclf.evaluation.rule_scores import RuleScores, score_labels
+from textclf.evaluation.saved_models import Evaluated
+from textclf.evaluation.scoring import ScoredPredictions
+from textclf.inference.rule import Policy
 from textclf.reporting.data_summary import some_names
+from textclf.reporting.decisions import describe_rule, found_by_class, goal_of, rule_table
 from textclf.reporting.page import Block, Table
 from textclf.reporting.run_page import class_table
 from textclf.reporting.summary import score_table
@@ -64,14 +69,55 @@ def classes_table(result: Evaluated) -> Table:
     return replace(class_table(result.labels, {"": result.scored[0]}), shown=None)
 
 
-def comparison_blocks(result: Evaluated, metric: str, difference: Difference) -> list[Block]:
-    """The paired test's verdict, and the classes that got worse."""
-    if difference.verdict == "better" and not result.on_new_rows:
+def rule_blocks(
+    policies: list[Policy],
+    compared: list[ScoredPredictions],
+    scores: dict[str, RuleScores],
+    labels: tuple[str, ...],
+) -> list[Block]:
+    """Each model's rule, their scores side by side, and whether each kept its promise."""
+    ruled = [
+        (title, policy, scored)
+        for title, policy, scored in zip(TITLES, policies, compared, strict=False)
+        if policy.rule.has_goal
+    ]
+    blocks: list[Block] = []
+    for title, policy, _ in ruled:
+        blocks.append(describe_rule(policy, f"{title}'s rule"))
+        if policy.warning:
+            blocks.append(f"WARNING: {policy.warning}")
+    blocks.append(rule_table(policies, scores))
+    if policies[0].may_abstain and len(compared) == 1:
+        blocks.append(found_by_class(scores["model"].recalls, labels))
+    for title, policy, scored in ruled:
+        if not policy.rule.costs:
+            blocks.append(_promise(title, policy, score_labels(policy, scored)))
+    return blocks
+
+
+def _promise(title: str, policy: Policy, scores: RuleScores) -> str:
+    rule = policy.rule
+    reached = scores.estimates["precision" if rule.precision else "recall"].value
+    if np.isnan(reached):
+        return f"These rows cannot show whether the {title} keeps its promise of {goal_of(rule)}."
+    if scores.misses(rule):
+        return f"WARNING: the {title} misses its promise of {goal_of(rule)}, with {reached:.4f}."
+    within = "" if reached >= (rule.precision or rule.recall or 0) else ", within chance"
+    return f"The {title} keeps its promise of {goal_of(rule)}{within}."
+
+
+def comparison_blocks(result: Evaluated, comparison: Comparison) -> list[Block]:
+    """The paired tests' verdict, and the classes that got worse."""
+    if comparison.verdict == "better" and not result.on_new_rows:
         return ["The model scores higher, but rows that were trained on cannot show it better."]
-    change = (
-        f"{difference.value:+.4f} ± {Z_95 * difference.error:.4f}, p = {difference.p_value:.2g}"
-    )
-    verdict = f"The model {_WORDING[difference.verdict]} the baseline: {metric} {change}."
+    reasons = [
+        f"{name} {change.value:+.4f} ± {Z_95 * change.error:.4f}, p = {change.p_value:.2g}"
+        for name, change in comparison.differences.items()
+    ]
+    reasons += [f"it misses {goal_of(policy.rule)}" for policy in comparison.broken]
+    if comparison.mends_a_promise:
+        reasons.append("the baseline misses its promise")
+    verdict = f"The model {_WORDING[comparison.verdict]} the baseline: {'; '.join(reasons)}."
     return [verdict, *_worse_classes(result)]
 
 

@@ -72,11 +72,12 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
 
 def class_table(labels: Sequence[str], parts: dict[str, ScoredPredictions | None]) -> Table:
     """Each class's scores."""
+    by_part = {part: scored.by_class_as_labelled for part, scored in parts.items() if scored}
     columns = {
-        f"{part} {key}".strip(): scored.by_class[key].tolist()
-        for part, scored in parts.items()
-        if scored is not None
-        for key in ("support", "expected", "precision", "recall", "f1", "auroc")
+        f"{part} {key}".strip(): by_class[key].tolist()
+        for part, by_class in by_part.items()
+        for key in ("support", "withheld", "expected", "precision", "recall", "f1", "auroc")
+        if key in by_class
     }
     rows: list[list[Any]] = [
         [label, *(values[k] if k < len(values) else None for values in columns.values())]
@@ -145,20 +146,17 @@ def _precision_recall(
 ) -> Panel:
     truth, chances, labels = scored.truth, scored.decisions.probabilities, result.corpus.labels
     series = [Series(labels[k], *precision_recall_curve(truth[:, k], chances[:, k])) for k in drawn]
-    name, recalls, precisions = (
-        "the model's labels",
-        scored.by_class["recall"],
-        scored.by_class["precision"],
-    )
-    if result.rule_scores:
-        ruled = list(result.rule_scores.values())[-1]
-        name, recalls, precisions = "the decision rule", ruled.recalls, ruled.precisions
-    series.append(Series(name, recalls[drawn], precisions[drawn], "points"))
+    name = "the decision rule" if result.has_rule else "the model's labels"
+    by_class = scored.by_class_as_labelled
+    series.append(Series(name, by_class["recall"][drawn], by_class["precision"][drawn], "points"))
     return Panel(f"Precision and recall, {on}", "recall", "precision", series)
 
 
 def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> list[Block]:
-    size, true, predicted = scored.labels.n_labels, scored.labels.codes, scored.decisions.best
+    size, given = scored.labels.n_labels, scored.is_labelled
+    true, predicted = scored.labels.codes[given], scored.decisions.best[given]
+    if scored.withheld is not None:
+        on += ", of the rows labelled"
     cells = true.astype(np.int64) * size + predicted
     pairs, times = np.unique(cells[true != predicted], return_counts=True)
     rows = []
@@ -193,7 +191,7 @@ def label_text(codes: Array, labels: Sequence[str]) -> str:
 
 
 def _worst_errors(scored: ScoredPredictions, corpus: Corpus, on: str) -> list[Block]:
-    wrong, predicted = np.flatnonzero(~scored.right), scored.predicted
+    wrong, predicted = np.flatnonzero(~scored.right & scored.is_labelled), scored.predicted
     worst = wrong[np.argsort(-scored.influences["log_loss"][wrong], kind="stable")[:_ROWS_LISTED]]
     rows = [
         [

@@ -13,7 +13,7 @@ from textclf.evaluation.intervals import FALSE_ALARM_RATE, Z_95, Estimate
 from textclf.evaluation.metrics import MAIN_METRICS
 from textclf.evaluation.overlap import Overlap
 from textclf.evaluation.scoring import ScoredPredictions
-from textclf.experiment.result import TrialResult
+from textclf.experiment.result import NEW_GROUPS, WITH_COPIES, TrialResult
 from textclf.experiment.trial import AutoTrial, Trial
 from textclf.optim import loop
 from textclf.reporting.data_summary import some_names
@@ -23,6 +23,7 @@ _ROWS_TO_LEARN = 5
 _CLASSES_TO_RANK, _OF_RANKS = 20, ("top_", "recall_at_", "ndcg_at_")
 _BANDS = {"frequent": (100, np.inf), "middling": (10, 100), "rare": (0, 10)}  # training rows
 _WORTH_SAYING = 0.01  # of a score, or of the test rows
+_FAR_FEWER_ROWS = 2 / 3
 _STOPS = {
     loop.CONVERGED: "converged",
     loop.GRAD_CHANGE: "stopped on a small change in the gradient",
@@ -110,6 +111,7 @@ def scores(result: TrialResult, board: Board | None = None) -> list[Block]:
     if not columns:
         return ["No scores: there are no folds and no test set."]
     blocks: list[Block] = [score_table(columns, result.corpus.n_classes, result.metric)]
+    blocks += on_other_rows(result)
     if result.corpus.has_many_labels and (scored := result.test or result.cv):
         blocks += ["", frequency_table(scored, result.corpus)]
     elif result.cv is not None and not result.is_baseline:
@@ -118,6 +120,34 @@ def scores(result: TrialResult, board: Board | None = None) -> list[Block]:
     if result.test is not None:
         blocks += _without_copies(result.test, result.folds.overlap)
     return blocks
+
+
+def on_other_rows(result: TrialResult) -> list[Block]:
+    """Which rows the CV scores are of, where the saved model may also meet other kinds."""
+    if (cv := result.cv) is None:
+        return []
+    lines: list[Block] = []
+    accuracy, others = cv.values["accuracy"], result.other_accuracies
+    if cv.withheld is not None:
+        lines.append("These scores count every row's label, even where the rule would abstain.")
+    if abs(others.get(WITH_COPIES, accuracy) - accuracy) > _WORTH_SAYING:
+        share = result.folds.overlap.training_clusters.has_copy.mean()
+        lines.append(
+            f"On new texts, accuracy is {accuracy:.4f}. On rows like the file's, of which "
+            f"{share:.0%} copy another, it is {others[WITH_COPIES]:.4f}."
+        )
+    if NEW_GROUPS in others:
+        count = np.count_nonzero(result.folds.of_new_groups(cv.rows))
+        lines.append(
+            f"On the {count:,} rows of groups that their fold had not seen, accuracy is "
+            f"{others[NEW_GROUPS]:.4f}."
+        )
+    if result.refitted and result.share_of_rows_in_folds < _FAR_FEWER_ROWS:
+        lines.append(
+            f"The folds trained on {result.share_of_rows_in_folds:.0%} of the final model's rows "
+            "on average, so it may do better than they did."
+        )
+    return lines
 
 
 def frequency_table(scored: ScoredPredictions, corpus: Corpus) -> Table:
@@ -194,7 +224,7 @@ def _without_copies(test: ScoredPredictions, overlap: Overlap) -> list[Block]:
         )
     if copied.all():
         lines.append(
-            "WARNING: every test row copies a training row, so these scores will not hold."
+            "WARNING: every test row copies a training row, so its scores are not on new texts."
         )
     return lines
 

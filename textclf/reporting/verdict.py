@@ -26,10 +26,32 @@ def verdict(result: TrialResult, board: Board | None, details: list[Block]) -> l
         scores.append(f"{_with_margin(cv)} by {summary.validation_name(result.folds)}")
     if test is not None:
         scores.append(f"{_with_margin(test)} on the test set")
-    blocks: list[Block] = [f"{metric}: {', and '.join(scores)}.{_baseline(result)}"]
+    blocks: list[Block] = [
+        *_under_the_rule(result),
+        f"{metric}: {', and '.join(scores)}.{_baseline(result)}",
+        *summary.on_other_rows(result),
+    ]
     doubts = _doubts(details, cv, test)
     blocks += doubts or ["No check speaks against it, so expect that score on texts like these."]
     return [*blocks, _next_step(result), *_members(result)]
+
+
+def _under_the_rule(result: TrialResult) -> list[Block]:
+    """What the user asked for comes first."""
+    if not result.rule_scores:
+        return []
+    part, scores = list(result.rule_scores.items())[-1]
+    where = "on the test set" if part == "test" else f"by {summary.validation_name(result.folds)}"
+    precision, recall, coverage = (
+        scores.estimates[name].value for name in ("precision", "recall", "coverage")
+    )
+    if np.isnan(precision):
+        return [f"Under its rule, the model gives no label that the rule is about, {where}."]
+    positive = result.trial.decision.rule.positive
+    does = f"finds {recall:.1%} of {positive or 'the labels'}"
+    if positive is None and not result.corpus.multilabel:
+        does = f"labels {coverage:.1%} of the rows"
+    return [f"Under its rule, the model {does} at a precision of {precision:.4f}, {where}."]
 
 
 def _with_margin(estimate: Estimate) -> str:

@@ -9,8 +9,6 @@ import pyarrow as pa
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
 
-BEGINS_SPACE = np.isin(np.arange(256), [*range(33), *b"\xc2\xe1\xe2\xe3"])  # by the first byte
-
 
 def text_array(strings: Strings) -> pa.Array:
     """Packed strings as an Arrow array. `pa.array` would import pandas, which is slow."""
@@ -43,17 +41,6 @@ def as_strings(column: pa.Array) -> Strings:
     if plain and not column.null_count:
         return Strings.from_arrow(column)
     return Strings.pack(map(cell_text, column.to_pylist()))
-
-
-def blank(texts: Strings) -> Array:
-    """Which texts are empty or all white space."""
-    flags = texts.lengths == 0
-    if flags.all():
-        return flags
-    first_bytes = texts.data.take(texts.offsets[:-1], mode="clip")
-    suspects = np.flatnonzero(BEGINS_SPACE.take(first_bytes) & ~flags)
-    flags[suspects] = [text.isspace() for text in texts.tolist(suspects)]
-    return np.asarray(flags)
 
 
 def joined(parts: Sequence[Strings]) -> Strings:

@@ -10,8 +10,8 @@ from pyarrow import csv as arrow_csv
 
 from textclf.base.arrays import Array, offsets_of
 from textclf.base.cells import csv_safe
-from textclf.base.strings import Strings
-from textclf.data.tables.columns import BEGINS_SPACE, as_strings, cell_text, changed_rows, starting
+from textclf.base.strings import BEGINS_SPACE, Strings
+from textclf.data.tables.columns import as_strings, cell_text, changed_rows, starting
 from textclf.kernels.csv_rows import join_rows
 
 # The first bytes that `csv_safe` always acts on, and those that it might.

@@ -15,9 +15,9 @@ import pyarrow as pa
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError, suggest
 from textclf.base.settings import Range
-from textclf.base.strings import Strings
+from textclf.base.strings import Strings, blank
 from textclf.data.corpus import Dropped
-from textclf.data.tables.columns import as_strings, blank, joined, number_array, to_column
+from textclf.data.tables.columns import as_strings, joined, number_array, to_column
 
 Column = str | int
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "fasttext", "lines"]
@@ -223,8 +223,11 @@ def texts_of(table: RawTable, columns: Sequence[Column], options: ReadOptions) -
 
 
 def empty_rows(table: RawTable, texts: Strings) -> Array:
-    """Flags for the rows whose `texts` and every other cell are blank."""
-    is_empty = blank(texts)
+    """Flags for the rows whose `texts` and every other cell are blank.
+
+    In a table of one column, a blank cell is a blank text and no such row.
+    """
+    is_empty = blank(texts) & (len(table.names) > 1)
     for column in table.columns:
         if is_empty.any():
             is_empty &= blank(as_strings(column))

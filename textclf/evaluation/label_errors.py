@@ -1,0 +1,38 @@
+"""Finds the labels that are likely wrong, by confident learning (Northcutt et al. 2021).
+
+A model is less sure of a rare class, so one threshold for all would list most of its rows. Each
+class has its own: the mean probability that its own rows get for it. A row is suspect if the model
+would label it differently, and reaches the threshold of the class that it would give.
+"""
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.evaluation.scoring import ScoredPredictions
+
+
+def suspects(scored: ScoredPredictions, multilabel: bool) -> tuple[Array, Array]:
+    """Their places among the scored rows, the likeliest error first; and each label's probability.
+
+    With several labels a row, having and lacking a label are two classes.
+    """
+    decisions, truth, n_labels = scored.decisions, scored.truth, scored.labels.n_labels
+    chances = decisions.probabilities
+    labels = decisions.columns
+    if labels is None:
+        labels = np.broadcast_to(np.arange(n_labels), chances.shape)
+    sizes = scored.labels.counts()
+    of_own_rows = np.bincount(labels[truth], chances[truth], n_labels) / np.maximum(sizes, 1)
+    is_missing = decisions.chosen & ~truth & (chances >= of_own_rows[labels])
+    if multilabel:
+        sums = np.bincount(labels[~truth], chances[~truth], n_labels)
+        of_others = sums / np.maximum(len(truth) - sizes, 1)
+        is_wrong = is_missing | (truth & ~decisions.chosen & (chances <= of_others[labels]))
+        likelihood = np.where(truth, chances, 1 - chances).min(axis=1)
+        margins = likelihood
+    else:
+        is_wrong, likelihood = is_missing, chances.sum(axis=1, where=truth)
+        margins = likelihood - chances.max(axis=1, where=~truth, initial=0)
+    places = np.flatnonzero(is_wrong.any(axis=1))
+    places = places[np.argsort(margins[places], kind="stable")]
+    return places, likelihood[places]
