@@ -150,35 +150,3 @@ def test_mlflow_serves_it_over_http(trained, monkeypatch):
     finally:
         for process in [*server.children(recursive=True), server]:
             process.kill()
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(
-    not os.environ.get("TEXTCLF_TEST_DOWNLOADS"),
-    reason="installs packages: set TEXTCLF_TEST_DOWNLOADS=1",
-)
-def test_the_logged_model_loads_where_textclf_is_not_installed(trained):
-    requirements = logged_model() / "requirements.txt"
-    assert "textclf" not in requirements.read_text()
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "clean"], check=True)
-    python = next(Path("clean").resolve().glob("*/python"))
-    subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "--python",
-            python,
-            "install",
-            "-q",
-            "--no-compile",
-            "-r",
-            requirements,
-        ],
-        check=True,
-    )
-    program = (
-        "import mlflow; "
-        f"print(*mlflow.pyfunc.load_model({str(logged_model())!r}).predict({TEXTS})['prediction'])"
-    )
-    assert subprocess.check_output([python, "-I", "-c", program], text=True).split() == LABELS

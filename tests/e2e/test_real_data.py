@@ -65,6 +65,7 @@ def test_imdb(data):
 @pytest.mark.parametrize("model", ["logreg", "svm", "mnb", "cnb", "bnb", "gnb", "knn"])
 def test_banking77_is_calibrated(data, model):
     result = outcome(**banking(data), model=model)
+    # cnb's and gnb's vary from 0.024 to 0.037 with the seed of the folds alone.
     assert result.test.values["ece"] <= (0.035 if model in ("cnb", "gnb") else 0.03)
     if model in ("logreg", "svm"):
         assert_precision_is_kept(result)

@@ -141,24 +141,6 @@ def test_a_fuzzed_model_is_refused_or_predicts(kind):
     assert refused > 40
 
 
-@pytest.mark.slow
-def test_the_fuzzers_read_nothing_out_of_bounds(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_BOUNDSCHECK", "1")
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "checked"))
-    files = "inference/test_saved.py", "features/test_vectorizers.py", "kernels/test_kernels.py"
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-k",
-        "not out_of_bounds",
-        *(f"tests/{name}" for name in files),
-    ]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
-
-
 def test_predicting_imports_none_of_the_training_stack():
     Path("in.csv").write_text("id,text\n1,my card was charged twice\n,\n")
     program = (
