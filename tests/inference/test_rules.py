@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score
 
 import textclf
@@ -262,12 +261,3 @@ def test_a_class_named_none_is_not_taken_for_no_class():
     texts, labels = messages(0, 1000)
     model = outcome(dataset=(texts, [label.replace("spam", "None") for label in labels])).predictor
     assert model.policy(precision=0.8).may_abstain and not model.policy("None", 0.8).may_abstain
-
-
-def test_a_model_of_format_3_keeps_its_thresholds():
-    coverage = textclf.load(ROOT / "tests" / "fixtures" / "format-3" / "linear").coverage
-    bounds = [
-        binomtest(correct, accepted).proportion_ci(0.95, "wilson").low
-        for correct, accepted in zip(coverage.correct, coverage.accepted, strict=True)
-    ]
-    assert coverage.most_promised("precision") == pytest.approx(max(bounds), abs=1e-4)

@@ -10,7 +10,7 @@ from textclf.base.arrays import Array
 
 _POINTS = 400
 _NEARLY = 0.05
-_Z = 1.645  # a one-sided 95% bound
+_Z = 1.96  # a one-sided 97.5% bound
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,13 +63,7 @@ def _from_3_to_4(model: Description) -> Description:
         training |= {key: expected[key] for key in ("labels", "lengths")}
         drift = drift | {"training": training, "design_effect": 1.0}
     return model | {
-        "coverage": coverage and _evidence_of_3(coverage) | {"ceiling": 1.0},
-        "class_curves": curves and _evidence_of_3(curves) | {"ceilings": None},
+        "coverage": coverage and coverage | {"by_rows": None, "ceiling": 1.0},
+        "class_curves": curves and curves | {"by_rows": None, "ceilings": None},
         "drift_profile": drift,
     }
-
-
-def _evidence_of_3(evidence: Description) -> Description:
-    """Its thresholds were set by a 97.5% bound. This design effect makes a 95% bound equal it."""
-    design_effect = evidence["design_effect"] * (1.96 / 1.645) ** 2
-    return evidence | {"by_rows": None, "design_effect": design_effect}
