@@ -6,9 +6,11 @@ extra_path: null        # rows that only train, and are never scored
 unlabelled_path: null   # texts with no label, for self-training
 descriptions: null      # a table of label and description
 text: text             # a name, a position from 0, or a list of them
-label: label           # or a list of yes/no columns, one for each label
+label: label           # or a list of columns: yes/no for each label, or each with a label
 label_separator: null
 keep_label_case: false
+missing_labels: []      # labels that stand for no label, such as [NULL]
+row_per_label: false    # a text with several labels has a row for each
 weight: null
 group: null
 time: null

@@ -27,6 +27,12 @@ FOREIGN = {
     "koi8_r": ["Посылка потерялась на складе", "Не могу войти в личный кабинет"],
     "euc_jp": ["請求書がまだ届いていません", "パスワードを忘れてしまいました"],
     "mac_roman": ["La facture a été débitée deux fois", "Où est passé mon colis, déjà payé"],
+    "iso8859_2": [
+        "Przesyłka nie dotarła, proszę o zwrot pieniędzy",
+        "Hasło źle działa, ślę prośbę",
+    ],
+    "cp850": ["Die Rechnung für März ist zu hoch", "Größe falsch, möchte zurückschicken"],
+    "cp866": ["Посылка потерялась на складе", "Не могу войти в личный кабинет"],
     "cp1252": ["The app doesn’t start and I can’t log in"],
 }
 
@@ -45,6 +51,13 @@ def test_a_code_page_after_a_first_block_of_ascii(monkeypatch):
     monkeypatch.setattr(decoding, "BLOCK_BYTES", 4096)
     rows = [*ENGLISH[:100], *((text, "other") for text in FOREIGN["cp1251"] * 3)]
     assert pairs(corpus(dataset=write_csv("data.csv", [HEADER, *rows], encoding="cp1251"))) == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1251"])
+@pytest.mark.parametrize("odd", ["a\0b", '<meta charset="koi8-r"> Привет'])
+def test_no_one_cell_decides_the_encoding(encoding, odd):
+    rows = [(odd, "odd"), *((text, "other") for text in FOREIGN["cp1251"] * 3)]
+    assert pairs(corpus(dataset=write_csv("data.csv", [HEADER, *rows], encoding=encoding))) == rows
 
 
 def test_one_damaged_line_of_utf8_is_named():

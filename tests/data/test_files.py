@@ -130,7 +130,7 @@ def test_every_row_is_accounted_for():
         ("text,label\n", "no rows"),
         ("", "no rows"),
         ("text,label\n" + "".join(f"word,{n}\n" for n in range(30)), "looks like an id"),
-        (bytes(range(256)) * 9, "not a text file"),
+        (bytes(range(256)) * 9, "in no format that textclf reads: CSV"),
     ],
 )
 def test_refusals_name_the_cause(content, message):

@@ -42,3 +42,14 @@ def test_ambiguous_and_broken_dates_are_refused():
 def test_six_digits_that_read_two_ways_are_refused():
     with pytest.raises(DataError, match="more than one order"):
         corpus(dataset={"text": [*"ab"], "label": [*"xy"], "t": ["010224", "020123"]}, time="t")
+
+
+@pytest.mark.parametrize("pattern", [None, "%b %d, %Y %H:%M %Z"])
+@pytest.mark.parametrize(("summer", "winter"), [("CEST", "CET"), ("PDT", "PST"), ("BST", "GMT")])
+def test_the_hour_that_comes_twice_is_ordered_by_its_zone(summer, winter, pattern):
+    cells = [
+        f"Oct 25, 2026 {time}" for time in (f"02:10 {winter}", f"02:50 {summer}", f"03:00 {winter}")
+    ]
+    table = {"text": list("abc"), "label": list("xyx"), "day": cells}
+    loaded = corpus(dataset=table, time="day", dataset__time_format=pattern)
+    assert loaded.times.tolist() == [2, 1, 3]

@@ -182,7 +182,11 @@ def test_signals_in_the_middle_of_saving_and_caching(trained, name):
 @pytest.mark.slow
 def test_a_tracking_server_works_and_its_death_loses_nothing(monkeypatch, gated):
     port = server.free_port(0)
+    Path("email.py").write_text(
+        "raise SystemExit('a file of the user, which the server must not run')"
+    )
     with server.serving(sqlite_uri(Path("remote.db").resolve()), port):
+        Path("email.py").unlink()
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
         assert (
             f"http://127.0.0.1:{port}/#/experiments/"

@@ -29,7 +29,14 @@ def test_it_is_a_real_mlflow_model(trained, monkeypatch):
         assert model.predict(given)["prediction"].tolist() == LABELS
     with pytest.raises(textclf.TextclfError, match="subject, body"):
         model.predict(frame.rename(columns={"body": "Body"}))
-    assert model.predict([]).empty
+    assert model.predict(pd.DataFrame({"text": []})).empty
+    with pytest.raises(textclf.TextclfError, match="Several columns need their names"):
+        model.predict([[f"id{n}", text] for n, text in enumerate(TEXTS)])
+
+    def predict(params):
+        return mlflow.pyfunc.load_model(f"runs:/{run_id}/model").predict(TEXTS)
+
+    assert predict({"of the caller": 1})["prediction"].tolist() == LABELS
     for given in {"text": TEXTS}, frame.assign(subject=float("nan")), frame.astype("category"):
         assert model.predict(given)["prediction"].tolist() == LABELS
     with pytest.raises(textclf.TextclfError, match="column named text"):
@@ -150,3 +157,24 @@ def test_mlflow_serves_it_over_http(trained, monkeypatch):
     finally:
         for process in [*server.children(recursive=True), server]:
             process.kill()
+
+
+@pytest.mark.slow
+def test_spark_gives_it_texts_by_position_or_by_name(trained, monkeypatch):
+    sql = pytest.importorskip("pyspark.sql", reason="needs the integration extra, and Java")
+    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    settings = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
+    with sql.SparkSession.builder.master("local[1]").config(map=settings).getOrCreate() as spark:
+        rows = [(n, None if n else "Hello", text) for n, text in enumerate(TEXTS)]
+        frame = spark.createDataFrame(rows, "id long, subject string, body string")
+        udf = mlflow.pyfunc.spark_udf(spark, str(logged_model()), env_manager="local")
+        calls = (
+            udf("body"),
+            udf("subject", "body"),
+            udf(sql.functions.struct("id", "subject", "body")),
+        )
+        for row, label in zip(frame.select(*calls).collect(), LABELS, strict=True):
+            assert [answer.prediction for answer in row] == [label] * 3
+        with pytest.raises(Exception, match="only text columns"):
+            frame.select(udf("id", "body")).collect()

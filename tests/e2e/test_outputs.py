@@ -2,12 +2,15 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -29,8 +32,10 @@ from tests.helpers import (
     wait_until,
     write_csv,
 )
+from textclf.base import cache
 from textclf.base.cells import csv_safe, from_csv_safe
 from textclf.base.errors import ModelError
+from textclf.base.files import locked, published, scratch_folder
 from textclf.inference import estimators
 from textclf.tracking.location import shown_uri, without_secrets
 
@@ -199,3 +204,55 @@ def test_a_column_named_text_stands_in_for_the_training_columns(command, columns
     assert command("predict", "model", "in.csv", "-o", "out.csv")[0] == 0
     assert [row["prediction"] for row in read_csv("out.csv")] == ["shipping"]
     assert textclf.load("model").predict(pd.read_csv("in.csv")[["text", "id"]]) == ["shipping"]
+
+
+def test_a_full_temporary_folder_is_not_used(monkeypatch, tmp_path):
+    (full := tmp_path / "full").mkdir()
+    usage = shutil.disk_usage
+    monkeypatch.setattr(tempfile, "tempdir", str(full))
+    monkeypatch.setattr(
+        shutil,
+        "disk_usage",
+        lambda path: usage(path)._replace(free=0) if path == full else usage(path),
+    )
+    with scratch_folder() as scratch:
+        assert scratch.parent == Path.cwd()
+
+
+def test_a_full_output_disk_is_named_and_mlflow_still_has_the_model(trained, command, monkeypatch):
+    copy = shutil.copyfile
+
+    def until_full(source, target, **options):
+        return copy(source, "/dev/full" if "elsewhere" in str(target) else target, **options)
+
+    monkeypatch.setattr(shutil, "copyfile", until_full)
+    with pytest.raises(textclf.TextclfError, match="saved in elsewhere: No space left") as failure:
+        textclf.train(model="mnb", output="elsewhere")
+    _, *export = str(failure.value).split("`")[1].split()
+    assert command(*export)[0] == 0 and textclf.load("FOLDER").about["model"] == "mnb"
+    assert runs()[-1].info.status == "FINISHED"
+
+
+def test_a_file_is_not_locked_while_it_is_written():
+    with published(Path("file")) as scratch, locked(scratch) as is_free:
+        assert is_free
+
+
+def test_only_its_owner_can_read_the_cache():
+    cache.write_entry("key", {"values": np.arange(3)})
+    for folder in cache.cache_folder(), cache.derived_folder():
+        assert folder.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("uri", ["databricks://profile", "sqlite:///other.db"])
+def test_any_store_that_cannot_take_the_run_is_refused_before_the_work(uri, monkeypatch):
+    from mlflow import MlflowClient
+
+    def unsupported(*arguments, **options):
+        raise NotImplementedError
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    monkeypatch.setattr(MlflowClient, "search_logged_models", unsupported)
+    monkeypatch.delattr("textclf.driver.main._load_data")
+    with pytest.raises(textclf.TextclfError, match=r"/Shared/textclf|no logged-model API"):
+        textclf.train()

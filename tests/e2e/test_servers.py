@@ -46,6 +46,11 @@ def test_a_server_with_sign_in_behind_a_faulty_proxy(tmp_path, monkeypatch, gate
             output = finish("train", code=1)
             assert "3.0 or later" in output and "Data:" not in output
 
+        with subtests.test("artifacts that are refused"):
+            sign_in("admin")
+            proxy.fault = lambda path, body: 403 if "out_of_fold" in path else None
+            assert "does not hand it over" in finish("compare", code=1)
+
         with subtests.test("a wrong password"):
             sign_in("admin", "wrong@secret")
             for arguments in ["compare"], ["ui"], ["train"], ["explain", "a" * 32]:

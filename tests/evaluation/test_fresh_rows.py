@@ -54,6 +54,22 @@ def test_a_duplicated_file_of_short_texts_stays_at_chance(how):
     assert np.mean(areas) == pytest.approx(0.5, abs=0.04)
 
 
+@pytest.mark.parametrize(("share", "times"), [(0.2, 1), (0.2, 10)])
+def test_so_does_one_in_which_part_of_a_rare_class_is_repeated(share, times):
+    random = np.random.default_rng(0)
+    texts, labels = short_texts(3000, random), ["rare"] * 300 + ["common"] * 2700
+    added = texts[: int(300 * share)] * times
+    overlap = folds_of(dataset=(texts + added, labels + ["rare"] * len(added))).overlap
+    assert overlap.training_clusters.n_texts == 3000
+
+
+def test_long_texts_that_all_come_often_are_labelled():
+    places = np.random.default_rng(0).integers(100, size=2500)
+    texts, labels = ([column[place] for place in places] for column in (TEXTS, LABELS))
+    model = outcome(dataset=(texts[:2000], labels[:2000])).predictor
+    assert np.mean(np.array(model.predict(texts[2000:], 0.97)) == labels[2000:]) > 0.9
+
+
 def test_ignoring_copies_deals_each_row_by_itself():
     rows = TEXTS[:200] * 3, (np.random.default_rng(0).permutation(200) % 2).tolist() * 3
     result = outcome(dataset=rows, model="svm", cv__near_duplicates="ignore")

@@ -1,6 +1,11 @@
+import time
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from tests.helpers import wait_until
+from textclf.base.cancellation import check_cancelled
 from textclf.experiment.cluster import Dask
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
@@ -22,3 +27,21 @@ def test_sent_data_outlives_every_worker_that_held_it():
         assert pool.submit(np.sum, doubled).result(60) == 2 * numbers.sum()
         # A read-only array would make every kernel compile again.
         assert pool.submit(lambda own: own.flags.writeable, sent).result(60)
+
+
+@pytest.mark.slow
+def test_a_finished_job_outlives_its_deadline_and_an_interrupt_ends_a_running_one():
+    def endless(marker):
+        marker.touch()
+        while True:
+            check_cancelled()
+            time.sleep(0.01)
+
+    with Dask(1, None).open() as pool:
+        done, marker = pool.submit(abs, -1), Path("started").resolve()
+        running = pool.submit(endless, marker)
+        wait_until(marker.exists)
+        running.cancel()
+        pool.interrupt()
+        assert pool.submit(abs, -2).result(30) == 2
+        assert done.result(30) == done.result(0) == 1

@@ -17,6 +17,7 @@ from textclf.base.errors import EncoderError
 from textclf.features.embedding import Embedding
 from textclf.features.encoders import encoder as encoders
 from textclf.features.encoders.encoder import Encoder
+from textclf.features.encoders.files import EncoderFiles, find_files
 
 pytest.importorskip("onnxruntime", reason="needs the embed extra")
 downloads = pytest.mark.skipif(
@@ -88,6 +89,59 @@ def test_an_onnx_file_is_named_by_its_path_and_pinned_with_its_external_weights(
         theirs.bundled()
 
 
+@pytest.mark.parametrize("padding", [" ", "\n\t"])
+def test_padding_does_not_push_a_texts_words_past_the_cut(padding):
+    tiny = encoder(write_encoder("encoder"))
+    for text in "refund my order", "start " + "word " * 500 + "end":
+        padded = padding * 5000 + text + padding * 5000
+        assert tiny.token_ids([padded]) == tiny.token_ids([text])
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"modules.json": [{"path": "2_Dense", "type": "models.Dense"}]}, "a Dense module"),
+        ({"1_Pooling/config.json": {"pooling_mode_weightedmean_tokens": True}}, "weightedmean"),
+        ({"config.json": []}, "does not hold an encoder's settings"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_an_encoders_files_ask_for_is_done_or_refused(files, message):
+    with pytest.raises(EncoderError, match=message):
+        encoder(write_encoder("encoder", **files))
+
+
+def test_what_an_onnx_file_cannot_give_is_refused():
+    import onnx
+
+    write_onnx_encoder()
+    with pytest.raises(textclf.TextclfError, match="depth needs safetensors"):
+        encoder("encoder/onnx/mine.onnx", depth=1)
+    graph = onnx.load("encoder/onnx/mine.onnx")
+    graph.graph.output[0].name = "logits"
+    onnx.save(graph, "encoder/onnx/classifier.onnx")
+    with pytest.raises(EncoderError, match="a classifier's logits"):
+        encoder("encoder/onnx/classifier.onnx")
+    quantised = encoder(write_encoder("source")).bundled().bundle.graph
+    Path("encoder/onnx/model_quantized.onnx").write_bytes(quantised.tobytes())
+    Path("encoder/model.safetensors").unlink(missing_ok=True)
+    with pytest.raises(EncoderError, match="is quantised"):
+        encoder(quantize=False)
+    shutil.copy("encoder/onnx/mine.onnx", "encoder/onnx/model.onnx")
+    assert encoder(quantize=False).file == "onnx/model.onnx" != encoder().file
+    os.truncate("encoder/onnx/weights", 2**31)
+    with pytest.raises(EncoderError, match="past the limit of 2 GB"):
+        EncoderFiles("large", "", Path("encoder"), "onnx/mine.onnx").onnx_with_weights()
+
+
+@downloads
+def test_an_encoders_settings_do_not_depend_on_what_the_hubs_cache_holds():
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    files = find_files(name, "", "")
+    (files.folder / "sentence_bert_config.json").unlink()
+    assert find_files(name, files.revision, files.file).longest_input == 256
+
+
 def test_an_interrupted_embedding_resumes_and_each_text_is_embedded_once(monkeypatch):
     write_encoder("encoder")
     texts, embedded, original = [f"my order {n} " * 9 for n in range(600)], [], Encoder.embed
@@ -128,7 +182,7 @@ def test_a_saved_model_holds_its_encoder(command):
     found = textclf.load("whole").predict_proba(texts[:30])
     np.testing.assert_allclose(found, result.test.decisions.probabilities, atol=1e-4)
     output = command("explain", "whole", texts[30])[1]
-    assert f"row 1 ({labels[30]}): {texts[30].split()[0]}" in output.partition("similarity")[2][:99]
+    assert f"row 1 ({labels[30]})" in output.partition("similarity")[2][:99]
 
 
 def test_auto_goes_on_without_an_encoder_that_cannot_be_had():

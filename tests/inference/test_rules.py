@@ -193,8 +193,8 @@ def test_every_interface_applies_the_same_rule_and_overrides(command):
             assert f"{recall:.4f}" in command("evaluate", "model", "new.csv", *flags)[1]
             assert textclf.evaluate(model, "new.csv", **given).scores.model["rule_recall"] == recall
     assert len(seen) == 3
-    with pytest.raises(mlflow.MlflowException, match="Did you mean precision"):
-        served.predict(texts, {"precison": 0.9})
+    with pytest.raises(mlflow.MlflowException, match="between 0 and 1"):
+        served.predict(texts, {"precision": 90.0})
 
 
 def test_a_class_is_not_mistaken_for_a_keyword():
@@ -253,6 +253,10 @@ def test_the_gate_heeds_coverage_and_promises(command):
     code, output, _ = gate("lax", "strict", "worse")
     assert code == 3 and "it misses a precision of 0.997" in output
     assert gate("strict", "usual", "worse", "--precision", 0.98)[0] == 0
+    noisy = rows[0], ["spam" if n % 10 == 0 else label for n, label in enumerate(rows[1])]
+    assert textclf.evaluate("usual", noisy, against="usual").verdict == "tie"
+    nothing = filter_for(precision=0.9999).predictor
+    assert textclf.evaluate(nothing, noisy, against="usual").verdict == "worse"
     scores = textclf.evaluate("strict", rows, against="usual").scores
     assert scores.model["rule_coverage"] < scores.baseline["rule_coverage"] - 0.05
 

@@ -175,3 +175,25 @@ def test_contributions_sum_to_the_score_that_decides(kind):
 def test_a_model_without_term_weights_says_so():
     with pytest.raises(TextclfError, match="no weight for each term"):
         textclf.load(FIXTURES / "neighbors").explain("hello")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"selector": "chi2", "selector.k": 20},
+        {"model": "kernel", "selector": "svd", "selector.k": 5},
+    ],
+    ids=["selected terms", "kernel"],
+)
+def test_a_model_holds_no_rare_word_that_it_has_no_weight_for(settings):
+    texts, labels = tickets()
+    cards = [f"4{n * 7919:015}" for n in range(30)]
+    texts = [f"{card} {text}" for card, text in zip(cards, texts, strict=False)] + texts[30:]
+    model = outcome(dataset=(texts, labels), vectorizer="tfidf", vectorizer__min_df=5, **settings)
+    model.predictor.save("model")
+    content = b"".join(path.read_bytes() for path in Path("model").iterdir())
+    assert not [card for card in cards if card.encode() in content]
+    seen, unseen = (
+        textclf.load("model").predict_table([f"refund {cards[0]}", "refund 41"]).familiarity
+    )
+    assert seen > unseen

@@ -176,3 +176,12 @@ def test_new_groups_are_no_drift():
         assert sum(textclf.drift(fitted, texts).drifted for texts in fresh) == alarms
     fitted = outcome(dataset=by_writers(0, 60), group="who").predictor
     assert textclf.drift(fitted, generated(9, 400, "z")[0]).drifted
+
+
+def test_neither_oversampling_nor_empty_lines_are_drift(command):
+    texts, labels = generated(0, 1500)
+    model = outcome(dataset=(texts + texts[:150] * 8, labels + labels[:150] * 8)).predictor
+    model.save("model")
+    Path("new.txt").write_text("\n\n".join(generated(1, 1500)[0]))
+    assert command("drift", "model", "new.txt")[0] == 0
+    assert "drifted" not in command("predict", "model", "new.txt")[2]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numba.core.compiler_lock import global_compiler_lock
 
 from textclf.base.strings import Strings
+from textclf.inference.familiarity import word_hashes
 from textclf.kernels import jit
 from textclf.kernels.lexicon import Lexicon
 from textclf.kernels.sparse import Sparse
@@ -53,3 +54,9 @@ def test_the_work_clock_stands_still_for_the_compiler(monkeypatch):
         now[0] += 5
     now[0] += 2
     assert jit.work_clock() - began == pytest.approx(2)
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8"))))
+def test_a_words_hash_is_the_documented_sum(words):
+    expected = [sum(ord(c) * 0x7F4A7C15**n for n, c in enumerate(word)) % 2**32 for word in words]
+    assert word_hashes(Strings.pack(words)).tolist() == expected

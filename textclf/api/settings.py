@@ -25,12 +25,15 @@ _TABLES = {
     "dataset.unlabelled_path": "the unlabelled texts",
     "dataset.descriptions": "the descriptions",
 }
-_LISTS_OF_COLUMNS = "dataset.text", "dataset.label"
+_LISTS_OF_COLUMNS = "dataset.text", "dataset.label", "dataset.missing_labels"
 _SHORT_NAMES = {key: f"dataset.{key}" for key in _DATASET_KEYS}
 _SHORT_NAMES |= {
     key: f"dataset.{key}_path" for key in ("extra", "validation", "test", "unlabelled")
 }
-_SHORT_NAMES |= {key: f"dataset.{key}" for key in ("descriptions", "test_from")}
+_SHORT_NAMES |= {
+    key: f"dataset.{key}"
+    for key in ("descriptions", "test_from", "missing_labels", "row_per_label")
+}
 
 
 @cache

@@ -13,6 +13,7 @@ from textclf.base.errors import SettingError
 from textclf.base.files import published, remove
 
 _DEFAULT_LIMIT_GB = 2.0
+_OWNER_ONLY = 0o700
 
 
 def cache_folder() -> Path:
@@ -22,6 +23,15 @@ def cache_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("textclf")
+
+
+def made_private(folder: Path) -> Path:
+    """A part of the cache, to write in. It tells of users' texts, so only its owner may read it."""
+    with suppress(OSError):  # whatever writes there will say so
+        folder.parent.mkdir(_OWNER_ONLY, parents=True, exist_ok=True)
+        folder.mkdir(exist_ok=True)
+        folder.chmod(_OWNER_ONLY)
+    return folder
 
 
 def downloads_folder() -> Path:
@@ -70,7 +80,8 @@ def write_entry(key: str, arrays: dict[str, Array]) -> None:
     """Store arrays under a key in the cache of derived data."""
     # A cache that cannot be written only costs time.
     with suppress(OSError):
-        with published(derived_folder() / f"{key}.npz") as scratch, scratch.open("wb") as file:
+        path = made_private(derived_folder()) / f"{key}.npz"
+        with published(path) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
         _trim()
 

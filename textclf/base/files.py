@@ -1,9 +1,10 @@
 """Writes that a crash cannot leave half done, and scratch space that a crash cannot leave behind.
 
-Each scratch file or folder is locked by the process that uses it. The system frees the lock when
+Each scratch folder is locked by the process that uses it. The system frees the lock when
 that process dies, however it dies, and so the next process can tell what to remove.
 """
 
+import errno
 import os
 import re
 import shutil
@@ -22,6 +23,11 @@ PARTIAL_SUFFIX = ".partial"
 _SCRATCH_NAME = re.compile(r"\..+\.[0-9a-f]{12}\.partial")
 _LONGEST_NAME = 50  # characters of a file's name that its scratch file repeats
 _ABANDONED_AFTER_SECONDS = 24 * 3600  # where there are no locks
+_AMPLE_BYTES = 2e9
+
+
+class DiskFullError(OSError):
+    """Its `filename` is what could not be written. The system names none, or a copy's source."""
 
 
 @contextmanager
@@ -32,8 +38,14 @@ def published(path: Path, *, folder: bool = False, like: Path | None = None) -> 
     """
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    # In the same folder, so that the rename is atomic.
-    with _scratch(path.parent, path.name[:_LONGEST_NAME], folder) as scratch:
+    # In the same folder, so that the rename is atomic. The lock is on a folder around it, since
+    # over SMB a file that is locked cannot be written.
+    with _scratch(path.parent, path.name[:_LONGEST_NAME], path) as around:
+        scratch = around / path.name
+        if folder:
+            scratch.mkdir()
+        else:
+            scratch.touch()
         with suppress(FileNotFoundError):
             _copy_permissions((like or path).stat(), scratch)
         yield scratch
@@ -53,8 +65,13 @@ def output_file(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private temporary folder."""
-    with _scratch(Path(tempfile.gettempdir()), "textclf", folder=True) as scratch:
+    """A private temporary folder. It is in the current folder if the usual place is nearly full."""
+    parent = Path(tempfile.gettempdir())
+    with suppress(OSError):
+        room = shutil.disk_usage(parent).free
+        if room < min(_AMPLE_BYTES, shutil.disk_usage(".").free) and os.access(".", os.W_OK):
+            parent = Path.cwd()
+    with _scratch(parent, "textclf", parent) as scratch:
         scratch.chmod(0o700)
         yield scratch
 
@@ -101,16 +118,25 @@ _remove_abandoned_once = cache(remove_abandoned)
 
 
 @contextmanager
-def _scratch(parent: Path, name: str, folder: bool) -> Iterator[Path]:
+def _scratch(parent: Path, name: str, purpose: Path) -> Iterator[Path]:
+    """A locked folder in `parent`. If its disk fills up, the error names the `purpose`."""
+    try:
+        with _locked_folder(parent, name) as scratch:
+            yield scratch
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT) or isinstance(error, DiskFullError):
+            raise
+        raise DiskFullError(error.errno, error.strerror, str(purpose)) from error
+
+
+@contextmanager
+def _locked_folder(parent: Path, name: str) -> Iterator[Path]:
     _remove_abandoned_once(parent)
     while True:
         scratch = parent / f".{name}.{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}"
         with ExitStack() as stack:
             stack.callback(remove, scratch)
-            if folder:
-                scratch.mkdir()
-            else:
-                scratch.touch(exist_ok=False)
+            scratch.mkdir()
             # Until it is locked, another process may take it for abandoned.
             try:
                 is_ours = stack.enter_context(locked(scratch))

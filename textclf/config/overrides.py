@@ -31,7 +31,7 @@ _NAMES |= {"dataset.validation_path", "dataset.extra_path"}
 _NAMES |= {"dataset.unlabelled_path", "dataset.descriptions", "vectorizer.prefix"}
 _NAMES |= {"decision.positive", "dataset.test_from"}
 _NAMES |= {"vectorizer.model", "vectorizer.revision", "vectorizer.file", "model.encoder"}
-_WORDS = {"vectorizer.stop_words", "model.candidates"}
+_WORDS = {"vectorizer.stop_words", "model.candidates", "dataset.missing_labels"}
 _MOST_VALUES = 10**6  # more than any sweep may have
 _ITEM = re.compile(r"""\s*("(?:\\.|[^"\\])*"|'[^']*'|\[[^\]]*\]|[^,]*)\s*(?:,|$)""")
 

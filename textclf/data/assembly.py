@@ -9,8 +9,9 @@ from textclf.base.arrays import Array
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus, check_size
+from textclf.data.label_checks import likely_slips
 from textclf.data.labelled import Labelled
-from textclf.data.labels import LabelCells, factorize, likely_slips, name_classes
+from textclf.data.labels import LabelCells, factorize, name_classes
 from textclf.data.tables.table import (
     ReadOptions,
     fold,

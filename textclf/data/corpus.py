@@ -16,9 +16,8 @@ from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 
 MAX_CLASSES = 500_000
-EMPTY, NO_TEXT = "empty", "with no text"  # reasons to drop a row
+NO_TEXT = "with no text"  # a reason to drop a row
 _ROWS_SHOWN = 5
-_EXCERPT = 60  # characters
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +43,10 @@ class Account:
 
     @property
     def blank_share(self) -> float:
-        """Of the rows that were read."""
-        blank = [entry.rows for entry in self.dropped if entry.reason in (EMPTY, NO_TEXT)]
-        return sum(map(len, blank)) / self.read
+        """The rows with no text, beside those that could be used."""
+        blank = sum(len(entry.rows) for entry in self.dropped if entry.reason == NO_TEXT)
+        left = sum(len(entry.rows) for entry in self.dropped if entry.by_choice)
+        return blank / (blank + self.used + left)
 
     def __str__(self) -> str:
         if not self.dropped:
@@ -168,16 +168,15 @@ class Corpus:
         return digest.hexdigest()[:16]
 
     def row_names(self, rows: Array) -> Strings:
-        """Such as `row 12 (billing): I was charged twice`. Empty for a row that is not fitted."""
+        """Such as `row 12 (billing)`. Empty for a row that is not fitted."""
         names = []
         for row in rows.tolist():
             if not 0 <= row < self.n_fitted:
                 names.append("")
                 continue
             labels = ", ".join(self.labels[k] for k in self.targets.of_row(row))
-            start = " ".join(self.texts[row][: 2 * _EXCERPT].split())[:_EXCERPT]
             kind = "row" if row < self.n_train else "extra row"
-            names.append(f"{kind} {self.row_numbers[row]} ({labels}): {start}")
+            names.append(f"{kind} {self.row_numbers[row]} ({labels})")
         return Strings.pack(names)
 
     def dropped_rows(self) -> list[tuple[str, str, str]]:
@@ -241,6 +240,8 @@ class Layout:
     label_separator: str | None = None  # empty if the user has said that there is none
     keep_label_case: bool = False
     has_header: bool = True
+    missing_labels: tuple[str, ...] = ()  # each stands for an empty cell
+    row_per_label: bool = False  # a text with several labels has a row for each
 
     @property
     def label_columns(self) -> tuple[str | int, ...]:

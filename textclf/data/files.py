@@ -13,8 +13,9 @@ from textclf.base.errors import DataError, IncompatibleError, SettingError
 from textclf.data.assembly import to_corpus
 from textclf.data.corpus import Corpus, Layout
 from textclf.data.dataset import Dataset
+from textclf.data.label_checks import check_labels
 from textclf.data.labelled import Labelled, read_labelled
-from textclf.data.labels import factorize, joined_labels
+from textclf.data.labels import factorize
 from textclf.data.tables.table import (
     Column,
     Escape,
@@ -26,9 +27,6 @@ from textclf.data.tables.table import (
 )
 from textclf.data.times import from_time_on, parse_times
 from textclf.data.unlabelled import with_unlabelled, without_labelled_texts
-
-_FEWEST_ROWS_FOR_AN_ID = 20
-_USUAL_SEPARATORS = ",", ";", "|", "#"
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,8 @@ class FileDataset(Dataset):
     unlabelled_path: str | RawTable | None = None
     descriptions: str | RawTable | None = None
     test_from: str | int | float | None = None
+    missing_labels: tuple[str | int, ...] = ()
+    row_per_label: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -128,13 +128,18 @@ class FileDataset(Dataset):
         assert self.path is not None
         text = self.text if isinstance(self.text, tuple) else (self.text,)
         separator = named_character(self.label_separator) if self.label_separator else None
-        layout = Layout(text, _lone_or_several(self.label), separator, self.keep_label_case)
+        layout = Layout(
+            text,
+            _lone_or_several(self.label),
+            separator,
+            self.keep_label_case,
+            missing_labels=tuple(map(str, self.missing_labels)),
+            row_per_label=self.row_per_label,
+        )
         train = read_labelled(
             self.path, "train", layout, self._columns("group", "time", "weight"), options
         )
-        notes = _check_separator(train, options)
-        train = replace(train, notes=(*train.notes, *notes))
-        _check_not_an_id(train, options)
+        train = replace(train, notes=(*train.notes, *check_labels(train, options)))
         others = []
         # Without its groups, a file that trains or is validated on could share them unseen.
         if self.extra_path is not None:
@@ -218,44 +223,6 @@ def _lone_or_several(label: Column | tuple[Column, ...]) -> Column | tuple[Colum
     if label == ():
         raise SettingError("dataset.label names no column.")
     return label[0] if isinstance(label, tuple) and len(label) == 1 else label
-
-
-def _check_separator(train: Labelled, options: ReadOptions) -> list[str]:
-    """Refuse a label separator that never occurs, and classes that plainly need one."""
-    separator = train.layout.label_separator
-    if separator and not any(len(cell or ()) > 1 for cell in train.labels.distinct):
-        raise DataError(
-            f"No label of {train.source} has the separator {separator!r}. Leave it out, or name "
-            "the one that it has: a character, or space, tab, comma, semicolon or pipe."
-        )
-    if separator is not None or train.not_one_label.any():
-        return []
-    mark, joined, having_mark = joined_labels(list(train.labels.spellings()))
-    if not joined:
-        return []
-    setting = options.spell("label_separator", {" ": "space", "\t": "tab"}.get(mark, mark))
-    finding = (
-        f"classes such as {joined[0]!r} are other classes joined. If a row can have several "
-        f"labels: {setting}."
-    )
-    if len(joined) > 1 and 2 * len(joined) > having_mark:
-        raise DataError(
-            f"{train.source}: {finding} If not: {options.spell('label_separator', 'none')}."
-        )
-    return [f"WARNING: {finding}"] if mark in _USUAL_SEPARATORS else []
-
-
-def _check_not_an_id(train: Labelled, options: ReadOptions) -> None:
-    spellings, rows = train.labels.spellings(), len(train.texts)
-    once = sum(count == 1 for count in spellings.values())
-    if once > 0.5 * spellings.total() and (rows >= _FEWEST_ROWS_FOR_AN_ID or once == rows > 4):
-        raise DataError(
-            f"{train.source}: column {train.layout.label!r} has {len(spellings):,} different "
-            "values "
-            f"in {rows:,} rows, so it looks like an id or a text, not a label. Name the label "
-            f"column ({options.spell('label', 'NAME')}), or split cells that hold several labels "
-            f"({options.spell('label_separator', ',')})."
-        )
 
 
 def _weights(part: Labelled) -> Array:

@@ -12,12 +12,20 @@ from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.machine import memory_bytes
 from textclf.base.strings import Strings, blank
-from textclf.data.corpus import EMPTY, NO_TEXT, Account, Dropped, Layout, name_rows
+from textclf.data.corpus import NO_TEXT, Account, Dropped, Layout, name_rows
 from textclf.data.label_names import label_key
-from textclf.data.labels import LabelCells
+from textclf.data.labels import LabelCells, factorize
 from textclf.data.tables.columns import as_strings
 from textclf.data.tables.reader import read_tables
-from textclf.data.tables.table import Column, RawTable, ReadOptions, Wanted, fold, texts_of
+from textclf.data.tables.table import (
+    Column,
+    RawTable,
+    ReadOptions,
+    Wanted,
+    empty_rows,
+    fold,
+    texts_of,
+)
 
 _BYTES_A_ROW, _HARMLESS_BYTES, _COPIES_IN_TRAINING = 30, 50_000_000, 4
 _ROWS_EXAMINED, _FEWEST_EXAMINED = 5_000, 20
@@ -117,7 +125,7 @@ def read_labelled(
     account = Account(part, len(numbers), tuple(reasons))
     if not len(numbers):
         raise DataError(f"{pieces[0].source} has no row with both a text and a label. {account}.")
-    return Labelled(
+    rows = Labelled(
         pieces[0].source,
         Strings.concatenate([piece.texts for piece in pieces]),
         LabelCells.concatenate([piece.labels for piece in pieces]),
@@ -127,6 +135,15 @@ def read_labelled(
         tuple(dict.fromkeys(notes)),
         pieces[0].layout,
     )
+    return _with_a_row_a_text(rows) if layout.row_per_label else rows
+
+
+def _with_a_row_a_text(rows: Labelled) -> Labelled:
+    """A text's first row gets the labels of its other rows."""
+    _, firsts, text_of = np.unique(factorize(rows.texts)[0], return_index=True, return_inverse=True)
+    is_later = firsts[text_of] != np.arange(len(text_of))
+    merged = rows.without(is_later, "joined to the first row with their text")
+    return replace(merged, labels=rows.labels.merged(text_of))
 
 
 class _Piece:
@@ -144,12 +161,15 @@ class _Piece:
                 "and part of the text, so a model would only read the answer off it."
             )
         labels = _read_labels(table, label_places, layout)
+        if layout.missing_labels:
+            labels = labels.without(layout.missing_labels)
         label_place = label_places[0]
         no_text, no_label = blank(texts), labels.missing
+        is_empty = empty_rows(table, texts)
         repeats = _repeats_header(table, texts, text_places, labels, label_place)
         reasons = {
-            EMPTY: no_text & no_label,
-            NO_TEXT: no_text & ~no_label,
+            "empty": is_empty,
+            NO_TEXT: no_text & ~is_empty,
             "with no label": no_label & ~no_text,
             "repeating the header": repeats,
         }
@@ -179,13 +199,8 @@ class _Piece:
             label = named(label_place)
         else:
             self.notes.append(f"The {len(label_places)} columns named {label!r} all give labels.")
-        self.layout = Layout(
-            tuple(map(named, text_places)),
-            label,
-            layout.label_separator,
-            layout.keep_label_case,
-            table.has_header,
-        )
+        text = tuple(map(named, text_places))
+        self.layout = replace(layout, text=text, label=label, has_header=table.has_header)
 
 
 def _label_places(table: RawTable, layout: Layout, options: ReadOptions) -> list[int]:
@@ -197,22 +212,27 @@ def _label_places(table: RawTable, layout: Layout, options: ReadOptions) -> list
 
 
 def _read_labels(table: RawTable, places: list[int], layout: Layout) -> LabelCells:
-    if not isinstance(layout.label, tuple):
+    """Several columns either each flag the label that they are named for, or each name a label."""
+    flags = {}
+    if isinstance(layout.label, tuple):
+        names = {place: table.names[place] or str(place) for place in places}
+        flags = {p: LabelCells.of_flags(table.columns[p], name) for p, name in names.items()}
+    strays = {
+        place: [code for code, cell in enumerate(cells.distinct) if cell and cell != [names[place]]]
+        for place, cells in flags.items()
+    }
+    if all(strays[place] or cells.missing.all() for place, cells in flags.items()):
         separator = layout.label_separator or None
         return LabelCells.union([LabelCells.read(table.columns[p], separator) for p in places])
-    columns = []
-    for place in places:
-        name = table.names[place] or str(place)
-        flags = LabelCells.of_flags(table.columns[place], name)
-        for code, cell in enumerate(flags.distinct):
-            if cell and cell != [name]:
-                raise DataError(
-                    f"{table.source}, row {table.numbers[np.argmax(flags.codes == code)]}: column "
-                    f"{name!r} has {cell[0][:40]!r}. With several label columns, each cell must be "
-                    "1 or 0, true or false, yes or no, or x or empty."
-                )
-        columns.append(flags)
-    return LabelCells.union(columns)
+    for place, codes in strays.items():
+        if codes:
+            row = int(np.argmax(flags[place].codes == codes[0]))
+            raise DataError(
+                f"{table.source}, row {table.numbers[row]}: column {names[place]!r} has "
+                f"{as_strings(table.columns[place])[row][:40]!r}. Beside other yes/no columns, "
+                "each cell must be 1 or 0, true or false, yes or no, or x or empty."
+            )
+    return LabelCells.union(list(flags.values()))
 
 
 def _repeats_header(

@@ -5,9 +5,10 @@ import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,9 +27,10 @@ _LIST_OF_NAMES = re.compile(rf"\[\s*+(?:(?:{_QUOTED})[\s,]*+)*+\]")
 _BETWEEN_ITEMS = re.compile(r"[\s,]+")
 _FLAG = re.compile(r"[01](\.0*)?|true|false", re.IGNORECASE)
 _YES, _NO = ("1", "true", "yes", "y", "x", "t"), ("0", "false", "no", "n", "f")
-# What may join two labels: a run of punctuation, or else a space. A decimal point does not.
-_JOINER = re.compile(r"(?!(?<=\d)\.\d)[^\w\s'\"\[\]]+|[ \t_]")
-_SLIP_SHARE = 0.2
+_IN_BRACKETS = re.compile(r"(?:(?:c|list|set|array)?\(|[\[{])(.*)([)\]}])", re.DOTALL)
+# What databases, spreadsheets and pandas write for a missing value, and nobody calls a class.
+_NO_LABEL = {"\\N", "<NA>", "(null)", "[NULL]", "<null>"}
+_NO_LABEL |= {"#N/A", "#NULL!", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#SPILL!"}
 Item = TypeVar("Item")
 _LIST_OF_NUMBERS = re.compile(r"\[[\d\s,]+\]")
 
@@ -57,7 +59,7 @@ class LabelCells:
         ]
         return cls(
             codes,
-            _by_position(in_brackets) or [_cleaned(_split(text, separator)) for text in texts],
+            _by_position(in_brackets) or [_cleaned(split_cell(text, separator)) for text in texts],
         )
 
     @classmethod
@@ -92,6 +94,24 @@ class LabelCells:
     @property
     def missing(self) -> Array:
         return np.array([labels is None for labels in self.distinct], np.bool_)[self.codes]
+
+    def without(self, labels: Collection[str]) -> "LabelCells":
+        """With these labels taken for empty cells, whatever their case."""
+        keys = {label_key(label, False) for label in labels}
+
+        def emptied(cell: list[str]) -> list[str] | None:
+            return _cleaned(["" if label_key(label, False) in keys else label for label in cell])
+
+        return LabelCells(self.codes, [cell and emptied(cell) for cell in self.distinct])
+
+    def merged(self, targets: Array) -> "LabelCells":
+        """With a row for each number in `targets`, which has the labels of all its rows."""
+        by_target: list[dict[int, None]] = [{} for _ in range(targets.max() + 1)]
+        for target, code in zip(targets.tolist(), self.codes.tolist(), strict=True):
+            by_target[target][code] = None
+        codes, combinations = _numbered(map(tuple, by_target))
+        cells = [[self.distinct[code] or [] for code in found] for found in combinations]
+        return LabelCells(codes, [list(dict.fromkeys(chain(*cell))) for cell in cells])
 
     def take(self, rows: Array) -> "LabelCells":
         return LabelCells(self.codes[rows], self.distinct)
@@ -149,7 +169,8 @@ def _listed(cell: Any) -> tuple[str, ...]:
     return ("",) if cell is None else tuple(map(cell_text, cell))
 
 
-def _split(cell: str, separator: str | None) -> list[str]:
+def split_cell(cell: str, separator: str | None) -> list[str]:
+    """A cell's labels. With a separator, they lose the brackets and quotes of their list."""
     if cell.startswith(' "') and cell.endswith('"'):
         cell = cell[2:-1]  # a space after the separator hides the quotes from the parser
     if _LIST_OF_NAMES.fullmatch(cell):
@@ -162,7 +183,23 @@ def _split(cell: str, separator: str | None) -> list[str]:
         return list(_listed(written))
     if separator is None:
         return [cell]
-    return (cell[1:-1] if cell[:1] + cell[-1:] == "[]" else cell).split(separator)
+    if not (inside := _unwrapped(cell, separator)):
+        return [] if cell.strip() else [""]
+    end = rf"(?:{re.escape(separator)}|\Z)"
+    items = re.findall(rf"(?s) *(?:({_QUOTED})[ \r]*?|(.*?)){end}", inside)
+    return [quoted[1:-1] or plain for quoted, plain in items]
+
+
+def _unwrapped(cell: str, separator: str) -> str:
+    """Without the brackets around a list, as in {a,b}, c(a, b) and <a><b>."""
+    cell = cell.strip()
+    if separator == "><" and cell[:1] + cell[-1:] == "<>":
+        return cell[1:-1]
+    found = _IN_BRACKETS.fullmatch(cell)
+    # In "(a) b, c (d)" the first and the last bracket are no pair.
+    if found is None or found[2] in found[1].replace(separator, ""):
+        return cell
+    return found[1]
 
 
 def _collection(cell: str) -> Any:
@@ -177,34 +214,8 @@ def _collection(cell: str) -> Any:
     return None
 
 
-def joined_labels(labels: Sequence[str]) -> tuple[str, list[str], int]:
-    """The likeliest separator; the labels that it splits wholly into others; how many it splits."""
-    marks = Counter(mark for label in labels for mark in set(_JOINER.findall(label)))
-    best: tuple[str, list[str], int] = "", [], 0
-    for mark, _ in marks.most_common(10):
-        parts = {label: {part.strip() for part in _split(label, mark)} - {""} for label in labels}
-        alone = {part for found in parts.values() if len(found) == 1 for part in found}
-        joined = [label for label, found in parts.items() if len(found) > 1 and found <= alone]
-        if len(joined) > len(best[1]):
-            best = mark, joined, sum(len(found) > 1 for found in parts.values())
-    return best
-
-
-def likely_slips(rows: Counter[str]) -> list[tuple[str, str]]:
-    """Rare classes that differ from a common one in punctuation only, each with that one."""
-    by_letters = defaultdict(list)
-    for label, _ in rows.most_common():
-        by_letters[re.sub(r"[\s._,:;!?'\"*-]", "", label)].append(label)
-    return [
-        (rare, common)
-        for common, *others in by_letters.values()
-        for rare in others
-        if rows[rare] < _SLIP_SHARE * rows[common] and not common.isdigit()
-    ]
-
-
 def _cleaned(labels: list[str]) -> list[str] | None:
-    kept = [label for label in labels if label.strip()]
+    kept = [label for label in labels if label.strip() and label.strip() not in _NO_LABEL]
     return kept if kept or not labels else None
 
 

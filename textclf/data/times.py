@@ -1,5 +1,6 @@
 """A column of dates or numbers, as values that sort in time."""
 
+import re
 import warnings
 from typing import Any
 
@@ -11,6 +12,7 @@ from textclf.data.corpus import name_rows
 from textclf.data.tables.table import ReadOptions
 
 _SAMPLED = 20
+_WITH_ZONE = r"^(.*:\d\d(?: ?[AP]M)?) ([A-Z]{2,3}T)$"
 
 
 def parse_times(
@@ -66,6 +68,7 @@ def _readings(
         raise DataError(
             f"{source} has no time in {name_rows(numbers[empty])}. Fill in or remove each."
         )
+    values, pattern = _with_offsets(values, pattern)
     readings = {}
     if pattern is None:
         readings["numbers"] = pd.to_numeric(values, errors="coerce")
@@ -107,6 +110,28 @@ def _agreed(
                 f"{options.spell('time_format', other)}."
             )
     return np.asarray(order)
+
+
+def _with_offsets(values: Any, pattern: str | None) -> tuple[Any, str | None]:
+    """With an offset in place of a zone's name, where all are one zone's, such as CET and CEST.
+
+    Which zone it is does not change the order, so its winter time stands for UTC.
+    """
+    found = values.str.extract(_WITH_ZONE)
+    if found[1].isna().any():
+        return values, pattern
+    zones = set(found[1])
+    winters = {zone: _winter_time(zone, zones) for zone in zones}
+    if len(set(winters.values())) > 1:
+        return values, pattern
+    offsets = {zone: " +0000" if winter == zone else " +0100" for zone, winter in winters.items()}
+    return found[0] + found[1].map(offsets), pattern and pattern.removesuffix("%Z").strip() + " %z"
+
+
+def _winter_time(zone: str, zones: set[str]) -> str:
+    """The one of `zones` that this is the summer time of; otherwise itself."""
+    winter = "GMT" if zone == "BST" else re.sub("DT$", "ST", re.sub("(?<=..)ST$", "T", zone))
+    return winter if winter in zones else zone
 
 
 def _dates_in_digits(values: Any) -> dict[str, Any]:

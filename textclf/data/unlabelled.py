@@ -28,18 +28,17 @@ MOST_UNLABELLED = 10_000  # texts that self-training uses
 def stream_texts(
     given: str | RawTable, columns: Sequence[Column], options: ReadOptions
 ) -> Iterator[tuple[Strings, Array]]:
-    """Pieces of a file's texts, with their row numbers. A row of empty cells is none of them."""
+    """Pieces of a file's texts, with their row numbers. An empty row or line is none of them."""
     for table in read_tables(given, Wanted(tuple(("text", c) for c in columns)), options):
         if len(table):
             texts = unlabelled_texts(table, columns, options)
-            kept = np.flatnonzero(~empty_rows(table, texts))
+            kept = np.flatnonzero(~(blank(texts) if table.is_lines else empty_rows(table, texts)))
             yield texts if len(kept) == len(texts) else texts.take(kept), table.numbers[kept]
 
 
 def unlabelled_texts(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Strings:
     """A lone column with no header can only be the text."""
-    is_lone = len(table.names) == 1 and not table.has_header
-    return texts_of(table, [0] if is_lone else columns, options)
+    return texts_of(table, [0] if table.is_lines else columns, options)
 
 
 def with_unlabelled(corpus: Corpus, given: str | RawTable, options: ReadOptions) -> Corpus:

@@ -13,7 +13,7 @@ from textclf.base import pace
 from textclf.base.errors import EncoderError, IncompatibleError, SettingError, suggest
 from textclf.base.progress import progress
 from textclf.config.building import Builder
-from textclf.driver.candidates import candidate_trial, entry_of
+from textclf.driver.candidates import candidate_trial, entry_of, pipelines_of
 from textclf.evaluation.folds import BLIND_REFIT
 from textclf.evaluation.metrics import oriented
 from textclf.evaluation.out_of_fold import OutOfFold
@@ -57,6 +57,11 @@ class AutoSearch:
         if not trial.fold_numbers:
             raise SettingError(
                 "model=auto chooses by cross-validation, so it needs cv.folds of 2 or more."
+            )
+        named = pipelines_of(builder, trial) if trial.auto.encoder else []
+        if named and not any(pipeline.learner.is_pretrained for pipeline in named):
+            raise SettingError(
+                "model.encoder has no effect: none of the candidates has an encoder."
             )
         self.runner, self.builder, self.trial = runner, builder, trial
         self.settings, self.portfolio = trial.auto, trial.portfolio

@@ -71,6 +71,7 @@ def evaluate_file(
     result = evaluate(models, texts, corpus, layout.keep_label_case, policies)
     blocks = evaluation_page.score_blocks(corpus, result, has_labels_only)
     estimates = evaluation_page.estimates_of(result, has_labels_only)
+    blocks += evaluation_page.describe_rules(policies)
     policies = [policy.among(result.labels) for policy in policies]
     if ruled := [policy for policy in policies if policy.rule.has_goal]:
         compared = result.scored if baseline is None else result.on_new_rows or result.scored
@@ -115,11 +116,13 @@ def read_for(
     layouts = [model.layout or Layout(("text",), "label") for model in models]
     by_model = [columns.text or layout.text for layout in layouts]
     separator = columns.label_separator
-    layout = Layout(
-        tuple(dict.fromkeys(chain(*by_model))),
-        layouts[0].label if columns.label is None else columns.label,
-        named_character(separator) if separator else layouts[0].label_separator,
-        columns.keep_label_case or any(layout.keep_label_case for layout in layouts),
+    layout = replace(
+        layouts[0],
+        text=tuple(dict.fromkeys(chain(*by_model))),
+        label=layouts[0].label if columns.label is None else columns.label,
+        label_separator=named_character(separator) if separator else layouts[0].label_separator,
+        keep_label_case=columns.keep_label_case
+        or any(layout.keep_label_case for layout in layouts),
     )
     reading = replace(reading, known_labels=models[0].classes, or_text_column=not columns.text)
     apart = {repr(name): name for name in layout.text if len(set(by_model)) > 1}

@@ -117,6 +117,8 @@ def _opened(
             tracker.close(status_of_open_runs)
         if tracker.failure is not None:
             raise log.rescue(tracker.failure) from tracker.failure
+        if log.undelivered is not None:
+            raise log.undelivered
 
 
 def _run_single(runner: TrialRunner, log: RunLog) -> PlanResult:
@@ -133,7 +135,7 @@ def _run_single(runner: TrialRunner, log: RunLog) -> PlanResult:
     )
     saved = log.publish(logged.run, result)
     log.end(logged.run)
-    log.deliver(saved)
+    log.deliver(logged.run, saved)
     return PlanResult(logged.run, result)
 
 

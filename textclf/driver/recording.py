@@ -130,5 +130,4 @@ def model_card(predictor: Predictor) -> ModelCard:
     """What MLflow must know of a model in order to serve it."""
     packages = dict.fromkeys(name for member in predictor.members for name in member.packages)
     columns = predictor.layout.text if predictor.layout else ()
-    named = tuple(column for column in columns if isinstance(column, str))
-    return ModelCard(named, predictor.multilabel, tuple(packages))
+    return ModelCard(columns, predictor.multilabel, tuple(packages))

@@ -66,6 +66,7 @@ class RunLog:
     say: Say
     scratch: Path
     began: float
+    undelivered: ModelError | None = None
     _runs: list[Run] = field(default_factory=list)
     _saved: list[Path] = field(default_factory=list)
 
@@ -165,11 +166,21 @@ class RunLog:
         self._saved.append(saved)
         return saved
 
-    def deliver(self, saved: Path | None) -> None:
-        """Copy a saved model to the plan's `output`, if it has one."""
-        if saved is not None and self.plan.output is not None:
-            publish_copy(saved, Path(self.plan.output))
-            self.say([f"The model is saved in {self.plan.output}."])
+    def deliver(self, run: Run, saved: Path | None) -> None:
+        """Copy a run's saved model to the plan's `output`, if it has one."""
+        output = self.plan.output
+        if saved is None or output is None:
+            return
+        try:
+            publish_copy(saved, Path(output))
+        except OSError as error:
+            # Raised once the run is logged, since the store's own failure would come first.
+            self.undelivered = ModelError(
+                f"The model could not be saved in {output}: {error.strerror}. MLflow has it, and "
+                f"`textclf export {run.id} -o FOLDER` saves it."
+            )
+        else:
+            self.say([f"The model is saved in {output}."])
 
     def rescue(self, failure: TrackingError) -> TrackingError:
         """Keep the scores and models in the current folder, since the store did not take them."""

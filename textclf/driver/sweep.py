@@ -163,7 +163,7 @@ class Sweep:
         if notes:
             log.say(["", *notes])
         if saved:
-            log.deliver(saved[0])
+            log.deliver(ledger.parent, saved[0])
 
     def _parent_record(self, n_trials: int, notes: list[Block]) -> RunRecord:
         curves = {

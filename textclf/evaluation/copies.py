@@ -28,12 +28,12 @@ from textclf.base.strings import Strings
 from textclf.features.alphabets import WORDS
 from textclf.features.terms import TermCounter
 from textclf.features.tokens import Tokens
-from textclf.inference.familiarity import word_table
+from textclf.inference.familiarity import word_hashes, word_table
 from textclf.kernels import copies
 from textclf.kernels.lexicon import Lexicon
 from textclf.kernels.spans import UNSPACED
 from textclf.kernels.typos import respelt
-from textclf.kernels.words import sum_by_text
+from textclf.kernels.words import sum_by_text, text_frequencies
 
 _LEAST_MARGIN, _MOST_MARGIN = 1.3, 1.85
 _SHORT_ADDITION, _LONG_TEXT_RATIO = 1.5, 5
@@ -129,13 +129,15 @@ def text_fingerprints(tokens: Tokens) -> Array:
     return _hash_texts(tokens, np.zeros(len(tokens.lexicon), np.bool_))[0]
 
 
-def word_counts(tokens: Tokens, rows: Array) -> Array:
-    """How many words each of these texts has, without its numbers and marks."""
+def word_counts(tokens: Tokens, rows: Array) -> tuple[Array, Array]:
+    """How many words each of these texts has, and their summed idf. Numbers and marks are none."""
     words = tokens.lexicon.strings
-    by_word = word_table(words, np.zeros(len(words)), 1)
+    frequencies = text_frequencies(tokens.ids, tokens.offsets, rows, len(words))
+    by_word = word_table(word_hashes(words), frequencies, len(rows))
     by_word[np.flatnonzero(_numbers_among(words))] = 0
     by_word[_unspaced_among(words)] *= _UNSPACED_WEIGHT
-    return np.asarray(sum_by_text(tokens.ids, tokens.offsets, rows, by_word)[:, 0])
+    lengths, _, information = sum_by_text(tokens.ids, tokens.offsets, rows, by_word).T
+    return lengths, information
 
 
 def connected_components(nodes: int, edges: Array) -> Array:

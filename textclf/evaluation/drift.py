@@ -10,10 +10,10 @@ from textclf.evaluation.copies import find_copies, find_repeats
 from textclf.evaluation.natural_repeats import without_natural_repeats
 from textclf.features.terms import Analyzer, TermCounter
 from textclf.features.tokens import Tokens
-from textclf.inference.drift import FEWEST_ROWS, Check, DriftProfile, drift_checks
+from textclf.inference.drift import FEWEST_ROWS, Check, drift_checks
+from textclf.inference.familiarity import word_hashes
 from textclf.inference.monitor import Monitor
 from textclf.inference.trained import TrainedModel
-from textclf.kernels.lexicon import Lexicon
 from textclf.kernels.sparse import Sparse
 from textclf.kernels.words import text_frequencies
 
@@ -37,6 +37,22 @@ class Drift:
         return [check.name for check in self.checks if check.has_drifted]
 
 
+@dataclass(frozen=True, eq=False)
+class _Words:
+    """Which words some new rows have, and how many training rows had each of the profile's."""
+
+    presence: Sparse
+    families: Array
+    frequencies: Array
+    training_rows: int
+    places: Array  # of the new rows' words in the profile, or -1
+
+    @property
+    def trained(self) -> Array:
+        """The training rows with each of the new rows' words."""
+        return np.append(self.frequencies, 0)[self.places]
+
+
 def judge_drift(model: TrainedModel, monitor: Monitor, by_saved_rule: bool = True) -> Drift:
     """The monitor has watched a model that has a profile."""
     assert model.drift_profile and model.word_profile and monitor.tally
@@ -47,11 +63,25 @@ def judge_drift(model: TrainedModel, monitor: Monitor, by_saved_rule: bool = Tru
     counter = TermCounter(Strings.pack(monitor.texts))
     vocabulary, counts = counter.count(Analyzer("unicode", 1, 1))
     words, presence = vocabulary.tables[0], counts.presence()
-    places = Lexicon.frozen(model.word_profile.words).ids_of(words)
-    trained = np.append(profile.training.words, 0)[places]
-    n_texts = min(model.word_profile.n_texts, profile.training.rows)
-    checks.append(_vocabulary_check(profile, n_texts, presence, _families(counter), trained))
-    return Drift(checks, _new_terms(words, presence, trained, profile.training.rows))
+    known, training = model.word_profile, profile.training
+    places, n_texts = known.places_of(word_hashes(words)), min(known.n_texts, training.rows)
+    copies = find_copies(counter.words(), find_repeats(counter))
+    families = without_natural_repeats(
+        copies, counter.words(), np.zeros(len(presence), int)
+    ).families()
+    firsts = np.unique(copies.families(), return_index=True)[1]
+    # Copies may be how texts come, or only how a file was made. It is drift if it is so both ways.
+    by_rows = _Words(presence, families, training.words, training.rows, places)
+    by_texts = _Words(
+        presence.take(firsts), np.arange(len(firsts)), known.frequencies, known.n_texts, places
+    )
+    results = [
+        (_vocabulary_check(counted, n_texts, profile.word_design_effect), counted)
+        for counted in (by_rows, by_texts)
+    ]
+    check, nearer = min(results, key=lambda result: (result[0].has_drifted, result[0].found))
+    terms = _new_terms(words, nearer.presence, nearer.trained, nearer.training_rows)
+    return Drift([*checks, check], terms)
 
 
 def word_design_effect(tokens: Tokens, groups: Array) -> float:
@@ -72,38 +102,28 @@ def word_design_effect(tokens: Tokens, groups: Array) -> float:
     return max(float(np.mean(ratios)), 1.0)
 
 
-def _families(counter: TermCounter) -> Array:
-    """Of the sampled texts, whose classes are not known."""
-    tokens, no_classes = counter.words(), np.zeros(len(counter.texts), np.int64)
-    copies = find_copies(tokens, find_repeats(counter))
-    return without_natural_repeats(copies, tokens, no_classes).families()
-
-
-def _vocabulary_check(
-    profile: DriftProfile, n_texts: int, presence: Sparse, families: Array, trained: Array
-) -> Check:
+def _vocabulary_check(words: _Words, n_texts: int, design_effect: float) -> Check:
     """An unbiased chi-squared distance between the shares of rows that have each word.
 
     Words come in company and rows in families, so what chance adds is taken from a wild bootstrap
     over the families. The training rows were `n_texts` different texts.
     """
-    size, training = len(presence), profile.training
+    presence, trained, size = words.presence, words.trained, len(words.presence)
     # The training words that no text here has come last.
-    by_frequency = np.bincount(training.words, minlength=1)
-    by_frequency -= np.bincount(trained[trained > 0], minlength=len(by_frequency))
-    absent = np.repeat(np.arange(len(by_frequency)), by_frequency)
+    absent = np.delete(words.frequencies, words.places[words.places >= 0])
     counts, trained = np.pad(presence.column_sums(), (0, len(absent))), np.append(trained, absent)
-    now, before = counts / size, trained / training.rows
-    pooled = (counts + trained) / (size + training.rows)
+    now, before = counts / size, trained / words.training_rows
+    pooled = (counts + trained) / (size + words.training_rows)
     weights = (counts + trained >= _FEWEST_TEXTS) / (pooled + 2 / size)
     weights /= weights @ pooled**2 + 1e-12
 
-    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (size, _DRAWS))[families]
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (size, _DRAWS))
+    signs = signs[words.families]
     errors = presence.transposed_times((signs - signs.mean(axis=0)) / np.float32(size))
     draws = weights[: presence.width] @ errors**2
     by_chance = draws.mean() + weights @ (before * (1 - before)) / max(n_texts - 1, 1)
-    distance = weights @ (now - before) ** 2 - profile.design_effect * by_chance
-    spread = profile.design_effect * draws.std() * (1 + size / n_texts)
+    distance = weights @ (now - before) ** 2 - design_effect * by_chance
+    spread = design_effect * draws.std() * (1 + size / n_texts)
     has_drifted = size >= FEWEST_ROWS and distance > _TOLERANCE + _Z * spread
     return Check("change in the vocabulary", 0.0, float(max(distance, 0) ** 0.5), bool(has_drifted))
 

@@ -10,7 +10,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.evaluation.intervals import FALSE_ALARM_RATE, Clusters
 from textclf.evaluation.metrics import oriented
-from textclf.evaluation.rule_scores import score_labels
+from textclf.evaluation.rule_scores import RuleScores, score_labels
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.inference.rule import Policy
 
@@ -47,12 +47,13 @@ class Comparison:
     """A model against a baseline, each under its own rule.
 
     `differences` has the metric, and what a rule trades for its goal, such as the coverage.
-    `broken` are the rules, of either, whose promise the model misses.
+    `broken` are the rules, of either, whose promise only the model misses; both miss the `shared`.
     """
 
     differences: dict[str, Difference]
     broken: list[Policy]
-    mends_a_promise: bool  # one that the baseline misses
+    shared: list[Policy]
+    mends_a_promise: bool  # the baseline's own, which that misses
 
     @classmethod
     def of(
@@ -65,30 +66,37 @@ class Comparison:
         """`policies` are the model's rule and, unless it is a file of labels, the baseline's."""
         differences = {metric: Difference.of(candidate, baseline, metric)}
         ruled = {str(vars(policy.rule)): policy for policy in policies if policy.rule.has_goal}
-        broken = [p for p in ruled.values() if score_labels(p, candidate).misses(p.rule)]
-        if len(policies) == 1 or not ruled:
-            return cls(differences, broken, False)
-        # What a baseline gains by breaking its promise is not to be matched.
-        if score_labels(policies[1], baseline).misses(policies[1].rule):
-            return cls(differences, broken, True)
+        broken, shared, is_mended = [], [], False
         for policy in ruled.values():
-            name, sign = _traded(policy), -1 if policy.costs else 1
             ours, theirs = (score_labels(policy, scored) for scored in (candidate, baseline))
-            before, after = (np.nan_to_num(s.estimates[name].value) for s in (theirs, ours))
-            influences = ours.influences[name] - theirs.influences[name]
-            change = float(after - before)
-            differences[name] = Difference.paired(
-                change, influences, candidate.clusters, sign * change
-            )
-        return cls(differences, broken, False)
+            is_missed, was_missed = (scores.misses(policy.rule) for scores in (ours, theirs))
+            names = [_traded(policy)] if len(policies) > 1 else []
+            if is_missed and was_missed:
+                shared.append(policy)
+                names.append("precision" if policy.rule.precision else "recall")
+            elif is_missed:
+                broken.append(policy)
+            is_mended |= was_missed and not is_missed and policy in policies[1:]
+            differences |= {name: _change(ours, theirs, name, candidate.clusters) for name in names}
+        return cls(differences, broken, shared, is_mended)
 
     @property
     def verdict(self) -> str:
-        """Worse in any respect is worse."""
+        """Worse in any respect is worse, and a model that misses a promise is never better."""
         verdicts = {difference.verdict for difference in self.differences.values()}
         if self.broken or "worse" in verdicts:
             return "worse"
-        return "better" if self.mends_a_promise or "better" in verdicts else "tie"
+        is_better = self.mends_a_promise or "better" in verdicts
+        return "better" if is_better and not self.shared else "tie"
+
+
+def _change(ours: RuleScores, theirs: RuleScores, name: str, clusters: Clusters) -> Difference:
+    """A rule that gives no label at all has a precision of 0 here."""
+    change = float(
+        np.nan_to_num(ours.estimates[name].value) - np.nan_to_num(theirs.estimates[name].value)
+    )
+    influences = ours.influences[name] - theirs.influences[name]
+    return Difference.paired(change, influences, clusters, -change if name == "cost" else change)
 
 
 def _traded(policy: Policy) -> str:

@@ -5,8 +5,11 @@ evidence of its own. A file that was doubled or oversampled has repeats too, but
 texts repeat as well. So a short text repeats *by nature* if it comes at least twice as often, under
 one label, as duplication could explain:
 
-    rows >= 2 x max(the rows that 97% of the file's longer texts stay within,
-                    the rows that 75% of its class's texts stay within)
+    rows >= 2 x max(the rows that 97% of the file's rarer texts stay within,
+                    the same among its class's rarer texts, two of which may have more,
+                    the rows that 75% of all its class's texts stay within)
+
+The *rarer* texts are the half with the largest summed idf: those least likely to be written twice.
 """
 
 from dataclasses import replace
@@ -18,7 +21,7 @@ from textclf.evaluation.copies import Copies, word_counts
 from textclf.features.tokens import Tokens
 
 _SHORT = 5  # fewer words than this
-_OF_THE_FILE, _OF_THE_CLASS = 0.97, 0.75
+_OUTLIERS, _FEWEST_OUTLIERS, _OUTLIERS_OF_ALL = 0.03, 2, 0.25
 _FEWEST_SOURCES, _MOST_ROWS = 5, 0.5
 
 
@@ -30,11 +33,15 @@ def without_natural_repeats(copies: Copies, tokens: Tokens, classes: Array) -> C
     n_classes = int(classes.max()) + 1
     pairs, sizes = np.unique(originals * n_classes + classes, return_counts=True)
     texts, labels = np.divmod(pairs, n_classes)
-    lengths = np.diff(tokens.offsets)[texts]
-    in_file = np.quantile(sizes[lengths >= np.median(lengths)], _OF_THE_FILE, method="higher")
-    duplication = np.maximum(in_file, _quantile_by_class(sizes, labels)[labels])
-    frequent = texts[sizes >= 2 * duplication]
-    is_natural = np.isin(originals, frequent[word_counts(tokens, frequent) < _SHORT])
+    words, information = word_counts(tokens, texts)
+    is_rarer = information >= np.median(information)
+    in_file = np.quantile(sizes[is_rarer], 1 - _OUTLIERS, method="higher")
+    is_rarer = information >= _largest_but(information, labels, 0.5)
+    of_rarer = _largest_but(sizes * is_rarer, labels, _OUTLIERS / 2, _FEWEST_OUTLIERS)
+    of_all = _largest_but(sizes, labels, _OUTLIERS_OF_ALL)
+    duplication = np.maximum(in_file, np.maximum(of_rarer, of_all))
+    frequent = texts[(sizes >= 2 * duplication) & (words < _SHORT)]
+    is_natural = np.isin(originals, frequent)
     return replace(copies.parted(is_natural, rows), is_natural=is_natural)
 
 
@@ -54,7 +61,10 @@ def without_recurring_templates(copies: Copies, repeats: Array, sources: Array) 
     return replace(copies.parted(recurs, firsts[text_of]), in_template=copies.in_template | recurs)
 
 
-def _quantile_by_class(sizes: Array, labels: Array) -> Array:
+def _largest_but(values: Array, labels: Array, share: float, fewest: int = 0) -> Array:
+    """For each text: the largest value in its class, leaving out the top `share` or `fewest`."""
     texts = np.bincount(labels)
-    places = np.cumsum(texts) - texts + (_OF_THE_CLASS * texts).astype(np.int64)
-    return np.asarray(sizes[np.lexsort([sizes, labels])][places])
+    left_out = np.minimum(np.maximum((share * texts).astype(np.int64), fewest), texts - 1)
+    return np.asarray(
+        values[np.lexsort([values, labels])][(np.cumsum(texts) - 1 - left_out)[labels]]
+    )

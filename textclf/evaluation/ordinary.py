@@ -13,16 +13,18 @@ from textclf.evaluation.drift import word_design_effect
 from textclf.evaluation.folds import Folds
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.inference.familiarity import (
-    MOSTLY_NEW,
+    LONGEST_WORD,
     Familiarity,
     WordProfile,
     WordSignals,
+    word_hashes,
     word_table,
 )
 from textclf.kernels.words import text_frequencies
 
 _MOST_WORDS = 200_000  # past this, the rarest count as unknown
 _BEYOND = 0.001  # the share of held-out texts under each floor
+_MOSTLY_NEW = -0.5  # a text of higher commonness always has a basis
 _NO_FLOOR, _BEYOND_CHANCE = -2.0, 4.0  # under any signal; in standard deviations
 _ROUNDING = 1e-4  # so that a text at a floor is not under it in another precision
 _MOST_FLAGGED, _Z = 0.05, 1.645
@@ -42,6 +44,7 @@ class OrdinaryWords:
         self._folds, self._corpus = folds, folds.corpus
         self._tokens = folds.overlap.counter.words()
         self._words = self._tokens.lexicon.strings
+        self._hashes = word_hashes(self._words)
 
     def profile_for(self, cv: ScoredPredictions, is_calibrated: bool) -> WordProfile:
         """A text with no known word has no basis, unless such held-out texts are labelled well.
@@ -69,11 +72,14 @@ class OrdinaryWords:
             np.quantile(s, _BEYOND, method="lower")
             for s in (ordinary.commonness, ordinary.information)
         ]
+        # A text that the model was trained on says less to it than it did when it was held out.
+        says, stock_phrases = self.of_training_rows.information, self._folds.overlap.stock_phrases
+        lowest[1] = says[stock_phrases].min(initial=min(lowest[1], np.quantile(says, _BEYOND)))
         floors = (
-            np.minimum(lowest, [MOSTLY_NEW, enough_information(len(self._counted))]) - _ROUNDING
+            np.minimum(lowest, [_MOSTLY_NEW, enough_information(len(self._counted))]) - _ROUNDING
         )
         return WordProfile(
-            self._words.take(self._known),
+            self._hashes[self._known],
             self._frequencies[self._known],
             len(self._counted),
             np.maximum(floors, [_NO_FLOOR, _ROUNDING]),
@@ -86,9 +92,8 @@ class OrdinaryWords:
         return self._count(np.arange(self._corpus.n_train))[self._known]
 
     @cached_property
-    def training_lengths(self) -> Array:
-        """In words."""
-        return self._signals(np.arange(self._corpus.n_train), self._frequencies).lengths
+    def of_training_rows(self) -> WordSignals:
+        return self._signals(np.arange(self._corpus.n_train), self._frequencies)
 
     @cached_property
     def design_effect(self) -> float:
@@ -117,7 +122,9 @@ class OrdinaryWords:
 
     @cached_property
     def _known(self) -> Array:
-        return np.flatnonzero(self._frequencies >= self._least_frequency)
+        """The profile's words, in the order of their hashes and not of the texts."""
+        known = np.flatnonzero(self._frequencies >= self._least_frequency)
+        return known[np.unique(self._hashes[known], return_index=True)[1]]
 
     @cached_property
     def _least_frequency(self) -> int:
@@ -145,11 +152,12 @@ class OrdinaryWords:
             yield split.held, self._count(self._counted[np.isin(self._counted, split.train)])
 
     def _count(self, rows: Array) -> Array:
-        return text_frequencies(self._tokens.ids, self._tokens.offsets, rows, len(self._words))
+        counts = text_frequencies(self._tokens.ids, self._tokens.offsets, rows, len(self._words))
+        return np.asarray(counts * (self._words.lengths <= LONGEST_WORD))
 
     def _signals(self, rows: Array, frequencies: Array) -> WordSignals:
         frequencies = frequencies * (frequencies >= self._least_frequency)
-        table = word_table(self._words, frequencies, len(self._counted))
+        table = word_table(self._hashes, frequencies, len(self._counted))
         return WordSignals.of(self._tokens, rows, table)
 
 

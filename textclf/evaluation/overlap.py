@@ -94,9 +94,10 @@ class Overlap:
 
     @cached_property
     def follows_templates(self) -> bool:
-        """Whether a family has many different texts on average, which no doubling can cause."""
+        """Whether families have many different texts, or more rows than oversampling gives most."""
+        sizes = np.bincount(self.training_clusters.families)
         texts = np.count_nonzero(np.bincount(self.repeats[: self.corpus.n_train]))
-        return bool(texts >= _OFTEN * self.training_clusters.n_texts)
+        return bool(texts >= _OFTEN * len(sizes) or np.median(sizes) > _OFTEN)
 
     @cached_property
     def giveaways(self) -> list[Giveaway]:

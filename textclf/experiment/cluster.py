@@ -1,15 +1,20 @@
 """The same jobs on a Dask cluster. Its machines need textclf installed, and no shared disk."""
 
 import logging
+import signal
 import sys
+import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from textclf.base.cancellation import cancellation
 from textclf.base.errors import TextclfError, missing_extra
 from textclf.base.jobs import Pending, Pool
 from textclf.base.machine import core_count
@@ -32,16 +37,18 @@ class Dask(Executor):
         except ImportError:
             raise missing_extra("executor=dask", "dask") from None
         with ExitStack() as stack:
-            target = self.address or stack.enter_context(
-                distributed.LocalCluster(
-                    n_workers=self.workers or core_count(),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    memory_limit=0,
-                    silence_logs=logging.ERROR,
-                )
-            )
+            target = self.address
+            if target is None:
+                with _ctrl_c_held_back():
+                    cluster = distributed.LocalCluster(
+                        n_workers=self.workers or core_count(),
+                        threads_per_worker=1,
+                        host="127.0.0.1",
+                        dashboard_address=None,
+                        memory_limit=0,
+                        silence_logs=logging.ERROR,
+                    )
+                    target = stack.enter_context(cluster)
             try:
                 patience = _CONNECT_SECONDS if self.address else _WORKER_SECONDS
                 client = distributed.Client(target, timeout=patience, set_as_default=False)
@@ -55,7 +62,23 @@ class Dask(Executor):
             _check_versions(client)
             if self.address is None:
                 client.amm.stop()  # it would drop a worker's idle copy, to be fetched again
-            yield _Cluster(client)
+            pool = _Cluster(client)
+            stack.callback(pool.interrupt)
+            yield pool
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Processes that start meanwhile never get it. It is the driver's to handle, once they have."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # which would let the signal through again as it starts
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _check_versions(client: Any) -> None:
@@ -87,6 +110,7 @@ class _Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
         self.size = sum(client.nthreads().values())
+        self._round = uuid.uuid4().hex  # names the jobs that the next interrupt ends
 
     def send(self, value: Any) -> Any:
         """As a task, which the scheduler keeps and can run again.
@@ -99,16 +123,39 @@ class _Cluster:
             return self._client.submit(_Parcel(value), key=f"corpus-{uuid.uuid4().hex}")
 
     def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self.submit(function, *arguments)
+        """No interrupt ends it, since later jobs may need its value."""
+        return self._client.submit(_run, None, function, *arguments, pure=False)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
-        pending: Pending = self._client.submit(_run, function, *arguments, pure=False)
-        return pending
+        return _Job(self._client.submit(_run, self._round, function, *arguments, pure=False))
 
     def interrupt(self) -> None:
-        pass
+        """Dask's own `cancel` lets a job that has started run on."""
+        ended, self._round = self._round, uuid.uuid4().hex
+        with suppress(OSError):  # a cluster that is gone runs nothing
+            self._client.run(_stop, ended, on_error="ignore")
 
 
-def _run(function: Callable[..., Any], *arguments: Any) -> Any:
+@dataclass(frozen=True)
+class _Job:
+    future: Any
+
+    def result(self, timeout: float | None = None) -> Any:
+        """Dask would raise at a timeout of 0, even for a job that is done."""
+        return self.future.result(None if self.future.done() else timeout)
+
+    def cancel(self) -> None:
+        self.future.cancel()
+
+
+_STOPS: defaultdict[str, threading.Event] = defaultdict(threading.Event)  # on a worker, by round
+
+
+def _stop(name: str) -> None:
+    _STOPS[name].set()
+
+
+def _run(name: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
+    cancellation.set(None if name is None else _STOPS[name])
     with threadpool_limits(1, "blas"):
         return function(*arguments)

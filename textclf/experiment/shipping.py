@@ -115,10 +115,17 @@ class HeldOutEvidence:
             self.words.training_rows_by_word,
             corpus.class_targets.take(trained).counts(),
             predicted,
-            binned(self.words.training_lengths[trained], edges),
+            binned(self.words.of_training_rows.lengths[trained], edges),
             corpus.accounts[0].blank_share + 1 - len(trained) / corpus.n_train,
         )
-        return DriftProfile(expected, self._independent_rows, edges, training, self._design_effect)
+        return DriftProfile(
+            expected,
+            self._independent_rows,
+            edges,
+            training,
+            self._design_effect,
+            self.words.design_effect,
+        )
 
     def of_test_rows(self, decided: Decisions, known: Array, likeness: Array | None) -> HeldOut:
         """The test rows, as the saved model meets them."""
@@ -146,16 +153,16 @@ class HeldOutEvidence:
 
     @cached_property
     def _design_effect(self) -> float:
-        """The largest that the groups have on anything that drift is judged by."""
+        """The largest that the groups have on what is tallied."""
         if not self.cv.clusters.grouped:
-            return self.words.design_effect
+            return 1.0
         texts = self.cv.clusters.one_of_each_text
         commonest = self.cv.predicted.counts().argsort()[-1:]
         is_commonest = np.diff(self.cv.predicted.of_labels(commonest).offsets)
         signals = self._words.commonness, np.log1p(self._words.lengths), is_commonest
         clusters = self.cv.clusters.take(texts)
         effects = [clusters.design_effect(values[texts]) for values in signals]
-        return max(self.words.design_effect, *effects)
+        return max(effects)
 
     @cached_property
     def _words(self) -> WordSignals:

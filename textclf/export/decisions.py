@@ -14,11 +14,10 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.onnx_graph import Value
-from textclf.base.strings import Strings
 from textclf.export.terms import WordTable
 from textclf.export.vectors import VectorGraph
 from textclf.inference.calibration import ODDS_LIMIT, RUNNER_UP_POWER
-from textclf.inference.familiarity import MOSTLY_NEW, SUREST, word_table
+from textclf.inference.familiarity import SOME_NEW, SUREST, word_table
 from textclf.inference.rule import Policy
 from textclf.inference.trained import TrainedModel
 
@@ -89,7 +88,7 @@ class DecisionGraph:
         if profile.class_shares is not None:
             is_read = graph.op("And", is_known, self.model.reads_new_words)
             has_new_words = graph.both(
-                graph.op("Less", commonness, MOSTLY_NEW), graph.op("Greater", lengths, 0.0)
+                graph.op("Less", commonness, SOME_NEW), graph.op("Greater", lengths, 0.0)
             )
             stands = graph.op("Or", has_basis, graph.both(has_new_words, is_read))
             chances = graph.op("Where", stands, chances, profile.class_shares)
@@ -141,15 +140,13 @@ class DecisionGraph:
     def _word_signals(self, words: WordTable, n_texts: Value) -> tuple[Value, Value, Value]:
         graph, profile = self.graph, self.model.word_profile
         assert profile is not None
-        frequencies = np.zeros(len(words.numbers), np.int32)
-        frequencies[words.numbers_of(profile.words)] = profile.frequencies
-        table = word_table(Strings.pack(words.numbers), frequencies, profile.n_texts)
-        # Few rows differ, so each word stores only the number of its row.
-        rows, places = np.unique(table, axis=0, return_inverse=True)
-        row_of = graph.cast(graph.constant(places.astype(np.min_scalar_type(len(rows)))), np.int64)
-        by_word = graph.op(
-            "Gather", rows.astype(np.float64), graph.take(row_of, words.found.values)
-        )
+        table = word_table(profile.hashes, profile.frequencies, profile.n_texts)
+        # Few rows differ, so each word stores only the number of its row. -1 is for an unknown one.
+        rows, places = np.unique(table[:-1], axis=0, return_inverse=True)
+        rows = np.vstack([rows, table[-1]]).astype(np.float64)
+        row_of = dict(zip(profile.hashes.tolist()[::-1], places.tolist()[::-1], strict=True))
+        hashes = graph.op("BitwiseAnd", words.hashes.values, 0xFFFFFFFF)
+        by_word = graph.op("Gather", rows, graph.look_up(hashes, row_of))
         sums = graph.sums_by(words.found.texts, by_word, n_texts, 3)
         lengths, rarity, information = graph.ops(3, "Split", sums, axis=1, num_outputs=3)
         mean = graph.op("Div", rarity, graph.op("Max", lengths, 1.0))

@@ -125,12 +125,12 @@ def _readers(
     vocabularies = [
         v for v in dict.fromkeys(m.reader for m in members) if isinstance(v, Vocabulary)
     ]
-    tables, sharing = defaultdict(list), defaultdict(list)
+    tables, sharing = defaultdict[str, list[Strings]](list), defaultdict(list)
     for vocabulary in vocabularies:
         tables[vocabulary.analyzer.tokenizer].append(vocabulary.tables[0])
         sharing[sharing_key(vocabulary)].append(vocabulary)
     if model.word_profile is not None:
-        tables["unicode"].append(model.word_profile.words)
+        tables.setdefault("unicode", [])
     folds = dict.fromkeys(WORDS[tokenizer].fold for tokenizer in tables)
     by_fold = {fold: folded(graph, points, fold) for fold in folds}
     words = {

@@ -18,7 +18,7 @@ from textclf.inference.rule import Rule
 from textclf.inference.scorers import Linear
 from textclf.kernels.columns import ColumnTransform
 
-_BYTES_A_TERM, _BYTES_A_WEIGHT, _BYTES_A_WORD = 12, 2, 17
+_BYTES_A_TERM, _BYTES_A_WEIGHT, _BYTES_A_WORD = 12, 2, 9
 _PROFILE_SHARE = 0.3  # of the size; a larger word profile is left out
 _TABLE_BYTES = 70_000  # about what the tokenizer takes
 _SPARE_BYTES = 4_000  # for a decision rule
@@ -28,7 +28,7 @@ _TRIES, _NEAR_ENOUGH = 8, 0.97
 def shrink(model: Predictor, most_bytes: int) -> Predictor:
     """A model whose compact export takes at most this, and which has no decision rule."""
     profile = model.word_profile
-    if profile and _BYTES_A_WORD * len(profile.words) > _PROFILE_SHARE * (
+    if profile and _BYTES_A_WORD * len(profile.hashes) > _PROFILE_SHARE * (
         most_bytes - _TABLE_BYTES
     ):
         model = model.without_familiarity

@@ -15,6 +15,7 @@ from textclf.export.tokens import Found, find_pieces, find_words, hashes_of
 from textclf.export.vectors import VectorGraph
 from textclf.features.alphabets import CHUNKS, WORDS
 from textclf.features.terms import Vocabulary
+from textclf.inference.familiarity import LONGEST_WORD
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class WordTable:
     ) -> None:
         words = list(dict.fromkeys(word for table in tables for word in table.tolist()))
         self.numbers = {word: number for number, word in enumerate(words)}
-        longest = max(map(len, words), default=0)
-        found = find_words(graph, points, WORDS[tokenizer], longest)
+        longest = max([LONGEST_WORD, *map(len, words)])
+        self.hashes = found = find_words(graph, points, WORDS[tokenizer], longest)
         self.found = Found(graph.look_up(found.values, _by_hash(words)), found.texts)
 
     def numbers_of(self, table: Strings) -> Array:

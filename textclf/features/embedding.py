@@ -72,6 +72,12 @@ class Embedding(Vectorizer):
         """With the model's own conventions. With no `model`, the texts' language chooses one."""
         files = self._files(texts)
         layers: tuple[int, ...] = ()
+        files.check_honoured(self.quantize)
+        if files.is_onnx and self.depth is not None:
+            raise IncompatibleError(
+                f"vectorizer.depth needs safetensors, and {files.file} is ONNX, which gives only "
+                "its last layer. Leave it out."
+            )
         if not files.is_onnx:
             depth = min(self.depth or files.architecture.layers, files.architecture.layers)
             layers = tuple(sorted({max(depth // 3, 1), max(2 * depth // 3, 1), depth}))
@@ -114,4 +120,4 @@ class Embedding(Vectorizer):
                 raise IncompatibleError("There is a second default encoder for English only.")
             model = defaults[place]
         assert model is not None
-        return find_files(model, self.revision or "", self.file or "")
+        return find_files(model, self.revision or "", self.file or "", self.quantize)

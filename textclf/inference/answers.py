@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,3 +27,11 @@ class Answers:
     top_probabilities: Array
     familiarity: Array | None
     tally: Tally | None
+
+
+def input_names(text_columns: Sequence[str | int]) -> list[str | int]:
+    """The MLflow model's inputs. pandas numbers the columns of a list, so 1 shows a list of lists.
+
+    MLflow finds the name 0 only in first place.
+    """
+    return list(dict.fromkeys([0, *text_columns, "text", 1]))

@@ -10,11 +10,13 @@ from textclf.base.errors import ModelError
 from textclf.features.encoders.encoder import Encoder
 from textclf.features.terms import Vocabulary
 from textclf.inference import estimators
+from textclf.inference.familiarity import word_hashes
 from textclf.inference.feature_member import FeatureMember, compacted
 from textclf.inference.format import KINDS
 from textclf.inference.member import Standardized
 from textclf.inference.scorers import Foreign, Scorer
 from textclf.inference.trained import TrainedModel
+from textclf.inference.validation import checked_strings
 
 _NAMES = {kind: name for name, (kind, _) in KINDS.items()}
 
@@ -97,6 +99,8 @@ class _Reader:
         match value["kind"]:
             case "array":
                 return self._arrays[value["name"]]
+            case "hashes_of":  # only an upgrade writes this
+                return word_hashes(checked_strings(self.decode(value["words"])))
             case "notes":
                 return value["values"]
             case "same_reader":

@@ -20,7 +20,7 @@ class Coverage:
     At each falling confidence threshold: the rows at or above it, and how many were right. These
     are new texts, each counted once. Where many rows had copies, `by_rows` has the same for rows
     like the file's, and a promise must hold on both. Above the `ceiling`, which no new text is
-    expected to reach, it need only hold on those.
+    expected to reach, it need only hold on those. A ceiling of 0 says that all follow templates.
     """
 
     thresholds: Array
@@ -65,11 +65,15 @@ class Coverage:
 
     def threshold_for_recall(self, recall: float) -> float:
         """The highest whose lower bound reaches `recall`, else the lowest. NaN if there is none."""
+        if self.by_rows is not None and not self.ceiling:
+            return self.by_rows.threshold_for_recall(recall)
         enough, thresholds = np.flatnonzero(self._recall_bounds >= recall), self.thresholds[:-1]
         return float(thresholds[enough[0] if len(enough) else -1]) if len(thresholds) else np.nan
 
     def most_promised(self, quantity: str) -> float:
         """The highest precision or recall that the evidence supports."""
+        if quantity == "recall" and self.by_rows is not None and not self.ceiling:
+            return self.by_rows.most_promised(quantity)
         bounds = self._recall_bounds if quantity == "recall" else self._proven_precision[1]
         return float(bounds.max(initial=0))
 

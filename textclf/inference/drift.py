@@ -67,6 +67,7 @@ class DriftProfile:
     length_edges: Array  # in words; each starts a bin
     training: TrainingCounts
     design_effect: float  # rows that come in groups vary as this many times fewer would
+    word_design_effect: float  # the same for their words
 
 
 @dataclass(frozen=True)

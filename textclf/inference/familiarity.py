@@ -23,12 +23,13 @@ from textclf.base.arrays import Array
 from textclf.base.strings import Strings
 from textclf.features.tokens import Tokens
 from textclf.inference.decisions import Decisions, confidence_of
-from textclf.kernels.words import sum_by_text
+from textclf.kernels.words import hash_spans, sum_by_text
 from textclf.optim.losses import row_max
 
 SUREST = 1 - 1e-6
-MOSTLY_NEW = -0.5  # a text of lower commonness is mostly words that training lacked
-_MARKS = b"!", b"?", "؟".encode()  # tokens that are no words
+SOME_NEW = -0.1  # a text that lacks a basis and is less common than this has new words
+LONGEST_WORD = 100  # bytes; a profile leaves out any longer
+_MARKS = list(map(ord, "!?؟"))  # tokens that are no words, by their hashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,25 +53,44 @@ class WordSignals:
         return WordSignals(self.commonness[places], self.information[places], self.lengths[places])
 
 
-def word_table(words: Strings, frequencies: Array, n_texts: int) -> Array:
+def word_hashes(words: Strings) -> Array:
+    """What a profile knows these words by."""
+    return hash_spans(words.data, words.offsets[:-1], words.offsets[1:])
+
+
+def word_table(hashes: Array, frequencies: Array, n_texts: int) -> Array:
     """For each word, then for an unknown one: 1, its rarity and its information. A mark has 0."""
     counts = np.append(frequencies, 0).astype(np.float32)
     information = np.log((1 + n_texts) / np.maximum(counts, 1)) * (counts > 0)
     table = np.stack([np.ones_like(counts), 1 / (1 + counts), information], axis=1, dtype="f4")
-    short = np.flatnonzero(words.lengths <= 2)
-    table[short[np.array([word in _MARKS for word in words.encoded(short)], np.bool_)]] = 0
+    table[np.flatnonzero(np.isin(hashes, _MARKS))] = 0
     return table
 
 
 @dataclass(frozen=True, eq=False)
 class WordProfile:
-    """The training texts' words, and the range of the held-out texts' signals."""
+    """The training texts' words, and the range of the held-out texts' signals.
 
-    words: Strings
+    It holds only a short hash of each word, since a rare one may be a name or a card's number.
+    """
+
+    hashes: Array
     frequencies: Array
     n_texts: int
     floors: Array  # of commonness and information: the held-out texts hardly ever go lower
     class_shares: Array | None  # None for a model that is not calibrated
+
+    def places_of(self, hashes: Array) -> Array:
+        """Where each of these is among its own; -1 if it is not."""
+        ordered, order = self._sorted
+        nearest = np.searchsorted(ordered[:-1], hashes)
+        return np.where(ordered[nearest] == hashes, order[nearest], -1)
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, Array]:
+        """Its hashes in order, and their places. The last of each is for one that is past all."""
+        order = np.argsort(self.hashes, kind="stable")
+        return np.append(self.hashes[order], np.uint32(0)), np.append(order, -1)
 
     def lacks_basis(self, signals: WordSignals) -> Array:
         """Flags for texts with no known word, or so unlike all held-out ones that none vouches."""
@@ -84,7 +104,7 @@ class WordProfile:
         Not so a text of new words, in a row for which the model `reads_new_words`: by their
         characters or their meaning, it knows better than this profile.
         """
-        has_new_words = (signals.commonness < MOSTLY_NEW) & (signals.lengths > 0)
+        has_new_words = (signals.commonness < SOME_NEW) & (signals.lengths > 0)
         rows = np.flatnonzero(self.lacks_basis(signals) & ~(has_new_words & reads_new_words))
         if not len(rows) or self.class_shares is None:
             return decided

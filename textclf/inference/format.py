@@ -53,6 +53,8 @@ KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "label_separator": "label_separator",
             "keep_label_case": "keep_label_case",
             "has_header": "has_header",
+            "missing_labels": "missing_labels",
+            "row_per_label": "row_per_label",
         },
     ),
     "calibration": (
@@ -110,7 +112,7 @@ KINDS: dict[str, tuple[type, dict[str, str]]] = {
     "word_profile": (
         WordProfile,
         {
-            "words": "words",
+            "hashes": "hashes",
             "frequencies": "frequencies",
             "n_texts": "n_texts",
             "floors": "floors",
@@ -128,6 +130,7 @@ KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "independent_rows": "independent_rows",
             "length_edges": "length_edges",
             "training": "training",
+            "word_design_effect": "word_design_effect",
             "design_effect": "design_effect",
         },
     ),

@@ -58,6 +58,8 @@ class Labeller:
             kept = np.flatnonzero(~empty)
             table, texts = table.take(kept), texts.take(kept)
         added = self._columns(texts, table.numbers)
+        if table.is_lines and self.monitor.tally:  # an empty line is no missing text
+            self.monitor.tally = replace(self.monitor.tally, blank=0)
         names = _distinct([name or f"column_{n}" for n, name in enumerate(table.names)], set(added))
         return replace(table, names=(*names, *added), columns=(*table.columns, *added.values()))
 

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from textclf.base.errors import ModelError
-from textclf.base.files import published, remove
+from textclf.base.files import published, remove, scratch_folder
 from textclf.inference.codec import decode, encode
 from textclf.inference.format import VERSION
 from textclf.inference.trained import TrainedModel
@@ -65,8 +64,8 @@ def save(model: TrainedModel, folder: Path) -> None:
     check_destination(folder)
     tree, arrays = encode(model)
     document = {"format": FORMAT, "version": VERSION, "model": tree}
-    with tempfile.TemporaryDirectory() as scratch:  # on disk, since a model can fill the memory
-        packed = Path(scratch) / "arrays.npz"
+    with scratch_folder() as scratch:  # on disk, since a model can fill the memory
+        packed = scratch / "arrays.npz"
         np.savez(packed, allow_pickle=False, **arrays)
         with packed.open("rb") as file:
             document["arrays_sha256"] = sha256 = hashlib.file_digest(file, "sha256").hexdigest()

@@ -56,13 +56,17 @@ def _member_of_2(member: Description) -> Description:
 def _from_3_to_4(model: Description) -> Description:
     """Its promises rest on new texts alone, and its held-out rows stand for its training rows."""
     coverage, curves, drift = model["coverage"], model["class_curves"], model["drift_profile"]
+    layout, words = model["layout"], model["word_profile"]
     if drift:
-        words, expected = model["word_profile"], drift["expected"]
+        expected = drift["expected"]
         training = {"kind": "training_counts", "rows": words["n_texts"], "blank_share": 0.0}
         training |= {"words": words["frequencies"], "predicted": expected["labels"]}
         training |= {key: expected[key] for key in ("labels", "lengths")}
-        drift = drift | {"training": training, "design_effect": 1.0}
+        drift = drift | {"training": training, "design_effect": 1.0, "word_design_effect": 1.0}
     return model | {
+        "layout": layout and layout | {"missing_labels": [], "row_per_label": False},
+        "word_profile": words
+        and words | {"hashes": {"kind": "hashes_of", "words": words["words"]}},
         "coverage": coverage and coverage | {"by_rows": None, "ceiling": 1.0},
         "class_curves": curves and curves | {"by_rows": None, "ceilings": None},
         "drift_profile": drift,

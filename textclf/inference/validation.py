@@ -62,14 +62,21 @@ def validate(model: TrainedModel) -> None:
     _held_out_evidence(model)
 
 
+def checked_strings(strings: Any) -> Strings:
+    """The same, if they are whole."""
+    _require(isinstance(strings, Strings), "a table of terms")
+    _array(strings.data, "u1", None)
+    _offsets(strings.offsets, len(strings.data))
+    return strings
+
+
 def _held_out_evidence(model: TrainedModel) -> None:
     classes = len(model.classes)
     model.rule.check(model.classes, model.multilabel)
     _class_curves(model.class_curves, classes)
     if profile := model.word_profile:
-        _array(profile.words.data, "u1", None)
-        _offsets(profile.words.offsets, len(profile.words.data))
-        _array(profile.frequencies, "i4", len(profile.words))
+        _array(profile.hashes, "u4", None)
+        _array(profile.frequencies, "i4", len(profile.hashes))
         _array(profile.floors, "f8", 2)
         if profile.class_shares is not None:
             _array(profile.class_shares, "f8", classes)
@@ -81,7 +88,7 @@ def _held_out_evidence(model: TrainedModel) -> None:
         _array(drift.length_edges, "i8", len(drift.expected.lengths))
         _array(drift.expected.labels, "i8", classes)
         _require(drift.length_edges[0] == 0 and drift.expected.rows > 0, "the drift profile")
-        _array(drift.training.words, "i4", len(profile.words) if profile else 0)
+        _array(drift.training.words, "i4", len(profile.hashes) if profile else 0)
         _array(drift.training.labels, "i8", classes)
         _array(drift.training.predicted, "i8", classes)
         _array(drift.training.lengths, "i8", len(drift.length_edges))
@@ -160,9 +167,7 @@ def _vocabulary(vocabulary: Any) -> None:
     _require(orders[2:] == (0, 0) or 1 <= orders[2] <= orders[3] <= 10, "the character range")
     _require(all(type(word) is str for word in analyzer.stop_words), "the stop words")
     for order, table in enumerate(tables):
-        _require(isinstance(table, Strings), "a table of terms")
-        _array(table.data, "u1", None)
-        _offsets(table.offsets, len(table.data))
+        checked_strings(table)
         if 0 < order < len(tables) - 1:
             _require((table.lengths == 8).all(), "an n-gram")
             _within(table.data.view(np.int32)[0::2], 0, len(tables[order - 1]))

@@ -40,3 +40,26 @@ def renumbered(ids: Array, numbers: Array) -> Array:
     for position in range(len(ids)):
         result[position] = numbers[ids[position]]
     return result
+
+
+@kernel
+def hash_spans(data: Array, starts: Array, ends: Array) -> Array:
+    """For each span of UTF-8, the sum of its code points times powers of a number, modulo 2^32.
+
+    An exported graph computes the same, and saved models depend on it, so it may not change.
+    """
+    hashes = np.empty(len(starts), np.uint32)
+    for span in range(len(starts)):
+        total, power, place = 0, 1, starts[span]
+        while place < ends[span]:
+            point = np.int64(data[at(place)])
+            following = np.int64(point >= 0xC0) + np.int64(point >= 0xE0) + np.int64(point >= 0xF0)
+            if following:
+                point &= 0x3F >> following
+            for further in range(place + 1, min(place + 1 + following, ends[span])):
+                point = point << 6 | np.int64(data[at(further)]) & 0x3F
+            total = (total + point * power) & 0xFFFFFFFF
+            power = power * 0x7F4A7C15 & 0xFFFFFFFF
+            place += 1 + following
+        hashes[span] = total
+    return hashes

@@ -9,7 +9,7 @@ from textclf.reporting.page import Block
 
 _NAMES_SHOWN, _GIVEAWAYS_SHOWN = 10, 3
 _LOPSIDED = 1 / 3  # of the rows, in one split group
-_WORTH_SAYING = 0.01  # of the rows
+_WORTH_SAYING, _MANY_REPEATS = 0.01, 0.1  # of the rows
 
 
 def describe_data(overlap: Overlap) -> list[Block]:
@@ -26,7 +26,7 @@ def describe_data(overlap: Overlap) -> list[Block]:
     lines: list[Block] = [f"Data: {corpus.name}. {rows}, {corpus.n_classes:,} {kind}."]
     lines += [*map(str, corpus.accounts), *corpus.notes]
     lines += _validation(overlap) if corpus.n_validation else _copies(overlap) + _folds(overlap)
-    lines += _extra_rows(overlap) + _test_overlap(overlap)
+    lines += _row_per_label(overlap) + _extra_rows(overlap) + _test_overlap(overlap)
     lines += _unlearnt(corpus, "validation", corpus.validation_rows)
     lines += _unlearnt(corpus, "test", corpus.test_rows)
     return lines + _giveaways(overlap)
@@ -69,6 +69,24 @@ def _copies(overlap: Overlap) -> list[Block]:
             "follow them too."
         )
     return lines
+
+
+def _row_per_label(overlap: Overlap) -> list[Block]:
+    """Many texts come under several labels, and hardly any twice under one."""
+    corpus = overlap.corpus
+    if corpus.multilabel or corpus.layout is None:
+        return []
+    texts = overlap.repeats[: corpus.n_train]
+    repeats = corpus.n_train - np.count_nonzero(np.bincount(texts))
+    if repeats < _MANY_REPEATS * corpus.n_train:
+        return []
+    pairs = len(np.unique(texts * corpus.n_classes + corpus.targets.codes[: corpus.n_train]))
+    if corpus.n_train - pairs > _MANY_REPEATS * repeats:
+        return []
+    return [
+        f"WARNING: {repeats:,} rows repeat a text under another label, as if the file had one row "
+        "for each label of a text. If a text can have several labels: dataset.row_per_label=true."
+    ]
 
 
 def _folds(overlap: Overlap) -> list[Block]:

@@ -69,28 +69,29 @@ def classes_table(result: Evaluated) -> Table:
     return replace(class_table(result.labels, {"": result.scored[0]}), shown=None)
 
 
+def describe_rules(policies: list[Policy]) -> list[Block]:
+    """The model's rule and the baseline's, where they have one."""
+    blocks: list[Block] = []
+    for title, policy in zip(TITLES, policies, strict=False):
+        if policy.rule.has_goal:
+            blocks.append(describe_rule(policy, f"{title}'s rule"))
+        if policy.warning:
+            blocks.append(f"WARNING: {policy.warning}")
+    return blocks
+
+
 def rule_blocks(
     policies: list[Policy],
     compared: list[ScoredPredictions],
     scores: dict[str, RuleScores],
     labels: tuple[str, ...],
 ) -> list[Block]:
-    """Each model's rule, their scores side by side, and whether each kept its promise."""
-    ruled = [
-        (title, policy, scored)
-        for title, policy, scored in zip(TITLES, policies, compared, strict=False)
-        if policy.rule.has_goal
-    ]
-    blocks: list[Block] = []
-    for title, policy, _ in ruled:
-        blocks.append(describe_rule(policy, f"{title}'s rule"))
-        if policy.warning:
-            blocks.append(f"WARNING: {policy.warning}")
-    blocks.append(rule_table(policies, scores))
+    """The rules' scores side by side, and whether each kept its promise."""
+    blocks: list[Block] = [rule_table(policies, scores)]
     if policies[0].may_abstain and len(compared) == 1:
         blocks.append(found_by_class(scores["model"].recalls, labels))
-    for title, policy, scored in ruled:
-        if not policy.rule.costs:
+    for title, policy, scored in zip(TITLES, policies, compared, strict=False):
+        if policy.rule.precision or policy.rule.recall:
             blocks.append(_promise(title, policy, score_labels(policy, scored)))
     return blocks
 
@@ -115,6 +116,7 @@ def comparison_blocks(result: Evaluated, comparison: Comparison) -> list[Block]:
         for name, change in comparison.differences.items()
     ]
     reasons += [f"it misses {goal_of(policy.rule)}" for policy in comparison.broken]
+    reasons += [f"both miss {goal_of(policy.rule)}" for policy in comparison.shared]
     if comparison.mends_a_promise:
         reasons.append("the baseline misses its promise")
     verdict = f"The model {_WORDING[comparison.verdict]} the baseline: {'; '.join(reasons)}."

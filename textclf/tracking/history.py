@@ -120,8 +120,12 @@ class History:
             try:
                 path = Path(self.client.download_artifacts(run_id, OUT_OF_FOLD, str(folder)))
             except (MlflowException, OSError) as error:
-                if status_of(error) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                    raise
+                # MLflow calls any failed download a missing file, even one that was refused.
+                if OUT_OF_FOLD in [entry.path for entry in self.client.list_artifacts(run_id)]:
+                    raise TextclfError(
+                        f"Run {run_id} has {OUT_OF_FOLD}, and the store does not hand it over. "
+                        "Check that you are signed in (401), and may read its artifacts (403)."
+                    ) from error
                 path = None
             yield path
 

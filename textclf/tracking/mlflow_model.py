@@ -16,7 +16,7 @@ from mlflow.types.schema import AnyType, Array
 
 from textclf.base.errors import TextclfError
 from textclf.base.provenance import PACKAGE, code_digest
-from textclf.inference.answers import PARAMS
+from textclf.inference.answers import PARAMS, input_names
 from textclf.tracking.errors import status_of
 from textclf.tracking.history import History
 from textclf.tracking.location import without_secrets
@@ -34,14 +34,12 @@ REQUIREMENTS = (
     "rich",
 )
 _SHIPPED = "base", "data", "features", "inference", "kernels", "optim"
-# The column that pandas makes of a list or an unnamed Series. MLflow finds it only in first place.
-_UNNAMED = 0
 
 
 def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_id: str) -> None:
     """Write a saved model to `path` as an MLflow model."""
     # Each column is optional, since MLflow would refuse a list where a named one is required.
-    names = dict.fromkeys([_UNNAMED, *card.text_columns, "text"])
+    names = input_names(card.text_columns)
     # Of any type, since pandas makes numbers of a blank column, which a string column refuses.
     inputs = Schema([ColSpec(AnyType(), name, required=False) for name in names])  # type: ignore[arg-type]
     label = Array(DataType.string) if card.multilabel else DataType.string

@@ -62,6 +62,6 @@ class RunRecord:
 class ModelCard:
     """What MLflow must know of a saved model."""
 
-    text_columns: tuple[str, ...]
+    text_columns: tuple[str | int, ...]
     multilabel: bool
     requirements: tuple[str, ...]  # beyond those of every model

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
@@ -39,6 +40,8 @@ def serving(uri: str, port: int, view: View | None = None) -> Iterator[subproces
     command += ["--host", HOST, "--port", str(port)]
     # The URI may hold a password, which a command line would show to other users.
     settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    # MLflow starts uvicorn, which would import a user's email.py from the current folder.
+    settings |= {"PYTHONSAFEPATH": "1", "UVICORN_APP_DIR": sysconfig.get_path("stdlib")}
     if view is not None:
         command += ["--app-name", landing.APP_NAME]
         settings[landing.VIEW_VARIABLE] = json.dumps(asdict(view) | {"path": view.path})

@@ -24,7 +24,7 @@ from mlflow.entities import (
 from mlflow.exceptions import MlflowException
 
 from textclf import __version__
-from textclf.base.cache import cache_folder
+from textclf.base.cache import cache_folder, made_private
 from textclf.base.errors import TextclfError
 from textclf.base.files import scratch_folder
 from textclf.evaluation.comparison import Entry
@@ -33,7 +33,7 @@ from textclf.tracking.connection import Connection
 from textclf.tracking.errors import status_of
 from textclf.tracking.history import History, if_permitted, to_entry
 from textclf.tracking.local_store import link_folder
-from textclf.tracking.location import Destination, is_server, shown_uri
+from textclf.tracking.location import Destination, shown_uri
 from textclf.tracking.mlflow_model import package_model
 from textclf.tracking.owner import HEARTBEAT_SECONDS, Owner
 from textclf.tracking.records import (
@@ -61,6 +61,7 @@ class Store(History):
 
     def __init__(self, destination: Destination) -> None:
         uri, folder = destination.uri, destination.folder
+        _check_experiment_name(destination)
         super().__init__(Connection.open(uri, folder, create=True))
         if destination.experiment is None:
             self.experiment = self.client.get_experiment(
@@ -68,9 +69,10 @@ class Store(History):
             ).experiment_id
         else:
             self.experiment = self.connection.experiment_id(destination.experiment)
-        if is_server(uri):
-            self._check_server_can_log()
-        self._owner = Owner(folder / ".owners" if uri is None else cache_folder() / "owners")
+        if uri is not None:
+            self._check_can_log()
+        owners = folder / ".owners" if uri is None else made_private(cache_folder() / "owners")
+        self._owner = Owner(owners)
         self._running: set[str] = set()
         self._closed = threading.Event()
         threading.Thread(target=self._beat, daemon=True).start()
@@ -170,16 +172,16 @@ class Store(History):
         finally:
             self._owner.release(has_open_runs=bool(self._running))
 
-    def _check_server_can_log(self) -> None:
-        """Before any training: that this user may write, and that the server can hold a model."""
+    def _check_can_log(self) -> None:
+        """Before any training: that this user may write, and that the store can hold a model."""
         self.client.set_experiment_tag(self.experiment, "textclf.version", __version__)
         try:
             self.client.search_logged_models([self.experiment], max_results=1)
-        except MlflowException as error:
+        except (MlflowException, NotImplementedError) as error:
             if status_of(error) in (401, 403, 429):
                 raise
             raise TextclfError(
-                f"The MLflow server at {shown_uri(self.connection.uri)} has no logged-model API, "
+                f"The MLflow store at {shown_uri(self.connection.uri)} has no logged-model API, "
                 "so it cannot hold a model. textclf needs an MLflow server of 3.0 or later. "
                 "Upgrade it, or unset MLFLOW_TRACKING_URI to log to ./mlruns."
             ) from error
@@ -213,6 +215,15 @@ class Store(History):
             )
             tags["mlflow.source.git.commit"] = commit.stdout.strip()
         return tags
+
+
+def _check_experiment_name(destination: Destination) -> None:
+    name = destination.experiment
+    if (destination.uri or "").startswith("databricks") and name and not name.startswith("/"):
+        raise TextclfError(
+            f"Databricks names an experiment by its path, and {name} is none. Set "
+            f"tracking.experiment, such as /Shared/{name}."
+        )
 
 
 def _dataset_input(data: DataInput) -> DatasetInput:

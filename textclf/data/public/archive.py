@@ -15,7 +15,7 @@ import numpy as np
 from isal import isal_zlib
 
 from textclf.base.arrays import Array
-from textclf.base.cache import cached, downloads_folder
+from textclf.base.cache import cached, downloads_folder, made_private
 from textclf.base.errors import DataError
 from textclf.base.progress import progress
 from textclf.base.strings import Strings
@@ -69,7 +69,7 @@ class Archive:
             ) from error
 
     def _download(self) -> Path:
-        folder = downloads_folder()
+        folder = made_private(downloads_folder())
         if (folder / self.filename).is_file():
             return folder / self.filename
         import pooch  # with requests, a fifth of a second

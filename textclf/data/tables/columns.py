@@ -88,6 +88,11 @@ def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
+def item_type(kind: pa.DataType) -> pa.DataType:
+    """The type of a list's items; of anything else, its own."""
+    return kind.value_type if pa.types.is_list(kind) or pa.types.is_large_list(kind) else kind
+
+
 def without_views(kind: pa.DataType) -> pa.DataType:
     """The Arrow type with plain strings and lists in place of their views."""
     if pa.types.is_string_view(kind):

@@ -4,19 +4,21 @@ import codecs
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 
 import chardet
+from chardet import EncodingEra
 
 from textclf.base.errors import DataError, SettingError
 from textclf.data.tables.table import ReadOptions
 
 BLOCK_BYTES = 1 << 24
 _DECODED_BYTES = 1 << 16  # at once: one wide character widens only this much text
-_SAMPLED_LINES, _SAMPLED_BYTES, _CONTEXT = 200, 3_000, 4
-_STRETCH = re.compile(rb".{1,30000}[^ \r\n]*", re.DOTALL)
-_LINE = re.compile(rb"[^\r\n]{1,200}[^ \r\n]*")
-_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
+_SAMPLED_LINES = 200
+_LINE = re.compile(rb"[^\r\n]{1,300}[^ \r\n]*")  # a long one, as JSON has, is cut at spaces
+_ERAS = EncodingEra.MODERN_WEB | EncodingEra.LEGACY_ISO | EncodingEra.LEGACY_MAC | EncodingEra.DOS
+# English with curly apostrophes would be taken for Mac Latin-2.
+_CANDIDATES: dict[str, Any] = {"encoding_era": _ERAS, "exclude_encodings": ["mac-latin2"]}
 
 
 def utf8_blocks(
@@ -28,7 +30,7 @@ def utf8_blocks(
     while True:
         following = stream.read(BLOCK_BYTES)
         if encoding is None and (not block.isascii() or _is_wide(block)):
-            encoding = _detect(block, source, options, notes)
+            encoding = _encoding_of(block, source, options, notes)
         if encoding is not None:
             decoder = decoder or _decoder(encoding, options)
             try:
@@ -74,17 +76,27 @@ def _recode(
 
 
 def _is_wide(block: bytes) -> bool:
-    """UTF-16, UTF-32, or not text."""
-    return b"\0" in block[:_SAMPLED_BYTES]
+    """UTF-16, UTF-32, or not text. A stray NUL does not count."""
+    head = block[:_DECODED_BYTES]
+    return head.count(0) > len(head) // 50 + 1
 
 
-def _detect(block: bytes, source: str, options: ReadOptions, notes: list[str]) -> str:
-    sample = block if _is_wide(block) else _telling_lines(block)
-    encoding = chardet.detect(sample, encoding_era=_ERAS, prefer_superset=True)["encoding"]
+def _encoding_of(block: bytes, source: str, options: ReadOptions, notes: list[str]) -> str:
+    """UTF-8 if it mostly is, so that a damaged line is named. Else what chardet says."""
+    sample = block
+    if not _is_wide(block):
+        # chardet scores only the start of its input, and obeys any <meta charset> in it.
+        lines = (line[0] for line in _LINE.finditer(block) if not line[0].isascii())
+        sample = b"\n".join(islice(lines, _SAMPLED_LINES)).translate(None, b"<\0\x1b")
+        text = sample.decode(errors="replace")
+        if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+            return "utf-8"
+    encoding = chardet.detect(sample, **_CANDIDATES, prefer_superset=True)["encoding"]
     if encoding is None:
         raise DataError(
-            f"{source} is not a text file, or needs {options.spell('encoding', 'NAME')} or "
-            f"{options.spell('format', 'NAME')}. In a folder of texts, move it out."
+            f"{source} is in no format that textclf reads: CSV, TSV, a workbook, JSON, JSON Lines, "
+            "Parquet, fastText's lines, or a folder for each class. Save it as one of those. If it "
+            f"is text, name its encoding: {options.spell('encoding', 'NAME')}."
         )
     if not encoding.lower().startswith("utf"):
         line = sample.splitlines()[0].decode(encoding, "replace")
@@ -94,26 +106,3 @@ def _detect(block: bytes, source: str, options: ReadOptions, notes: list[str]) -
             f"looks wrong: {options.spell('encoding', 'NAME')}."
         )
     return encoding
-
-
-def _telling_lines(block: bytes) -> bytes:
-    """What chardet is shown, since it scores only the start of its input.
-
-    That is the lines which are not ASCII, and some that are, for their language. If most are valid
-    UTF-8, it is only those: a damaged line must not make a code page of the file.
-    """
-    lines = list(islice(_lines_beyond_ascii(block), _SAMPLED_LINES))
-    valid = [line for line in lines if line.decode(errors="ignore").encode() == line]
-    if 2 * len(valid) > len(lines):
-        return b"\n".join(valid).replace(b"\x1b", b"")  # colour codes would look binary
-    telling = b"\n".join(lines)
-    cut = telling.find(b"\n", _SAMPLED_BYTES) + 1 or len(telling)
-    plain = b"\n".join(line for line in block[:_DECODED_BYTES].splitlines() if line.isascii())
-    return b"\n".join([telling[:cut], plain[: _CONTEXT * cut], telling[cut:]])
-
-
-def _lines_beyond_ascii(block: bytes) -> Iterator[bytes]:
-    """A very long line, as JSON has, is cut at spaces."""
-    for stretch in _STRETCH.finditer(block):
-        if not stretch[0].isascii():
-            yield from (line for line in _LINE.findall(stretch[0]) if not line.isascii())

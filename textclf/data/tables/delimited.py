@@ -17,9 +17,11 @@ from textclf.data.tables.columns import changed_rows, number_array, text_array
 from textclf.data.tables.dialect import HEAD_BYTES, find_dialect, split_cells
 from textclf.data.tables.header import Top, split_header
 from textclf.data.tables.source import check_row_size, end_of_last_line
-from textclf.data.tables.table import RawTable, ReadOptions, Wanted
+from textclf.data.tables.table import Escape, RawTable, ReadOptions, Wanted, named_character
 
 _APOSTROPHE = np.arange(256) == ord("'")
+_QUOTES = {"double": '"', "single": "'", "none": ""}
+_ESCAPES: list[Escape | None] = ["backslash", "none"]
 Columns = tuple[pa.Array, ...]
 _Parsed = tuple[Columns, Array, int]  # with the rows' numbers, and how many bytes they took
 
@@ -58,8 +60,10 @@ def _without_apostrophes(column: pa.Array) -> pa.Array:
 
 
 class _MalformedError(Exception):
-    def __init__(self, position: int, problem: str) -> None:
-        self.position, self.problem = position, problem
+    """The `remedy` is said if no other settings read the file."""
+
+    def __init__(self, position: int, problem: str, remedy: str = "Mend that line.") -> None:
+        self.position, self.problem, self.remedy = position, problem, remedy
 
 
 @dataclass
@@ -81,7 +85,8 @@ class _Parser:
             columns, numbers, end = self._parse_settling_quotes(data, last)
         except _MalformedError as error:
             line = self.lines_done + _count_lines(data[: error.position]) + 1
-            raise DataError(f"{self.source}, line {line}: {error.problem}") from None
+            advice = self._what_would_work(data, last) or error.remedy
+            raise DataError(f"{self.source}, line {line}: {error.problem} {advice}") from None
         self.rows_done = int(numbers[-1]) if len(numbers) else self.rows_done
         self.lines_done += 0 if last else _count_lines(data[:end])
         grid = RawTable(
@@ -89,6 +94,30 @@ class _Parser:
         )
         self.notes = []
         return grid.slice(int(np.searchsorted(numbers, self.top.row + 1))), data[end:]
+
+    def _what_would_work(self, data: bytes, last: bool) -> str:
+        """Advice on the quotes and escapes under which these rows are well formed, if any are."""
+        given, found = self.options, []
+        quotes: list[str | None] = [name for name, mark in _QUOTES.items() if mark.encode() in data]
+        escapes = [given.escape] if given.escape or b"\\" not in data else _ESCAPES
+        for quote in quotes if given.quote is None else [given.quote]:
+            mark = self.quote if quote is None else named_character(quote)
+            for escape in escapes if mark else [given.escape]:
+                options = replace(given, quote=quote, escape=escape)
+                if replace(self, options=options, quote=mark)._reads(data, last):
+                    changed = [
+                        n for n in ("quote", "escape") if getattr(options, n) != getattr(given, n)
+                    ]
+                    found.append(" ".join(given.spell(n, getattr(options, n)) for n in changed))
+        found = list(filter(None, found))
+        return f"Use {', or else '.join(found)}." if found else ""
+
+    def _reads(self, data: bytes, last: bool) -> bool:
+        try:
+            *_, end = self._parse_as(data, last, self.quote)
+        except _MalformedError:
+            return False
+        return not self.quote or self._well_formed(data[:end], self.quote) == end
 
     def _parse_settling_quotes(self, data: bytes, last: bool) -> _Parsed:
         """Quotes are plain characters in a file that is well formed only if they are."""
@@ -106,8 +135,7 @@ class _Parser:
             raise _MalformedError(
                 self._first_multiline(data),
                 "a quotation mark either opens a cell of several lines or is text, and the file "
-                f"reads well both ways. Say which: {self.options.spell('quote', 'none')} "
-                f"or {self.options.spell('quote', 'double')}.",
+                "reads well both ways.",
             )
         return result
 
@@ -122,12 +150,7 @@ class _Parser:
         reached = escaped._well_formed(data, self.quote)
         # Before the last block, the end may fall inside a cell.
         if position < reached and (reached == len(data) or not last):
-            raise _MalformedError(
-                position,
-                f"a backslash stands before a quotation mark. If it escapes the mark, use "
-                f"{self.options.spell('escape', 'backslash')}; if it is text, "
-                f"{self.options.spell('escape', 'none')}.",
-            )
+            raise _MalformedError(position, "a backslash stands before a quotation mark.")
 
     def _parse_or_none(self, data: bytes, last: bool) -> _Parsed | None:
         try:
@@ -153,19 +176,21 @@ class _Parser:
 
     def _cells(self, data: bytes, quote: str) -> tuple[Columns, Array]:
         width, mended, failures = self.top.width, {}, []
+        lone_cells: dict[int, arrow_csv.InvalidRow] = {}
 
         def mend(row: arrow_csv.InvalidRow) -> str:
-            long = len(row.text) > HEAD_BYTES
-            cells = (
-                next(iter(split_cells(row.text, self.separator, quote, self.options)), [])
-                if not long
-                else None
-            )
-            above = self.rows_done + row.number <= self.top.row
-            if cells is not None and (above or self._only_padding_differs(cells)):
-                mended[row.number - 1] = (cells + [""] * width)[:width]
-                return "skip"
-            failures.append(self._wrong_width(data, row))
+            if len(row.text) <= HEAD_BYTES:
+                cells = next(iter(split_cells(row.text, self.separator, quote, self.options)), [])
+                below_top = self.rows_done + row.number - 1 - self.top.row
+                if below_top == 0 and self.top.has_row_names:
+                    cells.insert(0, "")
+                fits = below_top < 0 or self._only_padding_differs(cells)
+                if not fits and len(cells) == 1:
+                    lone_cells[row.number - 1] = row
+                if fits or len(cells) == 1:
+                    mended[row.number - 1] = (cells + [""] * width)[:width]
+                    return "skip"
+            failures.append(self._wrong_width(data, next(iter(lone_cells.values()), row)))
             return "error"
 
         names = [str(place) for place in range(width)]
@@ -194,6 +219,8 @@ class _Parser:
         count = len(table) + len(mended) if data else 0
         if mended:
             columns = _with_rows(columns, mended)
+        if lone_cells and not _are_notes(columns, min(lone_cells), mended):
+            raise self._wrong_width(data, lone_cells[min(lone_cells)])
         return tuple(column[:count] for column in columns), np.arange(count) + self.rows_done + 1
 
     def _only_padding_differs(self, cells: list[str]) -> bool:
@@ -208,14 +235,12 @@ class _Parser:
             data,
             re.DOTALL,
         )
-        advice = "Put quotes around a cell that holds the separator or a line break."
-        if re.search(rf"(^|{re.escape(self.separator)})'", row.text) and not self.options.quote:
-            advice = f"If cells are in single quotes, use {self.options.spell('quote', 'single')}."
         return _MalformedError(
             found.start() if found else 0,
             f"the row has {row.actual_columns} cell{'' if row.actual_columns == 1 else 's'}, not "
             f"{row.expected_columns}, with {self.separator!r} as the separator: "
-            f"{row.text[:60]!r}. {advice}",
+            f"{row.text[:60]!r}.",
+            "Put quotes around a cell that holds the separator or a line break.",
         )
 
     def _cell_pattern(self, quote: str) -> bytes:
@@ -239,9 +264,8 @@ class _Parser:
     def _unclosed(self, position: int) -> _MalformedError:
         return _MalformedError(
             position,
-            "a cell opens with a quotation mark and does not end with one. Mend the cell; or, "
-            "if quotation marks are just text in this file, use "
-            f"{self.options.spell('quote', 'none')}.",
+            "a cell opens with a quotation mark and does not end with one.",
+            "Mend the cell.",
         )
 
     def _end_of_whole_rows(self, data: bytes, quote: str) -> int:
@@ -259,6 +283,13 @@ class _Parser:
     def _first_multiline(self, data: bytes) -> int:
         cells = re.finditer(self._cell_pattern(self.quote), data)
         return next(cell.start() for cell in cells if _count_lines(cell[0]))
+
+
+def _are_notes(columns: Columns, first: int, mended: dict[int, list[str]]) -> bool:
+    """Whether the rows from `first` on are lines under the table, as reports have after a gap."""
+    has_gap = first > 0 and not any(column[first - 1].as_py().strip() for column in columns)
+    later = range(first, len(columns[0]))
+    return has_gap and all(row in mended or not columns[-1][row].as_py() for row in later)
 
 
 def _line_end(data: bytes) -> bytes:

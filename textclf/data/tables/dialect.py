@@ -55,9 +55,14 @@ def find_dialect(head: bytes, wanted: Wanted, options: ReadOptions) -> Dialect:
             regular *= _MOSTLY if wanted.columns == (("text", 0),) else 0
         return top.named, regular, top.width
 
-    return max(
-        (_under(text, separator, quote, wanted, options) for separator in candidates), key=merit
-    )
+    def best_under(quote: str) -> Dialect:
+        return max((_under(text, mark, quote, wanted, options) for mark in candidates), key=merit)
+
+    dialect = best_under(quote)
+    if wanted.names and not dialect.top.named and options.quote is None:
+        # Only single quotes can make the names of a header such as 'text','label'.
+        return max(dialect, best_under("'"), key=lambda found: found.top.named)
+    return dialect
 
 
 def split_cells(text: str, separator: str, quote: str, options: ReadOptions) -> Rows:
@@ -74,7 +79,7 @@ def _under(text: str, separator: str, quote: str, wanted: Wanted, options: ReadO
     top = find_top(rows, wanted, options)
     widths = [len(cells) for cells in rows[top.row :] if cells]
     filled = [place for place, cell in enumerate(rows[top.row] if rows else []) if cell.strip()]
-    needed = min(max(filled, default=0) + 1, top.width)
+    needed = min(max(filled, default=0) + 1 + top.has_row_names, top.width)
     regular = widths.count(top.width) / max(len(widths), 1)
     spaces = [cell.startswith(" ") for cells in rows for cell in cells[1:]]
     return Dialect(separator, quote, top, needed, regular, 2 * sum(spaces) > len(spaces))

@@ -21,6 +21,7 @@ class Top:
     row: int
     width: int
     named: bool  # it holds every wanted name
+    has_row_names: bool = False  # as R writes them: a first column that the header has no cell for
 
 
 def find_top(rows: Rows, wanted: Wanted, options: ReadOptions) -> Top:
@@ -36,7 +37,8 @@ def find_top(rows: Rows, wanted: Wanted, options: ReadOptions) -> Top:
             if len(cells) >= len(names) and names <= {
                 fold(cell) for cell in cells if len(cell) < 500
             }:
-                return Top(row, len(cells), named=True)
+                has_row_names = _has_row_names(len(cells), rows[row + 1 : -1])
+                return Top(row, len(cells) + has_row_names, True, has_row_names)
             # One name can be a cell by chance, so only a title may stand above it.
             if len(wanted.names) == 1 and filled[row] >= widest:
                 break
@@ -56,6 +58,13 @@ def find_top(rows: Rows, wanted: Wanted, options: ReadOptions) -> Top:
     return Top(next(row for row, count in enumerate(filled) if count >= least), width, named=False)
 
 
+def _has_row_names(width: int, rows: Rows) -> bool:
+    """Whether the rows under a header this wide each start with a number of their own."""
+    rows = [cells for cells in rows if cells]
+    numbers = {cells[0] for cells in rows if len(cells) == width + 1 and cells[0].isdecimal()}
+    return len(numbers) == len(rows) > 1 and any(cells[-1].strip() for cells in rows)
+
+
 def _most_common(counts: list[int]) -> int:
     return max(Counter(counts).items(), key=lambda item: item[::-1])[0]
 
@@ -73,11 +82,18 @@ def split_header(grid: RawTable, top: Top, wanted: Wanted, options: ReadOptions)
 
 
 def _without_survey_headers(table: RawTable) -> RawTable:
-    """Qualtrics writes two more rows under the header: the questions, and their import ids."""
-    if len(table) < 2 or not str(table.columns[0][1]).startswith('{"ImportId"'):
+    """Qualtrics writes two more rows under the header, and SurveyMonkey one."""
+    if len(table) < 2:
         return table
-    dropped = Dropped("more of the header", table.numbers[:2])
-    return replace(table.slice(2), dropped=(*table.dropped, dropped))
+    first, second = ([str(column[row]) for column in table.columns] for row in (0, 1))
+    if second[0].startswith('{"ImportId"'):
+        rows = 2
+    elif not first[0] and {"Response", "Open-Ended Response"} & set(first):
+        rows = 1
+    else:
+        return table
+    dropped = Dropped("more of the header", table.numbers[:rows])
+    return replace(table.slice(rows), dropped=(*table.dropped, dropped))
 
 
 def _has_header(

@@ -10,7 +10,8 @@ from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.data.corpus import Dropped
 from textclf.data.tables.columns import to_column
-from textclf.data.tables.label_studio import flatten_task, is_label_studio_task
+from textclf.data.tables.label_studio import flatten_tasks, is_label_studio_task
+from textclf.data.tables.prodigy import accepted_labels, is_prodigy_task
 from textclf.data.tables.source import whole_lines
 from textclf.data.tables.table import RawTable
 
@@ -22,7 +23,7 @@ def read_json(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
     """
     data = b"".join(blocks)
     try:
-        document = json.loads(data)
+        document = json.loads(data.decode())
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
             raise DataError(
@@ -35,6 +36,11 @@ def read_json(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
         document = [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
     if isinstance(document, dict):
         lists = [value for value in document.values() if _is_records(value)]
+        if len(document) > 1 and all(map(_is_table, document.values())):
+            raise DataError(
+                f"{source} holds several tables ({', '.join(list(document)[:5])}). Save each in a "
+                "file of its own, and name one as the path and another as the test path."
+            )
         if len(lists) != 1:
             yield from_object(document, source)
             return
@@ -80,9 +86,11 @@ def from_object(data: Any, source: str = "the data") -> RawTable:
             f"{source} must be a table: a list of rows with named fields, named columns, "
             "a DataFrame, or a pair (texts, labels)."
         )
+    # Columns that are objects are joined by their keys, as pandas does.
+    keys = dict.fromkeys(key for cells in data.values() if isinstance(cells, dict) for key in cells)
     columns = tuple(
-        to_column(list(values.values()) if isinstance(values, dict) else values)
-        for values in data.values()
+        to_column([cells.get(key) for key in keys] if isinstance(cells, dict) else cells)
+        for cells in data.values()
     )
     lengths = {len(column) for column in columns}
     if len(lengths) > 1:
@@ -92,6 +100,12 @@ def from_object(data: Any, source: str = "the data") -> RawTable:
 
 def _is_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
+
+
+def _is_table(value: Any) -> bool:
+    """Rows or columns, and not the cells of one column."""
+    items = list(value.values()) if isinstance(value, dict) else value
+    return isinstance(items, list) and all(isinstance(item, list | dict) for item in items)
 
 
 def _is_column(value: Any) -> bool:
@@ -105,11 +119,11 @@ def _from_records(
     known: tuple[str, ...],
     dropped: tuple[Dropped, ...] = (),
 ) -> RawTable:
+    notes: tuple[str, ...] = ()
     if records and is_label_studio_task(records[0]):
-        records = [
-            flatten_task(task, f"{source}, row {n}")
-            for n, task in zip(numbers, records, strict=True)
-        ]
+        records = flatten_tasks(records, [f"{source}, row {number}" for number in numbers])
+    elif records and is_prodigy_task(records[0]):
+        records, notes = accepted_labels(records)
     names = dict.fromkeys(known)
     for number, record in zip(numbers.tolist(), records, strict=True):
         if not isinstance(record, Mapping):
@@ -118,7 +132,14 @@ def _from_records(
     exact = tuple([record.get(name) for record in records] for name in names)
     columns = tuple(map(to_column, exact))
     return RawTable(
-        source, tuple(map(_name, names)), columns, numbers, dropped, exact=exact, typed=len(exact)
+        source,
+        tuple(map(_name, names)),
+        columns,
+        numbers,
+        dropped,
+        notes,
+        exact=exact,
+        typed=len(exact),
     )
 
 

@@ -1,9 +1,12 @@
 """Label Studio's JSON export, as flat rows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from textclf.base.errors import DataError
+
+Choices = tuple[tuple[str, ...], ...]  # each is a path, of one step outside a taxonomy
 
 
 def is_label_studio_task(record: Any) -> bool:
@@ -14,13 +17,29 @@ def is_label_studio_task(record: Any) -> bool:
     return False
 
 
-def flatten_task(task: Any, where: str) -> Any:
-    """The task with its data as fields, and a field for each control's choices.
+def flatten_tasks(tasks: Sequence[Any], places: Sequence[str]) -> list[Any]:
+    """Each task with its data as fields, and a field for each control's choices.
 
-    A lone control's choices are the `label`. Cancelled annotations do not count.
+    A lone control's choices are the `label`. A choice in a taxonomy is named by its last step, or
+    by its whole path if two paths end alike.
     """
+    answers = [_answers(task, where) for task, where in zip(tasks, places, strict=True)]
+    paths = {path for of_task in answers for given in of_task.values() for path in given}
+    ends = Counter(path[-1] for path in paths)
+    names = {path: path[-1] if ends[path[-1]] == 1 else " > ".join(path) for path in paths}
+    flat = []
+    for task, of_task in zip(tasks, answers, strict=True):
+        fields = {control: [names[path] for path in given] for control, given in of_task.items()}
+        if len(fields) == 1:
+            fields["label"] = next(iter(fields.values()))
+        flat.append(task | task["data"] | fields if is_label_studio_task(task) else task)
+    return flat
+
+
+def _answers(task: Any, where: str) -> dict[str, Choices]:
+    """By control. Cancelled annotations do not count."""
     if not is_label_studio_task(task):
-        return task
+        return {}
     answers = defaultdict(set)
     for annotation in task["annotations"]:
         match annotation:
@@ -33,16 +52,14 @@ def flatten_task(task: Any, where: str) -> Any:
                 f"{where}: its annotations of {control!r} disagree. Settle it in Label Studio, or "
                 "keep one of them."
             )
-    fields = {control: list(given.pop()) for control, given in answers.items()}
-    if len(fields) == 1:
-        fields["label"] = next(iter(fields.values()))
-    return task | task["data"] | fields
+    return {control: given.pop() for control, given in answers.items()}
 
 
-def _choices(results: list[Any]) -> list[tuple[str, tuple[str, ...]]]:
+def _choices(results: list[Any]) -> list[tuple[str, Choices]]:
     found = []
     for result in results:
         match result:
-            case {"from_name": control, "value": {"choices": list(choices)}}:
-                found.append((str(control), tuple(sorted(map(str, choices)))))
+            case {"from_name": control, "value": {"choices": [*given]} | {"taxonomy": [*given]}}:
+                paths = (path if isinstance(path, list) else [path] for path in given)
+                found.append((str(control), tuple(sorted(tuple(map(str, p)) for p in paths if p))))
     return found

@@ -1,5 +1,6 @@
 """Formats with no columns of their own: plain lines, fastText's lines, and a folder a class."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,8 @@ from textclf.base.errors import DataError
 from textclf.base.strings import Strings
 from textclf.data.tables.columns import number_array, text_array
 from textclf.data.tables.decoding import utf8_blocks
-from textclf.data.tables.source import check_row_size, open_bytes, whole_lines
+from textclf.data.tables.mail import is_mail, subject_and_body
+from textclf.data.tables.source import MAX_ROW_BYTES, check_row_size, open_bytes, whole_lines
 from textclf.data.tables.table import RawTable, ReadOptions
 
 _NOTES_SHOWN = 5
@@ -35,14 +37,15 @@ def read_lines(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
 def read_fasttext(blocks: Iterator[bytes], source: str) -> Iterator[RawTable]:
     """Read a file in fastText's format.
 
-    Each word that starts with __label__ is a label, wherever it stands. A comma may end it.
+    Each word that starts with __label__ is a label, wherever it stands. A comma may end it,
+    and so may the next label.
     """
     done = 0
     for lines in whole_lines(blocks, source):
         parts = [FASTTEXT_LABEL.split(line) for line in lines]
         texts = Strings.from_bytes([b"".join(part[::2]).strip() for part in parts])
         # A line without a label has one empty label, as an empty cell has.
-        labels = [part[1::2] or [b""] for part in parts]
+        labels = [b"__label__".join(part[1::2]).split(b"__label__") for part in parts]
         flat = text_array(Strings.from_bytes([label for of_row in labels for label in of_row]))
         offsets = number_array(offsets_of(np.array([len(of_row) for of_row in labels], np.int64)))
         columns = text_array(texts), pa.LargeListArray.from_arrays(offsets, flat)
@@ -80,11 +83,14 @@ def read_folder(folder: Path, options: ReadOptions, labelled: bool) -> RawTable:
     )
     for name in names:
         with open_bytes(folder / name)[0] as stream:
-            text = b""
-            for block in utf8_blocks(stream, str(folder / name), options, notes):
-                text += block
-                check_row_size(len(text), str(folder / name))
-            texts.append(text)
+            data = stream.read(MAX_ROW_BYTES + 1)
+        check_row_size(len(data), str(folder / name))
+        if is_mail(name, data):
+            texts.append(subject_and_body(data))
+        else:
+            texts.append(
+                b"".join(utf8_blocks(io.BytesIO(data), str(folder / name), options, notes))
+            )
     files = Strings.from_bytes([name.as_posix().encode("utf-8", "replace") for name in names])
     columns = tuple(map(text_array, (Strings.from_bytes(texts), Strings.pack(labels), files)))
     return RawTable(

@@ -1,5 +1,6 @@
 """Parquet: one file, or one table in parts."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +13,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from textclf.base.errors import DataError
-from textclf.data.tables.columns import number_array, plain_column, without_views
+from textclf.data.tables.columns import item_type, number_array, plain_column, without_views
 from textclf.data.tables.table import RawTable
 
 _BATCH_ROWS, _BATCH_BYTES = 100_000, 1 << 25
@@ -25,8 +26,13 @@ def read_parquet(stream: IO[bytes], source: str) -> Iterator[RawTable]:
     file = parquet.ParquetFile(stream)
     indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     # pandas keeps an index of consecutive ids in the file's notes, and not as a column.
+    # Other tools pass the notes on when they drop rows, and the range then no longer fits.
     ranges = [
-        index for index in indexes if isinstance(index, dict) and (index["name"] or index["start"])
+        index
+        for index in indexes
+        if isinstance(index, dict)
+        and (index["name"] or index["start"])
+        and len(range(index["start"], index["stop"], index["step"])) == file.metadata.num_rows
     ]
     for table in _tables(_batches(file), source):
         for index in ranges:
@@ -43,7 +49,7 @@ def read_parts(folder: Path, parts: list[Path], source: str) -> Iterator[RawTabl
     """
     _refuse_several_splits(folder, parts)
     keys = {part: _partition_keys(part.relative_to(folder)) for part in parts}
-    schemas = [_plain_schema(parquet.read_schema(part)) for part in parts]
+    schemas = [_plain_schema(_named_schema(parquet.read_schema(part))) for part in parts]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     for name in dict.fromkeys(name for found in keys.values() for name in found):
         if name not in schema.names:
@@ -102,7 +108,41 @@ def _batches(file: parquet.ParquetFile) -> Iterator[pa.RecordBatch]:
     row_bytes = max(
         (group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0
     )
-    return iter(file.iter_batches(min(_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1) + 1)))
+    names = _class_names(file.schema_arrow)
+    for batch in file.iter_batches(min(_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1) + 1)):
+        yield _with_names(batch, names)
+
+
+def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
+    """By column, as Hugging Face's `datasets` notes them for a class or a list of classes."""
+    notes = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    found = {}
+    for column, feature in notes.get("info", {}).get("features", {}).items():
+        match feature:
+            case {"names": names} | {"feature": {"names": names}} | [{"names": names}]:
+                found[column] = names
+    # Another tool may have put the names in already, and passed the notes on.
+    numbered = (field.name for field in schema if pa.types.is_integer(item_type(field.type)))
+    return {column: found[column] for column in numbered if column in found}
+
+
+def _with_names(batch: pa.RecordBatch, names: dict[str, list[str]]) -> pa.RecordBatch:
+    """Each class by its name. One with none, such as -1, is a missing label."""
+    for column, of_column in names.items():
+        by_number = dict(enumerate(of_column))
+        cells = [
+            list(map(by_number.get, cell)) if isinstance(cell, list) else by_number.get(cell)
+            for cell in batch[column].to_pylist()
+        ]
+        kind = pa.list_(pa.string()) if pa.types.is_nested(batch[column].type) else pa.string()
+        batch = batch.set_column(
+            batch.schema.get_field_index(column), column, pa.array(cells, kind)
+        )
+    return batch
+
+
+def _named_schema(schema: pa.Schema) -> pa.Schema:
+    return _with_names(pa.RecordBatch.from_pylist([], schema), _class_names(schema)).schema
 
 
 def _tables(batches: Iterator[pa.RecordBatch], source: str) -> Iterator[RawTable]:

@@ -13,6 +13,7 @@ from textclf.data.tables import json_rows, lines
 from textclf.data.tables.decoding import utf8_blocks
 from textclf.data.tables.delimited import read_delimited
 from textclf.data.tables.dialect import find_dialect
+from textclf.data.tables.parts import parquet_parts
 from textclf.data.tables.source import DAMAGE, STDIN, check_document_size, open_bytes
 from textclf.data.tables.spreadsheet import WORKBOOK_MARKS, read_spreadsheet
 from textclf.data.tables.table import Format, RawTable, ReadOptions, Wanted
@@ -36,7 +37,7 @@ def read_tables(given: str | RawTable, wanted: Wanted, options: ReadOptions) -> 
     path = Path(given).expanduser()
     source = "standard input" if given == STDIN else str(path)
     try:
-        if parts := _parquet_parts(path):
+        if parts := parquet_parts(path):
             from textclf.data.tables.parquet import read_parts
 
             yield from read_parts(path if path.is_dir() else path.parent, parts, source)
@@ -58,22 +59,6 @@ def read_tables(given: str | RawTable, wanted: Wanted, options: ReadOptions) -> 
     except (OSError, *DAMAGE) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"{source} cannot be read: {reason}.") from error
-
-
-def _parquet_parts(path: Path) -> list[Path]:
-    """Those of a folder, or of a pattern such as train-*.parquet. Spark's notes start with _."""
-    if path.is_dir():
-        folder, pattern = path, "**/*.parquet"
-    elif "*" in path.name and path.suffix == ".parquet":
-        folder, pattern = path.parent, path.name
-    else:
-        return []
-    found = [part for part in folder.glob(pattern) if part.is_file()]
-    return sorted(
-        part
-        for part in found
-        if not any(name.startswith((".", "_")) for name in part.relative_to(folder).parts)
-    )
 
 
 def _read(

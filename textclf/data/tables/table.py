@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-import numpy as np
 import pyarrow as pa
 
 from textclf.base.arrays import Array
@@ -17,15 +16,23 @@ from textclf.base.errors import DataError, SettingError, suggest
 from textclf.base.settings import Range
 from textclf.base.strings import Strings, blank
 from textclf.data.corpus import Dropped
-from textclf.data.tables.columns import as_strings, joined, number_array, to_column
+from textclf.data.tables.columns import as_strings, item_type, joined, number_array, to_column
 
 Column = str | int
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "fasttext", "lines"]
 Escape = Literal["backslash", "none"]
 Header = bool | Annotated[int, Range(0)] | None
 MAX_CELL_BYTES = 20_000_000
+_SAMPLED, _FEW = 200, 20  # rows, by which a column is suggested
 _CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
-_CHARACTER_NAMES |= {"pipe": "|", "double": '"', "single": "'", "none": ""}
+_CHARACTER_NAMES |= {
+    "pipe": "|",
+    "newline": "\n",
+    "\\n": "\n",
+    "double": '"',
+    "single": "'",
+    "none": "",
+}
 
 
 FILE_OPTIONS = "format", "encoding", "separator", "quote", "escape", "header", "sheet"
@@ -109,6 +116,11 @@ class RawTable:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    @property
+    def is_lines(self) -> bool:
+        """Whether it is one column with no header."""
+        return len(self.names) == 1 and not self.has_header
+
     def slice(self, start: int, stop: int | None = None) -> RawTable:
         columns = tuple(column[start:stop] for column in self.columns)
         exact = tuple(values[start:stop] for values in self.exact)
@@ -177,13 +189,18 @@ class RawTable:
         return found[0]
 
     def _missing(self, option: str, column: Column, options: ReadOptions) -> str:
-        samples = [as_strings(values[:20]).tolist() for values in self.columns]
+        samples = [as_strings(values[:_SAMPLED]).tolist() for values in self.columns]
         lines = [f"{self.source} has no column {column!r}. Its columns are:"]
         for place, (name, sample) in enumerate(list(zip(self.names, samples, strict=True))[:40]):
             example = next((value for value in sample if value), "")
             lines.append(f"  {place}  {name[:40] or '(no name)'}: {example[:50]!r}")
-        if samples:
-            best = self.names.index(option) if option in self.names else _likeliest(option, samples)
+        flat = [not pa.types.is_struct(item_type(column.type)) for column in self.columns]
+        best = _likeliest(
+            option, [s if is_flat else [] for s, is_flat in zip(samples, flat, strict=True)]
+        )
+        if option in self.names:
+            best = self.names.index(option)
+        if best is not None:
             choice = self.names[best] if 0 < len(self.names[best]) <= 40 else best
             lines.append(
                 f"Choose one, such as {options.spell(option, choice)}. If the file has no header, "
@@ -201,11 +218,15 @@ def _follow(value: Any, keys: list[str]) -> Any:
     return value
 
 
-def _likeliest(option: str, samples: list[list[str]]) -> int:
-    """The wordiest column for a text, and the one that repeats most for anything else."""
+def _likeliest(option: str, samples: list[list[str]]) -> int | None:
+    """The wordiest column for a text, and the one that repeats most for a label or a group."""
+    filled = [place for place, sample in enumerate(samples) if any(sample)]
     if option == "text":
-        return int(np.argmax([sum(map(len, sample)) for sample in samples]))
-    return int(np.argmin([len(set(sample)) if any(sample) else np.inf for sample in samples]))
+        return max(filled, key=lambda place: sum(map(len, samples[place])), default=None)
+    # A column that never repeats is an id, and one that always does is no class.
+    sizes = {place: len(set(samples[place])) for place in filled}
+    usable = [p for p in filled if len(samples[p]) < _FEW or 1 < sizes[p] < len(samples[p])]
+    return min(usable, key=sizes.__getitem__, default=None)
 
 
 def texts_of(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Strings:

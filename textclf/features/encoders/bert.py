@@ -10,6 +10,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
+from google.protobuf.message import EncodeError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
@@ -45,6 +46,10 @@ def build_graph(file: Path, architecture: Architecture, depth: int, quantized: b
         return _Bert(_read_weights(file), architecture, quantized).serialized(depth)
     except (SafetensorError, KeyError) as error:
         raise EncoderError(f"{file} does not hold a whole encoder's weights ({error}).") from error
+    except EncodeError as error:
+        raise EncoderError(
+            f"{file} is past the limit of 2 GB for a converted encoder. Try vectorizer.depth."
+        ) from error
 
 
 def _read_weights(file: Path) -> dict[str, Array]:

@@ -19,7 +19,7 @@ from textclf.base.machine import core_count
 from textclf.base.progress import progress
 from textclf.base.strings import Strings
 from textclf.features.encoders.bundle import Bundle, bundle_of
-from textclf.features.encoders.files import find_files
+from textclf.features.encoders.files import find_weights
 from textclf.kernels.dense import Dense
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Encoder:
     @property
     def cache_name(self) -> str:
         """The same for the same encoder in another folder."""
-        return f"vectors-{digest_of(astuple(replace(self, model='', width=0, bundle=None)))}"
+        return f"vectors-2-{digest_of(astuple(replace(self, model='', width=0, bundle=None)))}"
 
     def __len__(self) -> int:
         return self.width
@@ -130,7 +130,7 @@ class Encoder:
         if self.bundle is not None:
             return self
         check_installed()
-        files = find_files(self.model, self.revision, self.file)
+        files = find_weights(self.model, self.revision, self.file)
         return replace(self, bundle=bundle_of(files, max(self.layers, default=0), self.quantized))
 
     @property

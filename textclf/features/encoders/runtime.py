@@ -14,7 +14,8 @@ from textclf.base.arrays import Array
 from textclf.base.errors import EncoderError
 from textclf.features.encoders.bundle import Bundle
 
-_CHARACTERS_A_TOKEN = 12  # more than any tokenizer needs, so the rest of a long text is not read
+_CHARACTERS_A_TOKEN = 8  # enough for most texts, so the middle of a long one is not read
+_SPARE = 8  # tokens, since those at a cut are not the text's own
 _TOKENS_A_BATCH = 384  # a batch's states then stay in the processor's cache
 
 
@@ -41,12 +42,18 @@ class Runtime:
 
     def token_ids(self, text: str, prefix: str, head: int, tail: int) -> list[int]:
         """A text that is too long gives its first `head` and its last `tail` tokens."""
-        if len(text) > _CHARACTERS_A_TOKEN * (head + tail):
-            end = f" {text[-_CHARACTERS_A_TOKEN * tail :]}" if tail > 1 else ""
-            text = text[: _CHARACTERS_A_TOKEN * (head + tail) - len(end)] + end
-        ids = list(self._tokenizer.encode((prefix + text).encode("utf-8", "replace").decode()).ids)
+        reach = _CHARACTERS_A_TOKEN
+        while len(text) > reach * (head + tail):
+            first, last = self._ids(prefix + text[: reach * head]), self._ids(text[-reach * tail :])
+            if len(first) > head + _SPARE and (len(last) > tail + _SPARE or tail == 1):
+                return first[:head] + last[-tail:]
+            reach *= 4  # padding, such as white space, gives no tokens
+        ids = self._ids(prefix + text)
         del ids[head:-tail]
         return ids or [0]  # some tokenizers give an empty text no token
+
+    def _ids(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text.encode("utf-8", "replace").decode()).ids)
 
     def states(
         self, texts: list[list[int]], layers: Sequence[int]
