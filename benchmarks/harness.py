@@ -70,7 +70,7 @@ class Process:
     cpu_seconds: float = 0.0
 
     @classmethod
-    def median_of(cls, runs: list["Process"]) -> "Process":
+    def median_of(cls, runs: list[Process]) -> Process:
         return cls(*map(median, zip(*map(astuple, runs), strict=True)))
 
 

@@ -39,7 +39,7 @@ def _random_scores(matrix: Any, labels: Any) -> Any:
 class _Nbsvm:
     """One LinearSVC a class, on normalised rows of presence times log-count ratios."""
 
-    def fit(self, matrix: Any, labels: Any) -> "_Nbsvm":
+    def fit(self, matrix: Any, labels: Any) -> _Nbsvm:
         self.classes_, self._parts = np.unique(labels), []
         for wanted in (labels == label for label in self.classes_):
             inside, outside = (1 + matrix[rows].sum(axis=0).A1 for rows in (wanted, ~wanted))

@@ -1,7 +1,5 @@
 """textclf as a scikit-learn classifier."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """`textclf compare`, `evaluate`, `drift` and `audit`, for programs and notebooks."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import fields, replace

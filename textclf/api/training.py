@@ -36,7 +36,7 @@ class _ScoredRows:
     folds: Array
 
     @classmethod
-    def of(cls, result: TrialResult) -> "_ScoredRows | None":
+    def of(cls, result: TrialResult) -> _ScoredRows | None:
         if result.cv is None:
             return None
         return cls(result.corpus, result.cv, result.folds.fold_of(result.cv.rows))

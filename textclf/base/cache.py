@@ -69,7 +69,7 @@ def read_entry(key: str, only: list[str] | None = None) -> dict[str, Array] | No
             if only:
                 return {name: stored[name] for name in only}
             arrays = dict(stored)
-    except (OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+    except OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile:
         return None
     with suppress(OSError):
         path.touch()

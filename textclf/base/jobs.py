@@ -1,7 +1,5 @@
 """What work that is split into jobs may ask of its workers."""
 
-from __future__ import annotations
-
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Writes an ONNX graph as a sequence of calls."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

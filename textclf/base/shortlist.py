@@ -1,7 +1,5 @@
 """Scores over many labels, kept as each row's best few."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

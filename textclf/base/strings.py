@@ -1,7 +1,5 @@
 """Many strings in one UTF-8 buffer, laid out as Arrow's large_string."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise

@@ -1,7 +1,5 @@
 """Each row's labels, stored sparsely."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

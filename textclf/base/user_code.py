@@ -62,7 +62,7 @@ def _imported_by(name: str, path: Path) -> list[str]:
     """Anywhere in the module. A name after `from x import` may or may not be a module."""
     try:
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return []  # compiled
     package = name.split(".") if path.stem == "__init__" else name.split(".")[:-1]
     names = []

@@ -2,7 +2,7 @@
 
 from dataclasses import MISSING, dataclass, field, fields
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
@@ -29,7 +29,6 @@ from textclf.models.learner import Learner
 from textclf.models.text_learner import TextLearner
 from textclf.optim.base import Optimizer
 
-Kind = TypeVar("Kind", bound=Settings)
 TARGET = "_target_"
 _EVALUATION = "seed", "calibrate", "metric"
 _KINDS: dict[str, type[Settings]] = {
@@ -125,7 +124,7 @@ class Builder:
         return PipelineTrial(learner=_learner(parts), **common)
 
 
-def build(kind: type[Kind], section: Config) -> Kind:
+def build[Kind: Settings](kind: type[Kind], section: Config) -> Kind:
     """An instance of the section's `_target_`, or of `kind` itself if it names none."""
     values = dict(section)
     chosen = _locate(values.pop(TARGET)) if TARGET in values else kind

@@ -1,7 +1,5 @@
 """Hydra composes each choice of groups once, since that takes 36 ms and a sweep has many trials."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass
 from difflib import get_close_matches

@@ -125,8 +125,11 @@ def _run_app(sources: Sources, arguments: list[str], task: Callable[[Any], None]
     first, *others = sources.folders
     extra = ["--config-dir", str(others[0])] if others else []
     app = hydra.main(str(first), sources.name or "config", HYDRA_VERSION)(task)
-    original, sys.argv = sys.argv, [sys.argv[0], *extra, *arguments]
-    try:
+    from unittest.mock import patch  # imports asyncio
+
+    with (
+        patch.object(sys, "argv", [sys.argv[0], *extra, *arguments]),
+        # Hydra 1.3 gives argparse a lazy object for a help text, which Python 3.14 refuses.
+        patch.object(argparse.ArgumentParser, "_check_help"),
+    ):
         app()
-    finally:
-        sys.argv = original

@@ -71,7 +71,7 @@ def _values(key: str, text: str, sweeping: bool, options: Callable[[str], list[s
         value = override.value()
         if isinstance(value, RangeSweep):
             return list(islice(value.range(), _MOST_VALUES))
-    except (HydraException, ValueError):
+    except HydraException, ValueError:
         raise SettingError(
             f"{key}={text} cannot be read. Put quotes around a value with special characters."
         ) from None

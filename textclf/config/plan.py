@@ -1,7 +1,5 @@
 """A plan: everything that the driver is asked to do, with every setting checked."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Labelled texts, and what became of every row that was read."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from dataclasses import dataclass, replace

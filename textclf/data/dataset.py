@@ -1,7 +1,5 @@
 """What a data set is: settings that load a corpus."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import ClassVar
 

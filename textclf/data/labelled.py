@@ -1,7 +1,5 @@
 """The usable rows of one labelled file, with every other row accounted for."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +31,6 @@ _IN_BRACKETS = re.compile(r"(?:(?:c|list|set|array)?\(|[\[{])(.*)([)\]}])", re.D
 # What databases, spreadsheets and pandas write for a missing value, and nobody calls a class.
 _NO_LABEL = {"\\N", "<NA>", "(null)", "[NULL]", "<null>"}
 _NO_LABEL |= {"#N/A", "#NULL!", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#SPILL!"}
-Item = TypeVar("Item")
 _LIST_OF_NUMBERS = re.compile(r"\[[\d\s,]+\]")
 
 
@@ -46,7 +45,7 @@ class LabelCells:
     distinct: list[list[str] | None]
 
     @classmethod
-    def read(cls, column: pa.Array, separator: str | None) -> "LabelCells":
+    def read(cls, column: pa.Array, separator: str | None) -> LabelCells:
         """From a column of labels, of lists of labels, or of lists with a 0 or 1 for each label."""
         if pa.types.is_nested(column.type):
             codes, listed = _numbered(map(_listed, column.to_pylist(maps_as_pydicts="lossy")))
@@ -63,7 +62,7 @@ class LabelCells:
         )
 
     @classmethod
-    def union(cls, columns: list["LabelCells"]) -> "LabelCells":
+    def union(cls, columns: list[LabelCells]) -> LabelCells:
         """Each row's labels in any of the columns."""
         if len(columns) == 1:
             return columns[0]
@@ -78,7 +77,7 @@ class LabelCells:
         return cls(codes, distinct)
 
     @classmethod
-    def of_flags(cls, column: pa.Array, label: str) -> "LabelCells":
+    def of_flags(cls, column: pa.Array, label: str) -> LabelCells:
         """From a yes/no column. A cell that is neither keeps its text, for the caller to refuse."""
         codes, texts = factorize(as_strings(column))
         answers: dict[str, list[str] | None] = {"": None, label_key(label, False): [label]}
@@ -86,7 +85,7 @@ class LabelCells:
         return cls(codes, [answers.get(label_key(text, False), [text]) for text in texts])
 
     @classmethod
-    def concatenate(cls, parts: list["LabelCells"]) -> "LabelCells":
+    def concatenate(cls, parts: list[LabelCells]) -> LabelCells:
         starts = np.cumsum([0] + [len(part.distinct) for part in parts])
         codes = np.concatenate([part.codes + at for part, at in zip(parts, starts, strict=False)])
         return cls(codes, [labels for part in parts for labels in part.distinct])
@@ -95,7 +94,7 @@ class LabelCells:
     def missing(self) -> Array:
         return np.array([labels is None for labels in self.distinct], np.bool_)[self.codes]
 
-    def without(self, labels: Collection[str]) -> "LabelCells":
+    def without(self, labels: Collection[str]) -> LabelCells:
         """With these labels taken for empty cells, whatever their case."""
         keys = {label_key(label, False) for label in labels}
 
@@ -104,7 +103,7 @@ class LabelCells:
 
         return LabelCells(self.codes, [cell and emptied(cell) for cell in self.distinct])
 
-    def merged(self, targets: Array) -> "LabelCells":
+    def merged(self, targets: Array) -> LabelCells:
         """With a row for each number in `targets`, which has the labels of all its rows."""
         by_target: list[dict[int, None]] = [{} for _ in range(targets.max() + 1)]
         for target, code in zip(targets.tolist(), self.codes.tolist(), strict=True):
@@ -113,7 +112,7 @@ class LabelCells:
         cells = [[self.distinct[code] or [] for code in found] for found in combinations]
         return LabelCells(codes, [list(dict.fromkeys(chain(*cell))) for cell in cells])
 
-    def take(self, rows: Array) -> "LabelCells":
+    def take(self, rows: Array) -> LabelCells:
         return LabelCells(self.codes[rows], self.distinct)
 
     def spellings(self) -> Counter[str]:
@@ -132,7 +131,7 @@ def factorize(cells: Strings) -> tuple[Array, list[str]]:
     return codes, ["", *lexicon.strings.tolist()]
 
 
-def _numbered(items: Iterable[Item]) -> tuple[Array, list[Item]]:
+def _numbered[Item](items: Iterable[Item]) -> tuple[Array, list[Item]]:
     places: dict[Item, int] = {}
     codes = np.fromiter((places.setdefault(item, len(places)) for item in items), np.int64)
     return codes, list(places)

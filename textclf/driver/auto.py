@@ -1,7 +1,5 @@
 """model=auto: try a portfolio within a budget, tune what helps, and blend."""
 
-from __future__ import annotations
-
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -34,7 +34,7 @@ class CheckRows:
     @classmethod
     def read(
         cls, model: Predictor, given: str | RawTable, columns: Columns, reading: ReadOptions
-    ) -> "CheckRows":
+    ) -> CheckRows:
         corpus, (texts,), layout = read_for([model], given, columns, reading)
         return cls(corpus, texts, layout.keep_label_case)
 

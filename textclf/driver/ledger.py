@@ -1,7 +1,5 @@
 """The bookkeeping of a sweep, whether its trials are listed or searched for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from textclf.config.plan import Skipped

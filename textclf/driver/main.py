@@ -1,7 +1,5 @@
 """Runs a plan: the scripts, `textclf.train` and the studies all come through `execute`."""
 
-from __future__ import annotations
-
 import time
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What every kind of run does with its results: log, report, save, and rescue them."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import time

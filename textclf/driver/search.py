@@ -1,7 +1,5 @@
 """Optuna proposes the trials, and prunes them fold by fold."""
 
-from __future__ import annotations
-
 import json
 import time
 from dataclasses import dataclass, field, replace

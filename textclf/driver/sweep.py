@@ -1,12 +1,10 @@
 """A sweep: a parent run with a child for each trial. It is resumed if it ran before."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from textclf.base.digests import digest_of
 from textclf.base.errors import IncompatibleError
@@ -30,7 +28,6 @@ from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError
 from textclf.tracking.records import KEY, NAME, PRUNED, SWEEP, WINNER, RunRecord
 
-Answer = TypeVar("Answer")
 _ROWS_PRINTED = 20
 
 
@@ -135,7 +132,7 @@ class Sweep:
         inputs = code_digest(), fingerprints, sorted(candidates)
         return digest_of([sorted(on_data), space, plan.tracking.save_all, inputs])
 
-    def _ask(self, call: Callable[..., Answer], *arguments: Any) -> Answer | None:
+    def _ask[Answer](self, call: Callable[..., Answer], *arguments: Any) -> Answer | None:
         """None once tracking has failed: the sweep still ends, and its results are rescued."""
         try:
             return self.log.tracker.ask(call, *arguments)

@@ -1,7 +1,5 @@
 """Runs trials, and logs each as it ends. A single run is one trial with no parent."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Fits calibrations, and so blends, to out-of-fold logits by log loss."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

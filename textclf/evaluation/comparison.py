@@ -1,7 +1,5 @@
 """Ranking runs by cross-validation, and telling a win from a tie."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

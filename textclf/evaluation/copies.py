@@ -13,8 +13,6 @@ A word that only one text has is read as a commoner word that is one slip from i
 Otherwise it is left out, since a model could not recognise it; and so are numbers.
 """
 
-from __future__ import annotations
-
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The splits of a corpus: shuffled folds, folds that follow time, or a fixed validation set."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass

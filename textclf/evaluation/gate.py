@@ -1,7 +1,5 @@
 """Whether a model may replace another: by a metric, and by what their rules promise."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

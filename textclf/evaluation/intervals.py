@@ -5,8 +5,6 @@ is its hit (0 or 1) minus the accuracy. The standard error is then sqrt(sum of s
 where the influences of rows that are not independent are added up before they are squared.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -77,7 +75,7 @@ class Clusters:
         total = max(_length(influences), _length(np.bincount(self.families, influences)))
         if self.grouped:
             sizes = np.bincount(self.split_groups)
-            groups = max(sizes.sum() ** 2 / (sizes @ sizes), 2)  # Kish's effective number
+            groups = max(float(sizes.sum() ** 2 / (sizes @ sizes)), 2)  # Kish's effective number
             by_split_group = _length(np.bincount(self.split_groups, influences))
             total = max(total, by_split_group * (1 + _STUDENT / (groups - 1)))
         return max(total / len(influences), _LEAST_TEXTS_IN_DOUBT / self.n_texts)

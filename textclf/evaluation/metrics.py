@@ -3,8 +3,6 @@
 Values equal scikit-learn's. `intervals.py` turns the influences into intervals and paired tests.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal, get_args
 

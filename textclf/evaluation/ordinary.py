@@ -1,7 +1,5 @@
 """What ordinary texts look like to a model that has not seen them: the held-out rows' profile."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property

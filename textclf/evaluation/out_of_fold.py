@@ -1,7 +1,5 @@
 """The logits that the folds of one repeat gave to rows that they did not train on."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

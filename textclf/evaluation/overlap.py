@@ -162,7 +162,7 @@ def _split_groups(families: Array, groups: Array) -> Array:
     first_group = int(families.max()) + 1
     edges = np.c_[families, first_group + groups]
     chains = connected_components(int(edges.max()) + 1, edges)[families]
-    longest = max(_LONGEST_CHAIN * len(groups), np.bincount(groups).max())
+    longest = max(_LONGEST_CHAIN * len(groups), int(np.bincount(groups).max()))
     return _renumbered(chains) if np.bincount(chains).max() <= longest else groups
 
 

@@ -1,7 +1,5 @@
 """How a decision rule did: its precision, recall, coverage and cost."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The held-out evidence behind a decision rule, and the labels that it gives to other rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

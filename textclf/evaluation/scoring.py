@@ -1,7 +1,5 @@
 """From the logits of held-out rows to calibrated predictions and their scores."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

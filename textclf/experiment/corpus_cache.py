@@ -20,7 +20,7 @@ class CorpusCache:
         self._folds: dict[Hashable, Folds] = {}
 
     @classmethod
-    def holding(cls, corpus: Corpus, trial: Trial) -> "CorpusCache":
+    def holding(cls, corpus: Corpus, trial: Trial) -> CorpusCache:
         """A cache in which `corpus` stands for the trial's data set."""
         cache = cls()
         cache._corpora[trial.dataset.source()] = corpus

@@ -1,7 +1,5 @@
 """Where jobs run. Kernels release the GIL, so threads use every core and share the data."""
 
-from __future__ import annotations
-
 import sys
 import threading
 from collections.abc import Callable, Iterator

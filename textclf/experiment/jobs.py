@@ -1,7 +1,5 @@
 """What a worker does: prepare one split, and fit on it. Each job only returns a value."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -2,12 +2,9 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
-from typing import Generic, TypeVar
-
-Value = TypeVar("Value")
 
 
-class RecentValues(Generic[Value]):
+class RecentValues[Value]:
     """Values by key, each with its size in bytes. It only shrinks when it is told to."""
 
     def __init__(self) -> None:

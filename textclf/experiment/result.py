@@ -1,7 +1,5 @@
 """A trial's fits, put together: its scores, its costs and the refitted model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce

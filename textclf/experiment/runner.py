@@ -1,7 +1,5 @@
 """Schedules the fits of many trials, so that they share their encodings and fold features."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

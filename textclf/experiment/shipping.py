@@ -1,7 +1,5 @@
 """What a trial's held-out rows tell a shipped model: its promises, and what is ordinary."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -217,7 +217,7 @@ class PipelineTrial(Trial):
             return super()._overruled | {"decision.by": "calibrate=false"}
         return super()._overruled
 
-    def with_self_training(self) -> "PipelineTrial":
+    def with_self_training(self) -> PipelineTrial:
         """The same pipeline, trained on the unlabelled texts as well."""
         if not (isinstance(self.learner, FeatureLearner) and self.learner.model.handles_weights):
             raise IncompatibleError(

@@ -4,8 +4,6 @@ Each step follows its namesake in `inference`: calibration.py, familiarity.py an
 for each text are columns, and `chosen` holds 0 and 1.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce

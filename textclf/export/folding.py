@@ -1,7 +1,5 @@
 """A tokenizer's case folding as a graph. Every table comes from calling the folding itself."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A linear or naive Bayes member as a graph, from counts to logits."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A whole model as one ONNX file."""
 
-from __future__ import annotations
-
 import json
 import unicodedata
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Makes a model fit a size: drops its least useful weights, and rounds the others to a byte."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One numbering of the terms of every member that cuts text alike, and their counts as a graph."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 A string's hash is the sum of its code points, each times a power of an odd number, modulo 2^64.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,7 +81,7 @@ def find_words(graph: VectorGraph, points: Value, alphabet: Alphabet, longest: i
         pairs = graph.op("Add", graph.previous(hashes, 0), shifted)
         runs = graph.op("Mul", graph.counted(graph.op("Not", is_second)), 2)
         of_pairs = graph.kept(is_second, pairs, texts, graph.op("Add", runs, 1))
-        hashes, texts, runs = map(graph.joined, (hashes, texts, runs), of_pairs)
+        hashes, texts, runs = map(graph.joined, (hashes, texts, runs), of_pairs, strict=True)
         _, order = graph.sorted(runs)  # ties keep their order
         return [graph.take(hashes, order), graph.take(texts, order)]
 

@@ -1,7 +1,5 @@
 """vectorizer=embedding: each text as the vector of a frozen, pretrained encoder."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Annotated

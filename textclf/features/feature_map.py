@@ -1,7 +1,5 @@
 """What a fold learns about its features: terms, weights, selection and scale."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

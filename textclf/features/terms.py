@@ -1,7 +1,5 @@
 """Token ids to term counts. A row's counts depend on its text alone, so folds share them."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass

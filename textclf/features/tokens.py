@@ -1,7 +1,5 @@
 """Texts to token ids."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Vectorizers: how texts are read into a matrix, and how a fold weighs that matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from enum import Enum

@@ -1,7 +1,5 @@
 """A model's answers for new texts, as every interface gives them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -6,8 +6,6 @@
 3. A logistic curve corrects the probability of the most probable class.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

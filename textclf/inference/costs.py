@@ -1,7 +1,5 @@
 """The cheapest action for each row, under `decision.costs`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from math import isfinite
 from typing import Any

@@ -1,7 +1,5 @@
 """How many rows can be labelled at a wanted precision, scored from out-of-fold predictions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

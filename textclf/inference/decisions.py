@@ -1,7 +1,5 @@
 """What a model makes of some rows: their probabilities, labels and confidence."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self

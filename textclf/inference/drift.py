@@ -4,8 +4,6 @@ Each check tests the hypothesis that the change is within its tolerance, so more
 small change into an alarm. The levels of all checks add up to under 5%.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -12,8 +12,6 @@ information alone. Each is scaled so that held-out texts have a median of 0 and 
 Its familiarity is the share of the held-out texts that score lower.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """A member that turns texts into features, of n-grams or embeddings, and scores those."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A fitted kernel ridge regression. See models/kernel.py."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,11 +1,9 @@
 """What a model is made of. It has one member, or several that it blends."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,6 @@ from textclf.data.corpus import Corpus
 from textclf.features.terms import Vocabulary
 from textclf.inference.classifier import IMPOSSIBLE, Classifier
 
-Value = TypeVar("Value")
 Terms = list[tuple[str, float]]
 
 
@@ -27,7 +24,7 @@ class Batch:
     as_shortlists: bool = False
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
-    def once(self, key: Hashable, compute: Callable[[Strings], Value]) -> Value:
+    def once[Value](self, key: Hashable, compute: Callable[[Strings], Value]) -> Value:
         if key not in self._shared:
             self._shared[key] = compute(self.texts)
         return self._shared[key]

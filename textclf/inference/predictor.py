@@ -1,7 +1,5 @@
 """A trained model, from texts to labels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -9,7 +7,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +32,6 @@ _BATCH_BYTES = 1 << 19
 _BATCH_CELLS = 1 << 20  # rows times classes
 _LISTED_ROWS = 1_000
 _POLICIES_KEPT = 100
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,7 +217,9 @@ class Predictor(TrainedModel):
         decisions = self._by_batch(self._for_labels._decide_batch, texts)
         return [label for decided in decisions for label in self.labels_of(decided)]
 
-    def _by_batch(self, work: Callable[[Strings], Result], texts: Strings) -> Iterator[Result]:
+    def _by_batch[Result](
+        self, work: Callable[[Strings], Result], texts: Strings
+    ) -> Iterator[Result]:
         batches = list(self._batches(texts))
         if len(batches) == 1:
             yield work(batches[0])

@@ -19,7 +19,7 @@ class InputError(MlflowException, DataError):
         super().__init__(message, INVALID_PARAMETER_VALUE)
 
 
-def _load_pyfunc(path: str) -> "PyfuncModel":
+def _load_pyfunc(path: str) -> PyfuncModel:
     """The entry point that logged models name."""
     return PyfuncModel(path)
 

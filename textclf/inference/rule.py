@@ -1,7 +1,5 @@
 """The decision rule: from probabilities to the labels that are given, or withheld."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace

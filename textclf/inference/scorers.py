@@ -1,7 +1,5 @@
 """Fitted models. A scorer maps feature rows to scores, on the scale of log probabilities."""
 
-from __future__ import annotations
-
 import pickle
 from dataclasses import dataclass
 from typing import Any, ClassVar

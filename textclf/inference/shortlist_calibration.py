@@ -5,8 +5,6 @@ logit is the weighted sum of its gains, its offset, and a term for the row: how 
 With one label a row, the softmax has a further outcome of logit 0, that the label is not listed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Fitted label trees. See models/tree.py."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A linear map of columns, for either kind of matrix."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import overload

@@ -1,7 +1,5 @@
 """Features that have no zeros to skip, such as embeddings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

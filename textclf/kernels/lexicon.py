@@ -4,8 +4,6 @@ A slot holds a string's first eight bytes, its length and its id. Most words are
 compared in the slot itself, and longer ones against the stored bytes: never by hash alone.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from textclf.base.arrays import Array

@@ -1,7 +1,5 @@
 """Sparse features: compressed rows of single-precision values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a model is: settings with a `fit` that returns a scorer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress

@@ -1,7 +1,5 @@
 """A model on features: a vectorizer, a selector, a model and perhaps an optimizer."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 

@@ -5,8 +5,6 @@ Gaussian. The coefficients A solve (K + alpha / w) A = Y - mean(Y), for row weig
 rows, only `rank` of them get coefficients (the Nystrom method), and memory does not grow with them.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The interface between the folds and anything that can be fitted on them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What logistic regression and the SVMs share: a loss over one weight matrix."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -62,7 +62,7 @@ class CountingBayes(Model):
             against, offset = self.describe(totals - sums, other_rows, totals, alpha)
         else:
             # What all classes share cancels out; without it a weight shows what the term favours.
-            against, offset = row_sum(weights)[:, None] / len(rows), intercept.mean()
+            against, offset = row_sum(weights)[:, None] / len(rows), intercept.mean(keepdims=True)
         weights -= against
         return Fitted(Linear(weights, intercept - offset, self.binarize))
 

@@ -3,8 +3,6 @@
 Each split guesses for itself, from its own training rows, so no guess knows a held-out label.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A model on raw text."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass
 

@@ -5,8 +5,6 @@ children, trained only on the rows that have a label under the node. So a row is
 about a hundred rivals, however many labels there are. Small weights are dropped.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What an optimizer is: settings, and a generator of states."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum

@@ -1,7 +1,5 @@
 """Proximal Newton steps solved by coordinate descent: the optimizer for L1 and elastic net."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The feature matrix as optimizers see it, with the views of it that fits can share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """The one fitting loop. It owns curves, the clock and every stopping rule."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """A cheap stand-in for the inverse Hessian, which evens out how fast the weights can move."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The objective: sum of row_weight * loss, + l2 / 2 * |W|^2 + l1 * |W|_1."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

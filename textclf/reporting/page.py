@@ -1,7 +1,5 @@
 """A report as plain data, so that one process can describe it and another can draw it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal

@@ -35,7 +35,9 @@ def to_text(table: Table, indent: str = "") -> str:
         padding = " " * (width - cell_len(cell))
         return padding + cell if right else cell + padding
 
-    lines = [indent + "  ".join(map(padded, row, widths, numeric)).rstrip() for row in rows]
+    lines = [
+        indent + "  ".join(map(padded, row, widths, numeric, strict=True)).rstrip() for row in rows
+    ]
     if hidden := len(table.rows) - (len(rows) - 1):
         lines.append(f"{indent}... and {hidden:,} more")
     return "\n".join(lines)

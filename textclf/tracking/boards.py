@@ -1,7 +1,5 @@
 """Leaderboards of the runs in the store, and of other tools' predictions beside them."""
 
-from __future__ import annotations
-
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence

@@ -4,8 +4,6 @@ Each is a plain function, so that it can be sent to the process that holds the s
 sender need not import MLflow.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING

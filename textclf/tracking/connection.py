@@ -25,7 +25,7 @@ class Connection:
     folder: Path | None  # of the default store
 
     @classmethod
-    def open(cls, uri: str | None, folder: Path, create: bool) -> "Connection":
+    def open(cls, uri: str | None, folder: Path, create: bool) -> Connection:
         for name in "mlflow", "alembic":
             logging.getLogger(name).setLevel(logging.WARNING)
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")

@@ -8,14 +8,13 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import requests
 
 from textclf.base.errors import TextclfError
 from textclf.tracking.location import shown_uri
 
-Result = TypeVar("Result")
 _CONNECT_SECONDS, _ANSWER_SECONDS = 5, 60
 _LOOK_EVERY_SECONDS, _GONE_AFTER_SECONDS = 2, 20
 
@@ -53,7 +52,7 @@ class WatchedClient:
         method = getattr(self._client, name)
         return lambda *arguments, **options: self._watch(lambda: method(*arguments, **options))
 
-    def _watch(self, call: Callable[[], Result]) -> Result:
+    def _watch[Result](self, call: Callable[[], Result]) -> Result:
         if self._is_gone:
             check_server(self._uri)
         outcome: Future[Result] = Future()

@@ -53,7 +53,7 @@ class Sidecar:
             raise failure
         return answer
 
-    def __enter__(self) -> "Sidecar":
+    def __enter__(self) -> Sidecar:
         return self
 
     def __exit__(self, *error: object) -> None:

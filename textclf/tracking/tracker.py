@@ -1,19 +1,16 @@
 """Logging that overlaps with training: calls to the store are queued, and made in order."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError, explain
 from textclf.tracking.hosts import Host
 from textclf.tracking.location import Destination
 
-Answer = TypeVar("Answer")
 _BACKLOG = 32  # calls; each may hold a trial's predictions
 
 
@@ -48,12 +45,12 @@ class Tracker:
             self._queue(self._host.call, calls.warm_up)
         return self._opened
 
-    def send(self, call: Callable[..., Answer], *arguments: Any) -> Future[Answer]:
+    def send[Answer](self, call: Callable[..., Answer], *arguments: Any) -> Future[Answer]:
         """Queue a call. An argument may be the future of an earlier one."""
         self.open()
         return self._queue(self._host.call, call, *arguments)
 
-    def ask(self, call: Callable[..., Answer], *arguments: Any) -> Answer:
+    def ask[Answer](self, call: Callable[..., Answer], *arguments: Any) -> Answer:
         """Queue a call, and wait for its answer."""
         return self.send(call, *arguments).result()
 

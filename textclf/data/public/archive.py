@@ -1,7 +1,5 @@
 """Finding a public archive, or downloading it once, and caching what is parsed from it."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sys

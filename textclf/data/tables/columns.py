@@ -70,7 +70,7 @@ def to_column(values: Any) -> pa.Array:
     values = values.tolist() if isinstance(values, np.ndarray) and values.ndim > 1 else values
     try:
         column = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError):
+    except pa.ArrowException, OverflowError, UnicodeError:
         cells = [_plain(value) for value in values]
         if any(isinstance(cell, list) for cell in cells):
             lists = [cell if isinstance(cell, list) else [cell] for cell in cells]

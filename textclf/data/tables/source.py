@@ -2,12 +2,12 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,9 +24,9 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda path: io.BufferedReader(pa.input_stream(str(path), "zstd")),
+    ".zst": zstd.open,
 }
-DAMAGE = EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException
+DAMAGE = EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, zstd.ZstdError, pa.ArrowException
 
 
 def open_bytes(path: Path) -> tuple[IO[bytes], str]:

@@ -1,7 +1,5 @@
 """Rows as they stand in a file, and the options for reading them."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence

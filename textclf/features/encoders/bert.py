@@ -5,8 +5,6 @@ scaled by its own largest value, so no text's states depend on the rest of its b
 texts of one length, so there is no mask.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An encoder with all that decides a text's vector. It is the `Reader` of embedding models."""
 
-from __future__ import annotations
-
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass, field, replace

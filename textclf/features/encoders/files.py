@@ -1,7 +1,5 @@
 """An encoder's files, on the Hugging Face hub or in a folder, and what they say of it."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -1,7 +1,5 @@
 """Runs an encoder: from texts to the token states of its layers."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

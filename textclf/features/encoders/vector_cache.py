@@ -1,7 +1,5 @@
 """Embeds a corpus on the workers, and keeps each text's vector for later runs."""
 
-from __future__ import annotations
-
 import hashlib
 import time
 
