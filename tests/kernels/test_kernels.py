@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba.core.compiler_lock import global_compiler_lock
 
+from textclf.base import clock, jobs
 from textclf.base.strings import Strings
 from textclf.inference.familiarity import word_hashes
 from textclf.kernels import jit
@@ -48,12 +50,34 @@ def test_lexicon_grows_and_tells_apart_words_with_one_prefix():
 
 def test_the_work_clock_stands_still_for_the_compiler(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(jit, "time", SimpleNamespace(perf_counter=lambda: now[0]))
-    began = jit.work_clock()
+    for module in jit, clock:
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    began = clock.work_clock()
     with global_compiler_lock, global_compiler_lock:
         now[0] += 5
     now[0] += 2
-    assert jit.work_clock() - began == pytest.approx(2)
+    assert clock.work_clock() - began == pytest.approx(2)
+
+
+def test_the_work_clock_stands_still_while_a_worker_compiles(monkeypatch):
+    now = [0.0]
+    for module in jit, clock, jobs:
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+
+    def job():
+        with global_compiler_lock:
+            now[0] += 5
+        now[0] += 2
+
+    class Elsewhere(jobs.InTurn):
+        def submit(self, function, *arguments):
+            return jobs.Deferred(lambda _: worker.submit(function, *arguments).result())
+
+    with ThreadPoolExecutor(1) as worker:
+        for pool in jobs.InTurn(), Elsewhere():
+            began = clock.work_clock()
+            list(jobs.in_order(pool, job, [(), ()]))
+            assert clock.work_clock() - began == pytest.approx(4)
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8"))))

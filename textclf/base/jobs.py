@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
+from textclf.base.clock import COMPILER
+
 
 class Pending(Protocol):
     """A job that was submitted."""
@@ -82,11 +84,24 @@ def in_order(
     running: deque[Pending] = deque()
     try:
         for arguments in calls:
-            running.append(pool.submit(function, *arguments))
+            running.append(pool.submit(_with_compiler_time, function, *arguments))
             if len(running) > 3 * pool.size:
-                yield running.popleft().result(seconds_until(deadline))
+                yield _awaited(running.popleft(), deadline)
         while running:
-            yield running.popleft().result(seconds_until(deadline))
+            yield _awaited(running.popleft(), deadline)
     finally:
         for job in running:
             job.cancel()
+
+
+def _with_compiler_time(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    before = COMPILER.seconds
+    return function(*arguments), COMPILER.seconds - before
+
+
+def _awaited(job: Pending, deadline: float | None) -> Any:
+    """The job's result. Waiting for its worker's compiler does not count as this thread's work."""
+    before, began = COMPILER.seconds, time.perf_counter()
+    result, compiling = job.result(seconds_until(deadline))
+    COMPILER.seconds = before + min(compiling, time.perf_counter() - began)
+    return result

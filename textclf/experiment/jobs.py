@@ -7,13 +7,13 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.cancellation import check_cancelled
+from textclf.base.clock import work_clock
 from textclf.base.jobs import InTurn, Pool, in_order
 from textclf.base.shortlist import Logits, Shortlist, joined
 from textclf.evaluation.folds import Split
 from textclf.evaluation.transfer import Probe
 from textclf.inference.classifier import IMPOSSIBLE, Classifier
 from textclf.inference.member import Member, Standardized, standardized
-from textclf.kernels.jit import work_clock
 from textclf.models.base import Context, LabelledRows, fit_classifier
 from textclf.models.learner import EncodedCorpus, Learner, Preparation
 from textclf.optim.loop import Report

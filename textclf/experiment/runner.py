@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from textclf.base.clock import work_clock
 from textclf.base.jobs import Deferred, Pending, Pool, seconds_until
 from textclf.base.machine import memory_bytes
 from textclf.base.shortlist import Logits
@@ -15,7 +16,6 @@ from textclf.experiment.jobs import SplitFit, fit_split, prepare_split, score_ro
 from textclf.experiment.recent import RecentValues
 from textclf.experiment.trial import PipelineTrial, Trial
 from textclf.features.vectorizers import EncodingContext
-from textclf.kernels.jit import work_clock
 from textclf.models.learner import EncodedCorpus
 
 # What is kept for a caller that will come back, besides the latest encoding and features.

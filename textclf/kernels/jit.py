@@ -9,6 +9,8 @@ from typing import Any, cast
 import numba
 from numba.core import event
 
+from textclf.base.clock import COMPILER
+
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
@@ -28,7 +30,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a part of a kernel.
 
-    A part of a kernel. Keep it in the kernel's file: the disk cache watches no other.
+    Keep it in the kernel's file: the disk cache watches no other.
     """
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
@@ -46,27 +48,18 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 
 class _CompilerTime(event.Listener, threading.local):  # type: ignore[misc]
-    """How long each thread has spent compiling or loading kernels, or waiting for that."""
+    """Stops the work clock while a thread holds the compiler's lock, or waits for it."""
 
-    depth, seconds = 0, 0.0
+    depth = 0
 
     def on_start(self, locking: Any) -> None:
-        self.seconds -= 0.0 if self.depth else time.perf_counter()
+        COMPILER.seconds -= 0.0 if self.depth else time.perf_counter()
         self.depth += 1
 
     def on_end(self, locking: Any) -> None:
         self.depth -= 1
-        self.seconds += 0.0 if self.depth else time.perf_counter()
-
-
-def work_clock() -> float:
-    """A clock for timing fits, in seconds.
-
-    Stands still for the compiler, so that the first run of a sweep does not seem the dearest.
-    """
-    return time.perf_counter() - _COMPILER_TIME.seconds
+        COMPILER.seconds += 0.0 if self.depth else time.perf_counter()
 
 
 event.register("numba:compile", _CompileNotice())
-_COMPILER_TIME = _CompilerTime()
-event.register("numba:compiler_lock", _COMPILER_TIME)
+event.register("numba:compiler_lock", _CompilerTime())

@@ -8,8 +8,8 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.cancellation import check_cancelled
+from textclf.base.clock import work_clock
 from textclf.base.errors import TextclfError
-from textclf.kernels.jit import work_clock
 from textclf.optim.base import EarlyStops, Optimizer, State
 from textclf.optim.design import Design
 from textclf.optim.gradient_check import gradient_error

@@ -63,13 +63,13 @@ def _current_files(table: Path) -> set[Path]:
         )
 
     if [int(commit.stem) for commit in commits] != list(range(max(len(commits), 1))):
-        raise (unread("a log that starts from a checkpoint"))
+        raise unread("a log that starts from a checkpoint")
     for line in (line for commit in commits for line in commit.read_bytes().splitlines() if line):
         match json.loads(line):
             case {"add": {"deletionVector": dict()}}:
-                raise (unread("rows that are only marked as deleted"))
+                raise unread("rows that are only marked as deleted")
             case {"metaData": {"configuration": {"delta.columnMapping.mode": "name" | "id"}}}:
-                raise (unread("renamed columns"))
+                raise unread("renamed columns")
             case {"add": {"path": name}}:
                 files.add(table / unquote(name))
             case {"remove": {"path": name}}:
