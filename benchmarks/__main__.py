@@ -15,6 +15,7 @@ from benchmarks import (
     interfaces,
     jobs,
     labels,
+    learning_curves,
     options,
     production,
     scale,
@@ -51,6 +52,7 @@ SUITES = {
     "exporting": exporting.exporting,
     "validity": validity.validity,
     "fresh_rows": fresh_rows.fresh_rows,
+    "learning_curves": learning_curves.learning_curves,
 }
 _HEADERS = {
     "exporting": exporting.HEADER,
@@ -62,6 +64,7 @@ _HEADERS = {
     "peer_solvers": solvers.PEER_SOLVERS_HEADER,
     "validity": validity.HEADER,
     "fresh_rows": fresh_rows.HEADER,
+    "learning_curves": learning_curves.HEADER,
 }
 _ON_ONE_CORE = "vectorizers", "selectors", "models", "peer_solvers", "solvers", "stochastic"
 

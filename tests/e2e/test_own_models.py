@@ -1,6 +1,7 @@
-"""The models that docs/architecture.md tells a user to write, as they are written there."""
+"""The models and the optimizer that docs/architecture.md tells a user to write."""
 
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +36,8 @@ class SavedSets(WordSets):
 
 @pytest.fixture
 def train(trained, command, monkeypatch):
-    centroid, word_sets = blocks(PAGE, "python")
-    centroid_yaml, word_sets_yaml, my_auto = blocks(PAGE, "yaml")
+    centroid, word_sets, momentum = blocks(PAGE, "python")
+    centroid_yaml, word_sets_yaml, my_auto, momentum_yaml = blocks(PAGE, "yaml")
     files = {
         "centroid.py": centroid,
         "word_sets.py": word_sets + SAVEABLE,
@@ -44,13 +45,15 @@ def train(trained, command, monkeypatch):
         "mine/model/word_sets.yaml": word_sets_yaml,
         "mine/model/saved_sets.yaml": word_sets_yaml.replace("WordSets", "SavedSets"),
         "mine/model/my_auto.yaml": my_auto,
+        "momentum.py": momentum,
+        "mine/optimizer/momentum.yaml": momentum_yaml,
     }
-    Path("mine/model").mkdir(parents=True)
     for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(content)
-    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
     yield lambda *settings: command("train", "--config-dir", "mine", *settings)
-    for name in "centroid", "word_sets":
+    for name in "centroid", "word_sets", "momentum":
         sys.modules.pop(name, None)
 
 
@@ -83,3 +86,25 @@ def test_a_scorer_of_ones_own_is_saved_and_needs_its_module(train):
     texts, labels = tickets()
     assert np.mean(np.array(textclf.load("saved").predict(texts)) == labels) > 0.95
     assert "import the module" in finish("explain", "saved", "my parcel", code=1)
+
+
+def test_momentum_is_swept_beside_gd_and_needs_fewer_iterations(train):
+    (line,) = blocks(PAGE, "console")
+    assert "Winner" in finish(*line.split()[1:])
+    trials = {run.info.run_name: run for run in runs("trial")}
+    for rate in 1, 3:
+        plain, heavy = (trials[f"optimizer={name} lr={rate}"] for name in ("gd", "momentum"))
+        assert heavy.data.metrics["iterations"] < plain.data.metrics["iterations"] / 2
+        assert heavy.data.metrics["train/loss"] <= plain.data.metrics["train/loss"]
+    plot = (artifacts(runs("sweep")[-1]) / "figures" / "convergence.svg").read_text()
+    assert plot.count("optimizer=momentum") == plot.count("optimizer=gd") == 3
+    assert "Give optimizer.lr a number" in train("optimizer=momentum", "optimizer.lr=auto")[2]
+
+
+def test_a_class_beside_the_config_folder_is_found_and_hides_no_module(train, command):
+    Path("project").mkdir()
+    for name in "mine", "momentum.py":
+        Path(name).rename(Path("project", name))
+    Path("project/colorsys.py").write_text("raise SystemExit(9)")
+    assert command("train", "--config-dir", "project/mine", "optimizer=momentum")[0] == 0
+    assert "project" not in find_spec("colorsys").origin

@@ -1,5 +1,6 @@
 """Users' text, made safe for the place where it is shown."""
 
+import math
 import os
 import re
 import shlex
@@ -8,6 +9,7 @@ from typing import Any
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)*|[.,]\d+)([eE][+-]?\d+)?%?")
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 _TERMINAL_CODE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)"
@@ -48,3 +50,9 @@ def one_line(text: str, limit: int | None = None) -> str:
     if limit is not None and len(text) > limit:
         text = text[: limit - 1] + "…"
     return _CONTROL.sub(" ", text)
+
+
+def natural_key(name: str) -> tuple[float, str, str]:
+    """Sorts as people do: -1 before 2, and part 2 before part 10."""
+    value = float(name) if _DECIMAL.fullmatch(name) else math.inf
+    return value, re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name

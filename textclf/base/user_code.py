@@ -1,4 +1,4 @@
-"""A digest of the code behind a user's own class, so that editing it outdates its stored scores."""
+"""A user's own class: finding it, and a digest of its code, so that an edit outdates its scores."""
 
 import ast
 import hashlib
@@ -9,12 +9,27 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.metadata import packages_distributions, version
+from importlib.util import find_spec
 from pathlib import Path
 
 from textclf.base.digests import digest_of
 from textclf.base.settings import Settings
 
 _INSTALLED = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")}
+
+
+def make_importable(target: str, folders: Iterable[Path]) -> None:
+    """If the module of this dotted name is not installed, add the first folder that has it.
+
+    That goes last on the path, so that a user's email.py cannot hide Python's own.
+    """
+    package = target.partition(".")[0]
+    if not package.isidentifier() or package in sys.modules or find_spec(package):
+        return
+    for folder in folders:
+        if (folder / f"{package}.py").is_file() or any((folder / package).glob("*.py")):
+            sys.path.append(str(folder))
+            return
 
 
 @cache

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from textclf.api.loading import load
 from textclf.base.errors import SettingError
-from textclf.cli.file_options import add_file_options, column, read_options, text_columns
+from textclf.cli.file_options import add_file_options, column, page_path, read_options, text_columns
 from textclf.cli.output import say
 from textclf.cli.rule_options import add_rule_options, rule_overrides
 from textclf.driver.evaluate import Columns, evaluate_file
 from textclf.evaluation.metrics import MAIN_METRICS
+from textclf.reporting.page import Table
 
 GATE_FAILED = 3
 
@@ -36,12 +37,16 @@ def main(arguments: list[str]) -> int:
         "unless it is significantly better",
     )
     parser.add_argument("--group", type=column, help="a column whose rows are not independent")
+    parser.add_argument(
+        "-o", "--output", type=Path, help="an HTML page with every score and every class"
+    )
     add_rule_options(parser)
     add_file_options(parser, labelled=True)
     options = parser.parse_intermixed_args(arguments)
     if options.fail_if and not options.against:
         raise SettingError("--fail-if needs a baseline: add --against MODEL.")
 
+    path = options.output and page_path(options.output, options.file, "evaluation")
     baseline = options.against
     if baseline and not Path(baseline).expanduser().is_file():
         baseline = load(baseline)
@@ -58,6 +63,15 @@ def main(arguments: list[str]) -> int:
         model, options.file, columns, reading, baseline, options.metric, options.top_k, **rule
     )
     say(report.blocks)
+    if path:
+        from textclf.reporting.html import write_page  # imports matplotlib
+
+        write_page(report.page, path, prefix=f"{path.stem}-")
+        say(["", f"The page is {path}, with the classes beside it as CSV."])
+    elif any(
+        isinstance(b, Table) and len(b.rows) > (b.shown or len(b.rows)) for b in report.blocks
+    ):
+        say(["For every class and score, add -o FILE.html."])
     if options.fail_if and not report.has_new_rows:
         say(["The gate fails, since no row is new to both models."])
         return GATE_FAILED

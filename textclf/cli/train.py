@@ -26,7 +26,6 @@ def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float)
         return 0
 
     from textclf.driver.main import execute
-    from textclf.reporting.summary import suggestions
 
     done = execute(plan, sidecar, say, began)
     ui = f"{textclf_command()} ui"
@@ -35,5 +34,4 @@ def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float)
     kind = "sweep" if plan.sweep else "run"
     say(["", f"Logged {kind} {done.run.id} in {time.time() - began:.1f} s."])
     say([f"Open it: {done.link or ui}"])
-    say(suggestions(plan.trials))
     return 1 if done.failures else 0

@@ -20,18 +20,16 @@ def main(arguments: list[str]) -> int:
 
     with explained_errors():
         history = open_history()
-        view, uri = (
-            view_of(history, history.experiment_id(options.experiment)),
-            history.connection.uri,
-        )
+        experiment, uri = history.experiment_id(options.experiment), history.connection.uri
         if is_server(uri):
+            view = view_of(history, experiment)
             print(f"Open {shown_uri(uri).rstrip('/')}{shared_path(history, view)}")
             print('To keep its columns after a reload, click "Override saved view" there.')
             return 0
     port = server.free_port(options.port)
     link = f"http://{server.HOST}:{port}{landing.PATH}"
     print("Starting MLflow...", flush=True)
-    with suppress(KeyboardInterrupt), server.serving(uri, port, view) as process:
+    with suppress(KeyboardInterrupt), server.serving(uri, port, options.experiment) as process:
         print(f"Open {link}\nCharts: {link}?charts\nCtrl-C stops it.", flush=True)
         raise TextclfError(f"The MLflow server stopped, with code {process.wait()}.")
     return 0

@@ -9,6 +9,7 @@ from hydra.utils import instantiate
 
 from textclf.base.errors import SettingError, suggest
 from textclf.base.settings import Settings
+from textclf.base.user_code import make_importable
 from textclf.config.composer import PARTS, Composer
 from textclf.config.tree import Config, flatten, has_key, refers_to, resolved, section_of, set_key
 from textclf.data.dataset import Dataset
@@ -70,6 +71,11 @@ class Builder:
         applied = {key: value for key, value in overrides.items() if self.composer.is_group(key)}
         values = {key: value for key, value in overrides.items() if key not in applied}
         config = self.composer.compose(applied)
+        targets = [
+            value for key, value in (flatten(config) | values).items() if key.endswith(TARGET)
+        ]
+        for target in targets:
+            make_importable(str(target), self.composer.sources.code_folders)
         kind = _model_class(config, overrides.get(f"model.{TARGET}"))
         is_foreign = kind is None
         for group in (kind or Model).unused_groups:

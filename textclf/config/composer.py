@@ -45,6 +45,13 @@ class Sources:
         given = [folder for folder in (self.path, CONF, self.extra) if folder]
         return list(dict.fromkeys(Path(folder).expanduser().resolve() for folder in given))
 
+    @property
+    def code_folders(self) -> list[Path]:
+        """Where a user's class is looked for: in and beside the config folders, and right here."""
+        users = [folder for folder in self.folders if folder != CONF]
+        groups = [folder / group for folder in users for group in PARTS]
+        return [*groups, *users, *(folder.parent for folder in users), Path.cwd()]
+
 
 class Composer:
     """Composes configs from the groups' YAML files, and remembers each choice of groups."""

@@ -16,7 +16,7 @@ from textclf.reporting.tables import blocks_to_markdown
 from textclf.tracking import calls
 from textclf.tracking.hosts import InProcess
 from textclf.tracking.location import destination_for
-from textclf.tracking.records import DESCRIPTION, DRIFT, KIND, RunRecord
+from textclf.tracking.records import DATA_NAME, DESCRIPTION, DRIFT, KIND, OUTCOME, RunRecord
 from textclf.tracking.tracker import Tracker
 
 
@@ -43,7 +43,11 @@ def log_drift(report: DriftReport, experiment: str | None) -> str:
     tracker = Tracker(InProcess(), destination_for(experiment))
     metrics = {"drift/drifted": float(report.has_drifted), "drift/rows": float(report.rows)}
     metrics |= {f"drift/{check.name.replace(' ', '_')}": check.found for check in report.checks}
-    tags = {DESCRIPTION: blocks_to_markdown(report.page.sections[0].blocks)}
+    tags = {
+        DESCRIPTION: blocks_to_markdown(report.page.sections[0].blocks),
+        OUTCOME: "drift" if report.has_drifted else "no drift",
+        DATA_NAME: "drift checks",
+    }
     try:
         tracker.check_usable()
         tracker.open()

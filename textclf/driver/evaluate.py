@@ -20,7 +20,8 @@ from textclf.evaluation.rule_scores import score_labels
 from textclf.evaluation.saved_models import evaluate
 from textclf.inference.predictor import Predictor
 from textclf.reporting import evaluation_page
-from textclf.reporting.page import Block, Table
+from textclf.reporting.page import Block, Page, Table
+from textclf.reporting.summary import score_table
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Columns:
 class EvaluationReport:
     """The scores, and with a baseline the `verdict`: better, tie or worse."""
 
-    blocks: list[Block]
+    blocks: list[Block]  # one screen of the page
+    page: Page
     estimates: dict[str, dict[str, Estimate]]
     classes: Table
     difference: Difference | None = None
@@ -69,8 +71,12 @@ def evaluate_file(
         models.append(_outside_model(baseline, corpus, layout, model.multilabel))
         texts.append(corpus.texts)
     result = evaluate(models, texts, corpus, layout.keep_label_case, policies)
-    blocks = evaluation_page.score_blocks(corpus, result, has_labels_only)
+    metric = metric or default_metric(
+        model.multilabel, model.has_many_labels and not has_labels_only
+    )
+    blocks = evaluation_page.score_blocks(corpus, result, has_labels_only, metric)
     estimates = evaluation_page.estimates_of(result, has_labels_only)
+    all_scores = score_table(estimates, len(result.labels), metric)
     blocks += evaluation_page.describe_rules(policies)
     policies = [policy.among(result.labels) for policy in policies]
     if ruled := [policy for policy in policies if policy.rule.has_goal]:
@@ -83,12 +89,12 @@ def evaluate_file(
     if top_k > 1:
         blocks += [evaluation_page.top_k_line(result, top_k), ""]
     classes = evaluation_page.classes_table(result)
+    title = f"Evaluation on {given if isinstance(given, str) else given.source}"
     if baseline is None:
-        return EvaluationReport([*blocks, classes], estimates, classes)
+        page = evaluation_page.whole_page(title, blocks, all_scores, classes)
+        printed = [*blocks, *evaluation_page.weakest_classes(classes)]
+        return EvaluationReport(printed, page, estimates, classes)
 
-    metric = metric or default_metric(
-        model.multilabel, model.has_many_labels and not has_labels_only
-    )
     usable = (
         LABEL_METRICS
         if has_labels_only
@@ -104,8 +110,9 @@ def evaluate_file(
         "tie" if is_unproven else comparison.verdict,
         comparison.differences[metric],
     )
+    page = evaluation_page.whole_page(title, blocks, all_scores, classes)
     return EvaluationReport(
-        blocks, estimates, classes, difference, verdict, bool(result.on_new_rows)
+        blocks, page, estimates, classes, difference, verdict, bool(result.on_new_rows)
     )
 
 

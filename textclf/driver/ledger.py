@@ -19,7 +19,7 @@ class SweepLedger:
 
     def __init__(self, log: RunLog, parent: Run, skipped: list[Skipped], keep_trials: bool) -> None:
         self.parent, self.skipped = parent, skipped
-        self.failures: list[str] = []
+        self.failures: list[Run] = []
         self.kept: list[LoggedTrial] = []
         # These three are by the trial's key.
         self.trials: dict[str, Trial] = {}
@@ -39,7 +39,7 @@ class SweepLedger:
             self.kept.append(logged)
         result, run = logged.result, logged.run
         if result is None:
-            self.failures.append(f"FAILED {run.name}: {run.tags['error']}")
+            self.failures.append(run)
             return
         self._log.end_trial(run, result)
         self.finished[logged.trial.key] = run

@@ -25,7 +25,7 @@ from textclf.experiment.trial import Trial
 from textclf.inference.saved import check_destination
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
-from textclf.reporting.decisions import decision_blocks
+from textclf.reporting.verdict import for_terminal
 from textclf.tracking import calls
 from textclf.tracking.hosts import Host, InProcess
 from textclf.tracking.location import Destination, destination_for
@@ -128,9 +128,7 @@ def _run_single(runner: TrialRunner, log: RunLog) -> PlanResult:
     if result is None:
         assert logged.error is not None
         raise logged.error
-    log.say(
-        ["", *summary.describe_fit(result), *summary.scores(result), "", *decision_blocks(result)]
-    )
+    log.say(["", *summary.describe_fit(result), *for_terminal(result)])
     saved = log.publish(logged.run, result)
     log.end(logged.run)
     log.deliver(logged.run, saved)

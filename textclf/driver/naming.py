@@ -2,13 +2,18 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from textclf.base.cells import one_line
+from textclf.data.corpus import Corpus
 from textclf.evaluation.comparison import varying
 from textclf.experiment.trial import Trial
 
 _IN_DATA_NAME = re.compile(r"dataset(\.(\w*path|text|label|label_separator))?")
+_LONGEST_NAME, _LONGEST_LABEL = 60, 30
+_SELF_EVIDENT = re.compile(r"(model|optimizer|vectorizer|dataset)\.(?!(seed|model|path)$)")
 _SAYS_LITTLE = re.compile(r"(train|training|data|dataset|all|labell?ed|export)\b", re.IGNORECASE)
 
 
@@ -21,9 +26,20 @@ def logged_params(trial: Trial) -> dict[str, str]:
 
 
 def names_of(trials: Sequence[Trial]) -> dict[Trial, str]:
-    """Name each trial by the settings that tell it from the others."""
-    keys = varying([logged_params(trial) for trial in trials])
-    return {trial: name_of(trial, keys) for trial in trials}
+    """Name each trial by the settings that tell it from the others.
+
+    If that is too long for MLflow to show, a name leaves out the values that most trials have.
+    """
+    params = [logged_params(trial) for trial in trials]
+    keys = sorted(varying(params), key=lambda key: key == "dataset")  # the table's groups say it
+    names = {trial: name_of(trial, keys) for trial in trials}
+    if max(map(len, names.values())) <= _LONGEST_NAME:
+        return names
+    counts = Counter(item for of_trial in params for item in of_trial.items())
+    for trial, of_trial in zip(trials, params, strict=True):
+        unusual = [key for key in keys if 2 * counts[key, of_trial.get(key, "")] <= len(trials)]
+        names[trial] = " ".join(_settings(trial, unusual)) or names[trial]
+    return names
 
 
 def name_of(trial: Trial, keys: Sequence[str]) -> str:
@@ -35,13 +51,23 @@ def name_of(trial: Trial, keys: Sequence[str]) -> str:
 
 
 def data_name(trial: Trial) -> str:
-    """The name of the public data set, or of the file: with its folder, if it says little."""
+    """The name of the public data set; or of the file, with any label column that was named."""
     if trial.params["dataset"] != "file":
         return str(trial.params["dataset"])
     path = Path(trial.params["dataset.path"]).expanduser()
-    if _SAYS_LITTLE.match(path.name):
-        return f"{path.resolve().parent.name}/{path.name}"
-    return path.name
+    name = (
+        f"{path.resolve().parent.name}/{path.name}" if _SAYS_LITTLE.match(path.name) else path.name
+    )
+    label = trial.params["dataset.label"]
+    if label == "label":
+        return name
+    columns = ", ".join(map(str, label)) if isinstance(label, list | tuple) else str(label)
+    return f"{name} ({one_line(columns, _LONGEST_LABEL)})"
+
+
+def ranking_name(trial: Trial, corpus: Corpus) -> str:
+    """Equal for runs that are scored on the same texts and labels."""
+    return f"{data_name(trial)} #{corpus.scored_digest[:6]}"
 
 
 def _settings(trial: Trial, keys: Sequence[str]) -> list[str]:
@@ -49,5 +75,5 @@ def _settings(trial: Trial, keys: Sequence[str]) -> list[str]:
     for key in [key for key in keys if key in spelt]:
         value = trial.params[key]
         shown = f"{value:.4g}" if isinstance(value, float) else spelt[key]
-        settings.append(f"{key.removeprefix('model.').removeprefix('optimizer.')}={shown}")
+        settings.append(f"{_SELF_EVIDENT.sub('', key, count=1)}={shown}")
     return settings

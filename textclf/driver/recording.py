@@ -11,25 +11,36 @@ from textclf.base.digests import digest_of
 from textclf.base.provenance import code_digest
 from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus
-from textclf.driver.naming import data_name, logged_params
+from textclf.driver.naming import data_name, logged_params, ranking_name
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
 from textclf.inference.decisions import Decisions
 from textclf.inference.predictor import Predictor
 from textclf.reporting.page import Table
+from textclf.reporting.summary import remedy_for
 from textclf.reporting.tables import to_csv
-from textclf.tracking.records import DATA_NAME, OUT_OF_FOLD, DataInput, Labels, ModelCard, RunRecord
+from textclf.tracking.records import (
+    ADVICE,
+    DATA_NAME,
+    OUT_OF_FOLD,
+    DataInput,
+    Labels,
+    ModelCard,
+    RunRecord,
+)
 
 _LABELS_LOGGED = 5
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
-def settings_record(trial: Trial, command: str) -> RunRecord:
+def settings_record(trial: Trial, corpus: Corpus, command: str) -> RunRecord:
     """A trial's params, with the config and the command that repeat it."""
     config = yaml.dump(trial.config, Dumper=_DUMPER, sort_keys=False, allow_unicode=True)
     return RunRecord(
-        logged_params(trial), texts={"config.yaml": config, "command.txt": f"{command}\n"}
+        logged_params(trial),
+        tags={DATA_NAME: ranking_name(trial, corpus)},
+        texts={"config.yaml": config, "command.txt": f"{command}\n"},
     )
 
 
@@ -39,12 +50,11 @@ def result_record(asked: Trial, result: TrialResult, command: str) -> RunRecord:
     Runs are grouped by the trial `asked` for, since the result of model=auto has a more exact one.
     """
     trial, corpus = result.trial, result.corpus
-    record = settings_record(trial, command)
+    record = settings_record(trial, corpus, command)
     # A sample's rows change with the seed, so the size of its source stands for them.
     source = corpus.accounts[0].read if trial.dataset.limit else corpus.digest
     record.tags.update(
         data=corpus.name,
-        **{DATA_NAME: data_name(trial)},
         data_digest=corpus.digest,
         folds_digest=result.folds.digest,
         code_digest=code_digest(),
@@ -59,6 +69,8 @@ def result_record(asked: Trial, result: TrialResult, command: str) -> RunRecord:
         record.params["solver"] = report.solver
         converged = not report.unfinished
         record.tags.update(stop_reason=report.stop_reason, converged=str(converged).lower())
+        if not converged:
+            record.tags[ADVICE] = remedy_for(report)
     if result.cv:
         splits = {
             "fold": result.folds.fold_of(result.cv.rows) + 1,

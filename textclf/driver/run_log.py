@@ -11,18 +11,30 @@ from pathlib import Path
 
 from textclf.base.errors import ModelError, TextclfError
 from textclf.config.plan import Plan
+from textclf.data.corpus import Corpus
 from textclf.driver import recording
 from textclf.evaluation.comparison import Board, Entry
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
 from textclf.inference.predictor import Predictor
 from textclf.inference.saved import FORMAT, publish_copy
+from textclf.optim.loop import DivergedError
+from textclf.reporting.leaderboard import LOG_SCALED
 from textclf.reporting.page import Block
 from textclf.reporting.run_page import run_page
 from textclf.reporting.tables import blocks_to_markdown
 from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError
-from textclf.tracking.records import DESCRIPTION, KEY, KIND, TRIAL, RunRecord
+from textclf.tracking.records import (
+    DESCRIPTION,
+    KEY,
+    KIND,
+    OUTCOME,
+    SETTING,
+    SWEEP_NAME,
+    TRIAL,
+    RunRecord,
+)
 from textclf.tracking.tracker import Tracker
 
 _BRIEF_CELLS = 1_000_000
@@ -81,6 +93,8 @@ class RunLog:
         parent_id = parent.handle if parent else self.tracker.destination.parent
         if parent is None:
             name = self.plan.tracking.name or name
+        elif self.plan.sweep is not None:
+            tags[SWEEP_NAME] = self.plan.tracking.name or self.plan.sweep
         handle = self.tracker.send(calls.start, name, began or time.time(), tags, parent_id)
         run = Run(handle, name, tags=tags)
         self._runs.append(run)
@@ -119,16 +133,29 @@ class RunLog:
             record.tables.clear()
         if wall_time is not None:
             record.metrics["time/total"] = wall_time
+        if self.plan.sweep is not None:
+            swept = {key: asked.params.get(key) for key in LOG_SCALED if key in asked.overrides}
+            record.metrics.update(
+                {
+                    SETTING + key: value
+                    for key, value in swept.items()
+                    if isinstance(value, int | float)
+                }
+            )
         self.write(run, record)
 
-    def fail(self, run: Run, trial: Trial, error: Exception) -> None:
-        """Log the settings and the reason, and end the run as FAILED."""
+    def fail(self, run: Run, trial: Trial, corpus: Corpus, error: Exception) -> None:
+        """Log the settings, the reason and any curves, and end the run as FAILED."""
         reason = str(error)
         if not isinstance(error, TextclfError):
             reason = f"{type(error).__name__}: {reason}"
-        tags = {"error": reason, "stop_reason": getattr(error, "stop_reason", "error")}
-        record = recording.settings_record(trial, self.plan.command(trial))
-        self.write(run, replace(record, tags=tags))
+        stop_reason, curves = "error", {}
+        if isinstance(error, DivergedError):
+            stop_reason, curves = "diverged", error.curves
+        record = recording.settings_record(trial, corpus, self.plan.command(trial))
+        record.tags.update({"error": reason, "stop_reason": stop_reason, OUTCOME: stop_reason})
+        record.tags.update(self.description(blocks_to_markdown([f"This run failed. {reason}"])))
+        self.write(run, replace(record, curves=curves))
         self.end(run, "FAILED")
 
     def publish(self, run: Run, result: TrialResult, board: Board | None = None) -> Path | None:

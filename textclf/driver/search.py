@@ -141,7 +141,8 @@ class _Batch:
         # Scores from some of the folds must not stand beside those from all.
         run = log.start(name, trial.key, ledger.parent, kind=PRUNED)
         tags = {**steps, PRUNED: f"after fold {len(proposal.scores)}", "stop_reason": PRUNED}
-        log.write(run, replace(settings_record(trial, log.plan.command(trial)), tags=tags))
+        record = settings_record(trial, self.runner.corpora.corpus(trial), log.plan.command(trial))
+        log.write(run, replace(record, tags=record.tags | tags))
         log.end(run)
         ledger.finished[trial.key] = run
 

@@ -1,6 +1,7 @@
 """A sweep: a parent run with a child for each trial. It is resumed if it ran before."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from textclf.base.provenance import code_digest
 from textclf.config.plan import Skipped
 from textclf.driver.candidates import pipelines_of
 from textclf.driver.ledger import SweepLedger
-from textclf.driver.naming import data_name, logged_params, names_of
+from textclf.driver.naming import data_name, logged_params, names_of, ranking_name
 from textclf.driver.run_log import Run, RunLog
 from textclf.driver.trials import fit_alone, run_trials
 from textclf.evaluation.comparison import Board, Entry, Influences, rank
@@ -20,13 +21,14 @@ from textclf.evaluation.intervals import Z_95
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
-from textclf.reporting import leaderboard, summary
-from textclf.reporting.decisions import decision_blocks
+from textclf.reporting import leaderboard
+from textclf.reporting.learning_curves import FRACTION, is_one_curve
 from textclf.reporting.page import Block
 from textclf.reporting.tables import to_csv
+from textclf.reporting.verdict import for_terminal
 from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError
-from textclf.tracking.records import KEY, NAME, PRUNED, SWEEP, WINNER, RunRecord
+from textclf.tracking.records import ADVICE, DATA_NAME, KEY, NAME, PRUNED, SWEEP, WINNER, RunRecord
 
 _ROWS_PRINTED = 20
 
@@ -110,7 +112,8 @@ class Sweep:
             for setting, value in first.items()
             if setting not in searched and all(other.get(setting) == value for other in others)
         }
-        log.write(parent, RunRecord({**shared, "sweep": str(plan.sweep)}))
+        data = ranking_name(trials[0], self.runner.corpora.corpus(trials[0]))
+        log.write(parent, RunRecord({**shared, "sweep": str(plan.sweep)}, tags={DATA_NAME: data}))
         return parent, []
 
     def _key(self, trials: list[Trial]) -> str:
@@ -150,24 +153,37 @@ class Sweep:
         self.boards = rank(ranked, None, self._read_influences)
         for board in self.boards:
             log.say(["", *leaderboard.board_blocks(board, _ROWS_PRINTED)])
-        saved = [self._publish_winner(board) for board in self.boards]
-        notes = _notes(ledger, entries)
-        record = self._parent_record(len(entries), notes)
+        if notes := _notes(ledger, entries):
+            log.say(["", *notes])
+        choices = list(map(self._choice, self.boards))
+        saved = list(map(self._publish_winner, choices))
+        record = self._parent_record(choices, len(entries), notes)
         log.write(ledger.parent, record)
         log.end(
             ledger.parent, "FAILED" if ledger.failures else "FINISHED", record.metrics["time/total"]
         )
-        if notes:
-            log.say(["", *notes])
         if saved:
             log.deliver(ledger.parent, saved[0])
 
-    def _parent_record(self, n_trials: int, notes: list[Block]) -> RunRecord:
+    def _choice(self, board: Board) -> Board:
+        """The runs that the winner is chosen from. Of a learning curve, that with the most rows."""
+        if not is_one_curve(board):
+            return board
+        entries = [standing.entry for standing in board.standings]
+        largest = max(entries, key=lambda entry: float(entry.params[FRACTION]))
+        return rank([*largest.by_seed] or [largest], None, self._read_influences)[0]
+
+    def _parent_record(self, choices: list[Board], n_trials: int, notes: list[Block]) -> RunRecord:
+        parent = self.ledger.parent
+        diverged = [
+            run.entry for run in self.ledger.failures if run.tags["stop_reason"] == "diverged"
+        ]
         curves = {
             run_id: self._ask(calls.curves, run_id, ["train/loss", "val/loss"]) or {}
-            for run_id in leaderboard.curves_wanted(self.boards)
+            for run_id in leaderboard.curves_wanted(self.boards, diverged)
         }
         experiment_id, _ = self._ask(calls.experiment) or ("", "")
+        winners, runs = [choice.best for choice in choices], f"#/experiments/{experiment_id}/runs"
         record = RunRecord(
             metrics={
                 "time/total": self._earlier_seconds + time.time() - self.log.began,
@@ -175,13 +191,15 @@ class Sweep:
                 "sweep/failed": len(self.ledger.failures),
                 "sweep/skipped": len(self.ledger.skipped),
             },
-            tags=self.log.description(leaderboard.description(self.boards, experiment_id)),
+            tags=self.log.description(
+                leaderboard.description(self.boards, winners, runs, parent.id)
+            ),
             texts={"leaderboard.csv": to_csv(leaderboard.export_table(self.boards))},
-            page=leaderboard.sweep_page(self.ledger.parent.name, self.boards, curves, notes),
+            page=leaderboard.sweep_page(parent.name, self.boards, diverged, curves, notes),
         )
-        if len(self.boards) == 1:
-            record.metrics.update(_scores_of(self.boards[0]))
-            record.tags[WINNER] = self.boards[0].best.run_id
+        if len(choices) == 1:
+            record.metrics.update(_scores_of(choices[0]))
+            record.tags[WINNER] = winners[0].run_id
         return record
 
     def _publish_winner(self, board: Board) -> Path | None:
@@ -197,12 +215,11 @@ class Sweep:
             result = fit_alone(self.runner, self.plan.builder, trial) if is_needed else None
         self.winning_trial = self.winning_trial or trial
         self.winner = self.winner or result
-        self.log.say(["", f"Winner: {best.name}"])
+        title = "Winner" if board in self.boards else "On the most rows"
+        self.log.say(["", f"{title}: {best.name}"])
         if result is None:
             return None
-        self.log.say(summary.scores(result, board))
-        if result.rule_scores:
-            self.log.say(["", *decision_blocks(result)])
+        self.log.say(for_terminal(result, board))
         return self.log.save(result) if is_published else self.log.publish(run, result, board)
 
 
@@ -211,7 +228,6 @@ def _notes(ledger: SweepLedger, entries: list[Entry]) -> list[Block]:
     notes: list[Block] = [f"Skipped {skip.settings}: {skip.reason}" for skip in ledger.skipped]
     pruned = sum(PRUNED in entry.tags for entry in entries)
     unscored = sum("cv/accuracy" not in entry.metrics for entry in entries) - pruned
-    unfinished = sum(entry.tags.get("converged") == "false" for entry in entries)
     if pruned:
         notes.append(f"{pruned} trials were pruned before their last fold.")
     if unscored:
@@ -219,9 +235,14 @@ def _notes(ledger: SweepLedger, entries: list[Entry]) -> list[Block]:
             f"{unscored} trials have no cross-validation, so they are not ranked. "
             "Their test scores are in MLflow."
         )
-    if unfinished:
-        notes.append(f"WARNING: {unfinished} trials did not converge. Raise max_iter, or the rate.")
-    return [*notes, *ledger.failures]
+    unfinished = defaultdict(list)
+    for entry in entries:
+        if ADVICE in entry.tags:
+            unfinished[entry.tags[ADVICE]].append(entry.name)
+    for advice, names in unfinished.items():
+        which = names[0] if len(names) == 1 else f"{len(names)} trials, such as {names[0]},"
+        notes.append(f"WARNING: {which} did not converge. {advice}.")
+    return [*notes, *(f"FAILED {run.name}: {run.tags['error']}" for run in ledger.failures)]
 
 
 def _scores_of(board: Board) -> dict[str, float]:

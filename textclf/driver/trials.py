@@ -14,6 +14,8 @@ from textclf.experiment.runner import TrialFits, TrialRunner
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 from textclf.tracking.records import CANDIDATE, RunRecord
 
+_ABOUT_A_CANDIDATE = "One candidate of model=auto. The report and the model are in its parent run."
+
 
 @dataclass(frozen=True, eq=False)
 class LoggedTrial:
@@ -63,7 +65,7 @@ def log_fits(
     try:
         result = result_of(runner, fits)
     except Exception as error:
-        log.fail(run, trial, error)
+        log.fail(run, trial, runner.corpora.corpus(trial), error)
         return LoggedTrial(trial, run, error=error)
     log.record(run, trial, result, None if parent else time.time() - log.began)
     return LoggedTrial(trial, run, result)
@@ -79,9 +81,10 @@ def _run_auto(
         child = log.start(name, fits.trial.key, run, CANDIDATE)
         if result is None:
             assert fits.error is not None
-            log.fail(child, fits.trial, fits.error)
+            log.fail(child, fits.trial, runner.corpora.corpus(trial), fits.error)
         else:
             log.record(child, fits.trial, result, brief=True)
+            log.write(child, RunRecord(tags=log.description(_ABOUT_A_CANDIDATE)))
             log.end(child)
 
     try:
@@ -89,7 +92,7 @@ def _run_auto(
         # In a sweep, Ctrl-C is meant for the sweep.
         result = search.run(survives_interrupt=parent is None)
     except Exception as error:
-        log.fail(run, trial, error)
+        log.fail(run, trial, runner.corpora.corpus(trial), error)
         return LoggedTrial(trial, run, error=error)
     log.record(run, trial, result, time.time() - began)
     log.write(run, RunRecord(tags={"candidates": ",".join(search.tried)}))

@@ -26,10 +26,14 @@ _HALVINGS = 8
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """The checks; and the new terms, each with its share of the training texts and of these."""
+    """The checks; and the new terms, each with its share of the training texts and of these.
+
+    Those shares are of `texts_counted`: a sample, in which copies may count once.
+    """
 
     checks: list[Check]
     terms: list[tuple[str, float, float]]
+    texts_counted: int = 0
 
     @property
     def drifted(self) -> list[str]:
@@ -81,7 +85,7 @@ def judge_drift(model: TrainedModel, monitor: Monitor, by_saved_rule: bool = Tru
     ]
     check, nearer = min(results, key=lambda result: (result[0].has_drifted, result[0].found))
     terms = _new_terms(words, nearer.presence, nearer.trained, nearer.training_rows)
-    return Drift([*checks, check], terms)
+    return Drift([*checks, check], terms, len(nearer.presence))
 
 
 def word_design_effect(tokens: Tokens, groups: Array) -> float:

@@ -2,13 +2,16 @@
 
 A model is less sure of a rare class, so one threshold for all would list most of its rows. Each
 class has its own: the mean probability that its own rows get for it. A row is suspect if the model
-would label it differently, and reaches the threshold of the class that it would give.
+would label it differently, and reaches the threshold of the class that it would give, or gives the
+row's label next to nothing of that label's threshold.
 """
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.evaluation.scoring import ScoredPredictions
+
+_NEXT_TO_NOTHING = 0.01
 
 
 def suspects(scored: ScoredPredictions, multilabel: bool) -> tuple[Array, Array]:
@@ -29,10 +32,13 @@ def suspects(scored: ScoredPredictions, multilabel: bool) -> tuple[Array, Array]
         of_others = sums / np.maximum(len(truth) - sizes, 1)
         is_wrong = is_missing | (truth & ~decisions.chosen & (chances <= of_others[labels]))
         likelihood = np.where(truth, chances, 1 - chances).min(axis=1)
-        margins = likelihood
+        order = np.argsort(likelihood, kind="stable")
     else:
         is_wrong, likelihood = is_missing, chances.sum(axis=1, where=truth)
-        margins = likelihood - chances.max(axis=1, where=~truth, initial=0)
-    places = np.flatnonzero(is_wrong.any(axis=1))
-    places = places[np.argsort(margins[places], kind="stable")]
+        of_threshold = likelihood / np.maximum(of_own_rows[scored.labels.codes], 1e-12)
+        # A shortlist gives 0 to each label that it lacks, so those rows go by the rival's chance.
+        if decisions.columns is None:
+            is_wrong |= decisions.chosen & ~truth & (of_threshold < _NEXT_TO_NOTHING)[:, None]
+        order = np.lexsort((-chances.max(axis=1, where=~truth, initial=0), of_threshold))
+    places = order[is_wrong.any(axis=1)[order]]
     return places, likelihood[places]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.errors import SettingError
 from textclf.base.settings import Count, NonNegative, Positive, Range
 from textclf.kernels.products import add_scaled
 from textclf.optim.base import EarlyStops, Optimizer, State, Trait
@@ -50,7 +51,10 @@ class RateOptimizer(Optimizer):
         )
 
     def stable_rate(self, problem: Problem) -> float:
-        raise NotImplementedError
+        """The rate that lr=auto stands for."""
+        raise SettingError(
+            f"optimizer={self.name} cannot choose a rate. Give optimizer.lr a number."
+        )
 
     def advice_on_divergence(self) -> str:
         return (

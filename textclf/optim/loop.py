@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -23,9 +24,9 @@ _SETTLING = 10  # times the threshold
 
 
 class DivergedError(TextclfError):
-    """The loss grew without bound."""
+    """The loss grew without bound. The `curves` show how."""
 
-    stop_reason = "diverged"
+    curves: dict[str, list[float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ class Report:
     tracing_seconds: float = 0.0  # spent on curves and checks, and so not part of the fit's time
     rate: float | None = None
     barely_moved: bool = False  # a rule on change stopped it, with most of the gradient left
+    overshot: bool = False  # at its rate, the training loss went above its start
     foreign: bool = False  # of a scikit-learn model, which gives no curves
     advice: str = ""  # if it is unfinished, where the usual settings would not help
 
@@ -89,10 +91,14 @@ def minimize(
                 reason = verdict
                 break
     if monitor.exploded or monitor.ended_worse:
-        raise DivergedError(
+        diverged = DivergedError(
             f"optimizer={solver.name} diverged: by iteration {monitor.iteration} the training "
             f"loss had risen above its start. {solver.advice_on_divergence()}"
         )
+        diverged.curves = {
+            name: list(takewhile(math.isfinite, values)) for name, values in monitor.curves.items()
+        }
+        raise diverged
     kept, began = monitor.kept_weights(reason), work_clock()
     error = gradient_error(frame.problem, kept, seed) if trace and solver.check_gradient else None
     report = Report(
@@ -105,6 +111,7 @@ def minimize(
         monitor.seconds + work_clock() - began,
         solver.rate,
         reason in (GRAD_CHANGE, LOSS_CHANGE) and monitor.gradient_left > _MOST,
+        solver.rate is not None and monitor.overshot,
     )
     return Solution(posed, frame.restore(kept), report)
 
@@ -204,6 +211,11 @@ class _Monitor:
     @property
     def gradient_left(self) -> float:
         return self.curves["train/grad_norm"][-1] / self.curves["train/grad_norm"][0]
+
+    @property
+    def overshot(self) -> bool:
+        losses = self.curves["train/loss"]
+        return bool(losses) and max(losses) > losses[0]
 
     @property
     def exploded(self) -> bool:

@@ -55,12 +55,10 @@ def rule_table(policies: Sequence[Policy], scores: dict[str, RuleScores]) -> Tab
     return score_table(columns, 0)
 
 
-def decision_blocks(result: TrialResult, pattern: str = ".1%") -> list[Block]:
-    """The run's rule if it has one, and otherwise what some precisions would give."""
-    if (evidence := result.evidence) is None:
+def rule_blocks(result: TrialResult) -> list[Block]:
+    """The run's rule and its scores, if it has one."""
+    if (evidence := result.evidence) is None or not result.rule_scores:
         return []
-    if not result.rule_scores:
-        return _coverage(result, pattern)
     policy, scores = evidence.policy(), {validation_name(result.folds): result.rule_scores["cv"]}
     if evidence.by_rows is not None:
         scores["rows like the file's"] = score_rule(policy, evidence.by_rows.held)
@@ -82,10 +80,12 @@ def decision_blocks(result: TrialResult, pattern: str = ".1%") -> list[Block]:
     return blocks
 
 
-def _coverage(result: TrialResult, pattern: str) -> list[Block]:
+def coverage_blocks(result: TrialResult) -> list[Block]:
     """How many rows could be labelled automatically at each precision, and of which classes."""
     evidence, corpus = result.evidence, result.corpus
-    assert evidence is not None
+    if evidence is None:
+        return []
+    pattern = ".1%"
     header = [
         "At a precision of",
         "labels found" if corpus.multilabel else "rows labelled automatically",
@@ -127,12 +127,12 @@ def found_by_class(recalls: Array, labels: Sequence[str]) -> str:
         found = ", ".join(f"{recalls[k]:.1%} of {labels[k]}" for k in present.tolist())
         return f"It finds {found}."
     if (never := np.count_nonzero(recalls == 0)) > 1:
-        return f"It finds no row of {never:,} classes."
+        return f"{never:,} classes are never predicted."
     return f"Of the class that it finds least, it finds {_least(recalls, labels)}."
 
 
 def _least(recalls: Array, labels: Sequence[str]) -> str:
     if (never := np.count_nonzero(recalls == 0)) > 1:
-        return f"0% of {never:,} classes"
+        return f"{never:,} classes are never predicted"
     k = int(np.nanargmin(recalls))
     return f"{recalls[k]:.0%} of {labels[k][:_NAME_LENGTH]}"

@@ -47,12 +47,16 @@ def drift_report(model: Predictor, source: str, sample: Monitor, drift: Drift) -
     on_sample = (
         f", among a sample of {len(sample.texts):,}" if len(sample.texts) < found.rows else ""
     )
+    counted = f"The shares of these texts are of {drift.texts_counted:,}"
+    if drift.texts_counted < len(sample.texts):
+        counted += ", since copies count once, here as in training"
     sections = [
         Section("Verdict", summary),
         Section(
             "New terms",
             [
                 f"Words that are far more common than in training{on_sample}: {len(terms.rows):,}.",
+                *([f"{counted}."] if terms.rows else []),
                 terms,
             ],
         ),
@@ -99,7 +103,8 @@ def _class_mix(model: Predictor, profile: DriftProfile, found: Tally) -> list[Bl
         for name, k in zip(names, order, strict=True)
     ]
     return [
-        "The model's own labels, on these texts and on held-out training texts.",
+        f"The model's own labels, on the {found.rows:,} texts that are not blank and on held-out "
+        "training texts.",
         Figure("classes", [Panel(title, "% of texts", "", bars, "rows")]),
         Table(["class", "expected", "found"], rows, "classes", _LISTED),
     ]

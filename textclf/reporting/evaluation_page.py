@@ -14,11 +14,12 @@ from textclf.evaluation.scoring import ScoredPredictions
 from textclf.inference.rule import Policy
 from textclf.reporting.data_summary import some_names
 from textclf.reporting.decisions import describe_rule, found_by_class, goal_of, rule_table
-from textclf.reporting.page import Block, Table
+from textclf.reporting.page import Block, Page, Section, Table
 from textclf.reporting.run_page import class_table
-from textclf.reporting.summary import score_table
+from textclf.reporting.summary import main_scores, score_table
 
 TITLES = "model", "baseline"
+_CLASSES_PRINTED = 8
 _WORDING = {"tie": "ties with", "better": "is better than", "worse": "is worse than"}
 
 
@@ -35,7 +36,9 @@ def estimates_of(result: Evaluated, has_labels_only: bool) -> dict[str, dict[str
     return columns
 
 
-def score_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> list[Block]:
+def score_blocks(
+    corpus: Corpus, result: Evaluated, has_labels_only: bool, metric: str
+) -> list[Block]:
     """What was read, and how the models score on it."""
     blocks: list[Block] = [*map(str, corpus.accounts), *corpus.notes]
     for title, unknown in zip(TITLES, result.unknown, strict=False):
@@ -50,7 +53,8 @@ def score_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> li
         if len(strays):
             names = some_names([result.labels[k] for k in strays])
             blocks.append(f"The baseline predicts labels that no row has: {names}.")
-    table = score_table(estimates_of(result, has_labels_only), len(result.labels))
+    shown = main_scores(metric, corpus.multilabel, len(result.labels))
+    table = score_table(estimates_of(result, has_labels_only), len(result.labels), only=shown)
     return [*blocks, "", table, *_on_training_rows(result), ""]
 
 
@@ -67,6 +71,25 @@ def top_k_line(result: Evaluated, count: int) -> str:
 def classes_table(result: Evaluated) -> Table:
     """The model's scores for each class."""
     return replace(class_table(result.labels, {"": result.scored[0]}), shown=None)
+
+
+def weakest_classes(classes: Table) -> list[Block]:
+    """As many of the classes as fit on a screen."""
+    if len(classes.rows) <= _CLASSES_PRINTED:
+        return [classes]
+    support, f1 = (list(classes.header).index(name) for name in ("support", "f1"))
+    rows = sorted(classes.rows, key=lambda row: -(row[support] or 0) * (1 - (row[f1] or 0)))
+    return [
+        "The classes that cost the most rows:",
+        replace(classes, rows=rows, shown=_CLASSES_PRINTED),
+    ]
+
+
+def whole_page(title: str, blocks: list[Block], all_scores: Table, classes: Table) -> Page:
+    """What was printed, with nothing left out."""
+    whole = [replace(b, shown=None) if isinstance(b, Table) else b for b in blocks if b]
+    sections = Section("Result", whole), Section("All scores", [all_scores])
+    return Page(title, [*sections, Section("Classes", [classes])])
 
 
 def describe_rules(policies: list[Policy]) -> list[Block]:
@@ -150,4 +173,5 @@ def _worse_classes(result: Evaluated) -> list[Block]:
     ]
     if not rows:
         return ["No class has a lower F1."]
-    return ["", Table(["class that got worse", "rows", "baseline F1", "model F1", "change"], rows)]
+    header = ["class that got worse", "rows", "baseline F1", "model F1", "change"]
+    return ["", Table(header, rows, shown=_CLASSES_PRINTED)]

@@ -129,6 +129,9 @@ def _slanted(categories: list[str], width: float) -> bool:
 
 def _draw(axes: Axes, panel: Panel) -> None:
     handles = _draw_lines(axes, panel) if panel.kind == "lines" else _draw_bars(axes, panel)
+    if panel.y_top is not None:
+        lowest = min(min(series.y) for series in panel.series)
+        axes.set_ylim(0.95 * lowest or None, panel.y_top)
     _use_log_scales(axes, panel)
     axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
     named = [(h, s.label) for h, s in zip(handles, panel.series, strict=True) if s.label]

@@ -12,6 +12,7 @@ from textclf.reporting.page import Figure, Page, Table, show
 from textclf.reporting.tables import numeric_columns, to_csv, without_empty_columns
 
 _PHONE_CHARACTERS = 44
+_SHORT_CELL, _LONG_CELL, _LONGEST_WORD = 16, 60, 40
 
 
 def write_page(page: Page, path: Path, figures: Path | None = None, prefix: str = "") -> None:
@@ -48,6 +49,13 @@ def _is_wide(table: Table) -> bool:
     )
 
 
+def _wrapping(cell: str) -> str:
+    """A cell's class. A line breaks inside a word only if that is very long, as a URL is."""
+    if max(map(len, cell.split()), default=0) > _LONGEST_WORD:
+        return "unbroken"
+    return "short" if len(cell) <= _SHORT_CELL else "long" if len(cell) <= _LONG_CELL else "text"
+
+
 @cache
 def template() -> jinja2.Template:
     """The template of every page."""
@@ -56,6 +64,7 @@ def template() -> jinja2.Template:
         "show": show,
         "numeric_columns": numeric_columns,
         "is_wide": _is_wide,
+        "wrapping": _wrapping,
         "without_empty_columns": without_empty_columns,
     }
     return environment.from_string(

@@ -1,20 +1,24 @@
 """Leaderboards, and a sweep's report."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import numpy as np
 
 from textclf.evaluation.comparison import Board, Entry, Standing, varying
 from textclf.evaluation.intervals import Z_95
 from textclf.evaluation.selection import CONTENDERS
+from textclf.reporting.learning_curves import FRACTION, is_one_curve, learning_curve_blocks
+from textclf.reporting.losses import loss_panel
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
-from textclf.reporting.tables import blocks_to_markdown, markdown_text
+from textclf.reporting.tables import blocks_to_markdown, markdown_text, to_markdown
 
-_LOG_SCALED = "model.C", "model.alpha", "optimizer.lr", "optimizer.tol", "selector.k"
+LOG_SCALED = "model.C", "model.alpha", "optimizer.lr", "optimizer.tol", "selector.k"
 _LINES_DRAWN = 12
 _SHORT_ID = 8
 _ROWS_ON_A_PAGE, _ROWS_DESCRIBED = 200, 8
+_CHARACTERS_DESCRIBED = 3500  # MLflow keeps 5,000 of a description
+_DIVERGED_DRAWN = 4
 
 
 def _settings_shown(entries: Sequence[Entry]) -> list[str]:
@@ -44,21 +48,33 @@ def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
     return [_data_line(board), _table(board, shown), *_findings(board)]
 
 
-def description(boards: Sequence[Board], experiment_id: str) -> str:
-    """What MLflow shows at the top of a sweep's page, as Markdown."""
-    parts = []
-    for board in boards:
-        path = f"#/experiments/{experiment_id}/runs/{board.best.run_id}"
-        parts.append(f"**Winner: [{markdown_text(board.best.name)}]({path})**")
-        parts.append(blocks_to_markdown([*_findings(board), _table(board, _ROWS_DESCRIBED)]))
+def description(boards: Sequence[Board], winners: Sequence[Entry], runs: str, sweep: str) -> str:
+    """What MLflow shows at the top of the `sweep`'s page, as Markdown. `runs` is the runs' path."""
+    report = f"[The sweep's report]({runs}/{sweep}/artifacts/report.html)"
+    parts = [f"{report} has every trial, the score against each setting, and the curves."]
+    for board, winner in zip(boards, winners, strict=True):
+        title = "On the most rows" if is_one_curve(board) else "Winner"
+        parts.append(f"**{title}: [{markdown_text(winner.name)}]({runs}/{winner.run_id})**")
+        parts.append(blocks_to_markdown(_findings(board)))
+        parts.append(_table_with_ties(board, _CHARACTERS_DESCRIBED // len(boards)))
     parts.append("This run is the sweep. Its scores are its winner's, allowing for the choice.")
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
+
+
+def _table_with_ties(board: Board, room: int) -> str:
+    """Down to the last tie, as far as it fits in this many characters."""
+    last_tie = max(place for place, s in enumerate(board.standings, start=1) if s.tied)
+    lines = to_markdown(_table(board, max(last_tie, _ROWS_DESCRIBED))).splitlines(keepends=True)
+    kept = sum(length <= room for length in accumulate(map(len, lines)))
+    n_rows, n_runs = max(kept - 2, 0), len(board.standings)  # under the header and its rule
+    table = "".join(lines[:kept]) if n_rows else ""
+    return table + (f"\nThe first {n_rows} of {n_runs:,} trials." if n_rows < n_runs else "")
 
 
 def _answer(board: Board) -> list[Block]:
     best = board.best
     winner = f"Winner: {best.name}, with cv/{board.metric} {best.score(board.metric):.4f}."
-    return [winner, *_findings(board), _data_line(board)]
+    return [*([] if is_one_curve(board) else [winner]), *_findings(board), _data_line(board)]
 
 
 def _data_line(board: Board) -> str:
@@ -68,7 +84,23 @@ def _data_line(board: Board) -> str:
     return f"{best.tags['data']}; folds {best.tags['folds_digest'][:_SHORT_ID]}"
 
 
+def _curve_table(board: Board) -> Table:
+    rows = [
+        [
+            s.entry.run_id[:_SHORT_ID],
+            Shown(float(s.entry.params[FRACTION]), "g"),
+            round(s.entry.metrics["rows_per_fold"]),
+            s.entry.score(board.metric),
+            f"± {s.margin:.4f}",
+        ]
+        for s in sorted(board.standings, key=lambda s: float(s.entry.params[FRACTION]))
+    ]
+    return Table(["run", FRACTION, "rows a fold", f"cv/{board.metric}", "95%"], rows)
+
+
 def _table(board: Board, shown: int | None) -> Table:
+    if is_one_curve(board):
+        return _curve_table(board)
     keys, best, cheapest = (
         _settings_shown([s.entry for s in board.standings]),
         board.best,
@@ -95,6 +127,8 @@ def _table(board: Board, shown: int | None) -> Table:
 
 
 def _findings(board: Board) -> list[Block]:
+    if is_one_curve(board):
+        return learning_curve_blocks(board)
     keys, blocks = _settings_shown([s.entry for s in board.standings]), list[Block]()
     if ties := sum(s.tied for s in board.standings) - 1:
         cheapest = board.cheapest
@@ -113,7 +147,7 @@ def _findings(board: Board) -> list[Block]:
             f"The best of {len(board.standings):,} is partly lucky. Allowing for the choice, "
             f"expect {board.metric} {expected.value:.4f} ± {Z_95 * expected.error:.4f}."
         )
-    return blocks
+    return blocks + learning_curve_blocks(board)
 
 
 def export_table(boards: Sequence[Board]) -> Table:
@@ -148,6 +182,7 @@ def export_table(boards: Sequence[Board]) -> Table:
 def sweep_page(
     title: str,
     boards: Sequence[Board],
+    diverged: Sequence[Entry],
     curves: dict[str, dict[str, list[float]]],
     notes: list[Block],
 ) -> Page:
@@ -158,7 +193,7 @@ def sweep_page(
         entries = [standing.entry for standing in board.standings]
         figures = {
             "Score by setting": _by_setting(entries, board.metric),
-            "Convergence": _convergence(entries, curves),
+            "Convergence": _convergence(entries, diverged, curves),
             "Score against time": [_against_time(board)],
         }
         sections.append(Section(f"Result{suffix}", _answer(board)))
@@ -167,17 +202,21 @@ def sweep_page(
             if panels:
                 figure = Figure(f"{name}{suffix}".lower().replace(" ", "_"), panels)
                 sections.append(Section(name + suffix, [figure]))
+    if not boards and (panels := _convergence([], diverged, curves)):
+        sections.append(Section("Convergence", [Figure("convergence", panels)]))
     if notes:
         sections.append(Section("Notes", notes))
     return Page(title, sections)
 
 
-def curves_wanted(boards: Sequence[Board]) -> list[str]:
+def curves_wanted(boards: Sequence[Board], diverged: Sequence[Entry]) -> list[str]:
     """The ids of the runs whose curves a sweep's page shows."""
     iterative = [
         [s.entry for s in board.standings if "iterations" in s.entry.metrics] for board in boards
     ]
-    return [entry.run_id for entries in iterative for entry in entries[:_LINES_DRAWN]]
+    lost = diverged[:_DIVERGED_DRAWN]
+    drawn = [entry for entries in iterative for entry in entries[: _LINES_DRAWN - len(lost)]]
+    return [entry.run_id for entry in [*drawn, *lost]]
 
 
 def _by_setting(entries: list[Entry], metric: str) -> list[Panel]:
@@ -210,19 +249,21 @@ def _by_setting(entries: list[Entry], metric: str) -> list[Panel]:
             )
             for name, line in lines.items()
         ]
-        log = numeric and key in _LOG_SCALED and all(float(place) > 0 for place in places.values())
+        log = numeric and key in LOG_SCALED and all(float(place) > 0 for place in places.values())
         panels.append(Panel("", key, f"cv/{metric}", series, x_log=log))
     return panels
 
 
-def _convergence(entries: list[Entry], curves: dict[str, dict[str, list[float]]]) -> list[Panel]:
+def _convergence(
+    entries: Sequence[Entry], diverged: Sequence[Entry], curves: dict[str, dict[str, list[float]]]
+) -> list[Panel]:
+    names = {entry.run_id: entry.name for entry in entries}
+    names |= {entry.run_id: f"diverged: {entry.name}" for entry in diverged}
     panels = []
-    for name in "train/loss", "val/loss":
-        curves_by_name = [(entry.name, curves.get(entry.run_id, {}).get(name)) for entry in entries]
-        if series := [
-            Series(label, range(len(values)), values) for label, values in curves_by_name if values
-        ]:
-            panels.append(Panel(name, "iteration", "mean loss", series, y_log=True))
+    for kind in "train/loss", "val/loss":
+        lines = [(name, curves.get(run_id, {}).get(kind, [])) for run_id, name in names.items()]
+        if lines := [(name, losses) for name, losses in lines if losses]:
+            panels.append(loss_panel(kind, lines))
     return panels
 
 

@@ -42,6 +42,7 @@ class Panel:
     kind: Literal["lines", "bars", "rows"] = "lines"
     x_log: bool = False
     y_log: bool = False
+    y_top: float | None = None  # lines above it leave the plot
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.cells import natural_key
 from textclf.data.corpus import Corpus
 from textclf.evaluation import metrics
 from textclf.evaluation.comparison import Board
@@ -17,7 +18,7 @@ from textclf.inference.coverage import Coverage
 from textclf.inference.explanation import NoTermsError
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
-from textclf.reporting.decisions import decision_blocks
+from textclf.reporting.decisions import coverage_blocks, rule_blocks
 from textclf.reporting.page import (
     Block,
     Figure,
@@ -31,7 +32,7 @@ from textclf.reporting.page import (
 )
 from textclf.reporting.verdict import verdict
 
-_CLASSES_DRAWN, _CLASSES_NAMED, _CLASSES_LISTED = 100, 8, 200
+_CLASSES_DRAWN, _CLASSES_NAMED, _CLASSES_LISTED = 100, 8, 30
 _CLASSES_IN_MATRIX = 20  # with more, its text is too small to read
 _ROWS_LISTED, _ROWS_FOR_A_CURVE = 20, 100
 _DIAGONAL = Series("", [0, 1], [0, 1], "dashed")
@@ -42,8 +43,10 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
     corpus = result.corpus
     scored, on = (result.test, "test set") if result.test else (result.cv, "out of fold")
     scores = [*summary.describe_fit(result), *summary.scores(result, board)]
+    if corpus.has_many_labels and scored is not None:
+        scores.append(summary.frequency_table(scored, corpus))
     data = describe_data(result.folds.overlap)
-    rule = decision_blocks(result) if result.rule_scores else []
+    rule = rule_blocks(result)
     sections = {
         "Result": verdict(result, board, [*data, *scores, *rule]),
         "Decision rule": rule,
@@ -53,18 +56,18 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
     }
     if scored is not None:
         sections |= {
+            "Worst errors": _worst_errors(
+                result.cv or scored, corpus, "out of fold" if result.cv else on
+            ),
             "Classes": [
                 class_table(corpus.labels, {"cv": result.cv, "test": result.test}),
                 *([] if corpus.has_many_labels else [_curves(scored, result, on)]),
             ],
             "Confusions": [] if corpus.multilabel else _confusions(scored, corpus.labels, on),
-            "Worst errors": _worst_errors(
-                result.cv or scored, corpus, "out of fold" if result.cv else on
-            ),
             "Top terms": _top_terms(result),
             "Calibration and coverage": [
                 _confidence(result),
-                *([] if rule else decision_blocks(result, ".3f")),
+                *([] if rule else coverage_blocks(result)),
             ],
         }
     return Page(name, [Section(title, blocks) for title, blocks in sections.items() if blocks])
@@ -84,6 +87,7 @@ def class_table(labels: Sequence[str], parts: dict[str, ScoredPredictions | None
         for k, label in enumerate(labels)
     ]
     minor = [name for name in columns if name.endswith((" expected", " auroc"))]
+    rows.sort(key=lambda row: natural_key(row[0]))
     if len(labels) > _CLASSES_LISTED:  # the page then shows the largest
         rows.sort(key=lambda row: -(row[1] or 0))
     return Table(["class", *columns], rows, "per_class", _CLASSES_LISTED, minor)
@@ -170,10 +174,9 @@ def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> li
     counts = np.bincount(cells, minlength=size * size).reshape(size, size)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     errors = counts - np.diag(np.diag(counts))
-    drawn = np.sort(
-        np.argsort(-(errors.sum(axis=0) + errors.sum(axis=1)), kind="stable")[:_CLASSES_IN_MATRIX]
-    )
-    names, part = [labels[k] for k in drawn.tolist()], np.ix_(drawn, drawn)
+    most_confused = np.argsort(-(errors.sum(axis=0) + errors.sum(axis=1)), kind="stable")
+    drawn = sorted(most_confused[:_CLASSES_IN_MATRIX], key=lambda k: natural_key(labels[k]))
+    names, part = [labels[k] for k in drawn], np.ix_(drawn, drawn)
     title = f"Confusion, {on}"
     if len(drawn) < size:
         title += f": the {len(drawn)} most confused classes"
@@ -215,14 +218,12 @@ def _top_terms(result: TrialResult) -> list[Block]:
     rows = [
         [label, " · ".join(term for term, _ in terms)] for label, terms in by_class.items() if terms
     ]
+    rows.sort(key=lambda row: natural_key(row[0]))
     if len(rows) > _CLASSES_LISTED:
         sizes = dict(zip(result.corpus.labels, result.corpus.fitted_counts.tolist(), strict=True))
         rows.sort(key=lambda row: -sizes[row[0]])
-    return (
-        [Table(["class", "terms with the most weight"], rows, shown=_CLASSES_LISTED)]
-        if rows
-        else []
-    )
+    header = ["class", "terms with the most weight"]
+    return [Table(header, rows, "top_terms", _CLASSES_LISTED)] if rows else []
 
 
 def _confidence(result: TrialResult) -> Figure:

@@ -4,17 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus
-from textclf.evaluation import metrics
 from textclf.evaluation.comparison import Board
 from textclf.evaluation.folds import Folds
-from textclf.evaluation.intervals import FALSE_ALARM_RATE, Z_95, Estimate
+from textclf.evaluation.intervals import Z_95, Estimate
 from textclf.evaluation.metrics import MAIN_METRICS
 from textclf.evaluation.overlap import Overlap
 from textclf.evaluation.scoring import ScoredPredictions
 from textclf.experiment.result import NEW_GROUPS, WITH_COPIES, TrialResult
-from textclf.experiment.trial import AutoTrial, Trial
 from textclf.optim import loop
 from textclf.reporting.data_summary import some_names
 from textclf.reporting.page import Block, Shown, Table
@@ -46,9 +43,6 @@ def describe_fit(result: TrialResult) -> list[Block]:
     if result.encoders:
         lines.append(f"Embedded with {' and '.join(result.encoders)}.")
     lines += [*trial.ignored, *result.remarks]
-    is_dense = not any(fits.trial.learner.model.handles_many_labels for fits in result.members)
-    if is_dense and result.corpus.has_many_labels:
-        lines.append("With this many labels, model=tree is far faster and smaller.")
     if report := result.decisive:
         if report.unfinished:
             lines.append(convergence_warning(report))
@@ -69,24 +63,40 @@ def describe_fit(result: TrialResult) -> list[Block]:
 
 def convergence_warning(report: loop.Report) -> str:
     """What to tell a user whose fit did not converge."""
-    remedy = (
+    return (
+        f"WARNING: {report.solver} did not converge in {report.iterations} iterations. "
+        f"{remedy_for(report)}."
+    )
+
+
+def remedy_for(report: loop.Report) -> str:
+    """The setting to change, for a fit that did not converge."""
+    if report.overshot:
+        return "The loss went above its start, so lower optimizer.lr"
+    if report.stop_reason == loop.STALLED:
+        return "No further step lowered the loss; raise optimizer.tol, or lower model.C"
+    if report.barely_moved:
+        return f"It had barely moved; raise optimizer.lr, or lower optimizer.{report.stop_reason}"
+    if report.advice:
+        return report.advice
+    return (
         "Raise model.max_iter" if report.foreign else "Raise optimizer.max_iter, or lower model.C"
     )
-    if report.advice:
-        remedy = report.advice
-    if report.barely_moved:
-        remedy = f"It had barely moved; raise optimizer.lr, or lower optimizer.{report.stop_reason}"
-    if report.stop_reason == loop.STALLED:
-        remedy = "No further step lowered the loss; raise optimizer.tol, or lower model.C"
-    return f"WARNING: {report.solver} did not converge in {report.iterations} iterations. {remedy}."
 
 
-def score_table(columns: dict[str, dict[str, Estimate]], n_classes: int, metric: str = "") -> Table:
-    """A column for each set of scores, and one for its 95% interval."""
+def score_table(
+    columns: dict[str, dict[str, Estimate]],
+    n_classes: int,
+    metric: str = "",
+    only: Sequence[str] | None = None,
+) -> Table:
+    """A column for each set of scores, or of `only` these, and one for its 95% interval."""
     names = [
         name for name in next(iter(columns.values())) if all(name in c for c in columns.values())
     ]
-    if n_classes < _CLASSES_TO_RANK:
+    if only is not None:
+        names = [name for name in names if name in only]
+    elif n_classes < _CLASSES_TO_RANK:
         names = [name for name in names if name == metric or not name.startswith(_OF_RANKS)]
     names.sort(key=lambda name: (*MAIN_METRICS, name).index(name))
     rows = []
@@ -99,8 +109,13 @@ def score_table(columns: dict[str, dict[str, Estimate]], n_classes: int, metric:
     return Table(["", *(cell for title in columns for cell in (title, "95%"))], rows)
 
 
-def scores(result: TrialResult, board: Board | None = None) -> list[Block]:
-    """With the `board` that it won, its CV scores allow for the choice."""
+def scores(
+    result: TrialResult, board: Board | None = None, only: Sequence[str] | None = None
+) -> list[Block]:
+    """The table of scores, or of `only` these, and what qualifies it.
+
+    With the `board` that it won, its CV scores allow for the choice.
+    """
     columns = {}
     if result.cv is not None:
         chosen = board is not None and len(board.standings) > 1
@@ -110,16 +125,21 @@ def scores(result: TrialResult, board: Board | None = None) -> list[Block]:
         columns["test"] = result.test.estimates
     if not columns:
         return ["No scores: there are no folds and no test set."]
-    blocks: list[Block] = [score_table(columns, result.corpus.n_classes, result.metric)]
+    blocks: list[Block] = [score_table(columns, result.corpus.n_classes, result.metric, only)]
     blocks += on_other_rows(result)
-    if result.corpus.has_many_labels and (scored := result.test or result.cv):
-        blocks += ["", frequency_table(scored, result.corpus)]
-    elif result.cv is not None and not result.is_baseline:
-        blocks += _never_predicted(result.cv, result.corpus)
-        blocks += better_by_probability(result.cv, result)
+    if missed := never_predicted(result):
+        blocks.append(f"WARNING: never predicted: {some_names(missed)}.")
     if result.test is not None:
         blocks += _without_copies(result.test, result.folds.overlap)
     return blocks
+
+
+def main_scores(metric: str, multilabel: bool, n_classes: int) -> list[str]:
+    """The few scores that are printed."""
+    if multilabel:
+        return [metric, "accuracy", "f1_macro", "f1_micro"]
+    third = "auroc" if n_classes < _CLASSES_TO_RANK else "top_5_accuracy"
+    return [metric, "accuracy", "f1_macro", third]
 
 
 def on_other_rows(result: TrialResult) -> list[Block]:
@@ -182,33 +202,14 @@ def validation_name(folds: Folds) -> str:
     )
 
 
-def _never_predicted(cv: ScoredPredictions, corpus: Corpus) -> list[Block]:
+def never_predicted(result: TrialResult) -> list[str]:
+    """The classes that have rows enough, and that no held-out row is given."""
+    cv, corpus = result.cv, result.corpus
+    if cv is None or result.is_baseline or corpus.has_many_labels:
+        return []
     is_missed = (cv.by_class["predicted"] == 0) & (cv.by_class["support"] >= _ROWS_TO_LEARN)
     is_missed &= corpus.fitted_counts[: corpus.n_classes] > 0
-    if not is_missed.any():
-        return []
-    names = some_names([corpus.labels[k] for k in np.flatnonzero(is_missed)])
-    return [
-        f"WARNING: never predicted: {names}. Try model=svm, model.class_weight=balanced, "
-        "or model=auto metric=f1_macro."
-    ]
-
-
-def better_by_probability(cv: ScoredPredictions, result: TrialResult) -> list[Block]:
-    """Says so if the most probable class is significantly more often right than the model's own."""
-    if not result.fold_calibration.keeps_label or result.trial.decision.rule.has_goal:
-        return []
-    likeliest = Targets.one_a_row(cv.decisions.probabilities.argmax(axis=1), cv.labels.n_labels)
-    metric = "f1_macro" if result.metric == "f1_macro" else "accuracy"
-    old, new = (
-        metrics.label_scores(cv.labels, given, False) for given in (cv.predicted, likeliest)
-    )
-    before, of_model = old.values[metric], old.influences[metric]
-    after, of_likeliest = new.values[metric], new.influences[metric]
-    p_value = cv.clusters.paired_p_value(after - before, of_likeliest - of_model)
-    if after - before < _WORTH_SAYING / 2 or p_value >= FALSE_ALARM_RATE:
-        return []
-    return [f"decision.by=probability would raise the {metric} from {before:.4f} to {after:.4f}."]
+    return [corpus.labels[k] for k in np.flatnonzero(is_missed)]
 
 
 def _without_copies(test: ScoredPredictions, overlap: Overlap) -> list[Block]:
@@ -227,15 +228,3 @@ def _without_copies(test: ScoredPredictions, overlap: Overlap) -> list[Block]:
             "WARNING: every test row copies a training row, so its scores are not on new texts."
         )
     return lines
-
-
-def suggestions(trials: Sequence[Trial]) -> list[Block]:
-    """The last line of a plain run of model=auto."""
-    if not any(
-        isinstance(t, AutoTrial) and not (t.auto.embeddings or t.auto.candidates) for t in trials
-    ):
-        return []
-    return [
-        "For more accuracy, add model.embeddings=true model.budget=120 (it needs the embed extra, "
-        "and downloads about 220 MB)."
-    ]

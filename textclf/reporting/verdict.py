@@ -1,24 +1,33 @@
-"""What a run's report leads with: the score, whether to trust it, and what to try next."""
+"""A run in a few lines: the score, whether to trust it, and what to try next."""
 
 import numpy as np
 
 from textclf.evaluation.comparison import Board
 from textclf.evaluation.intervals import Z_95, Estimate
 from textclf.experiment.result import TrialResult
-from textclf.experiment.trial import AutoTrial
 from textclf.reporting import summary
+from textclf.reporting.advice import next_step
+from textclf.reporting.decisions import rule_blocks
 from textclf.reporting.page import Block, Shown, Table
 
 _WIDE_MARGIN = 0.03
 
 
+def for_terminal(result: TrialResult, board: Board | None = None) -> list[Block]:
+    """What is printed of a run, which may have won a `board`. The report has the rest."""
+    corpus = result.corpus
+    shown = summary.main_scores(result.metric, corpus.multilabel, corpus.n_classes)
+    blocks: list[Block] = []
+    if result.rule_scores:
+        blocks, shown = [*_under_the_rule(result), *rule_blocks(result), ""], [result.metric]
+    blocks += summary.scores(result, board, shown)
+    blocks += [*_baseline(result), *_disagreement(*_headline(result, board))]
+    return [*blocks, next_step(result, board)]
+
+
 def verdict(result: TrialResult, board: Board | None, details: list[Block]) -> list[Block]:
-    """A few sentences and, for a blend, its members. Warnings are taken from the `details`."""
-    metric = result.metric
-    cv = result.cv.estimates[metric] if result.cv else None
-    if board is not None:
-        cv = board.expected.get(metric, cv)
-    test = result.test.estimates[metric] if result.test else None
+    """What the report leads with. Warnings are taken from its `details`."""
+    cv, test = _headline(result, board)
     if cv is None and test is None:
         return ["There is no score: the run has no folds and no test set."]
     scores = []
@@ -28,12 +37,36 @@ def verdict(result: TrialResult, board: Board | None, details: list[Block]) -> l
         scores.append(f"{_with_margin(test)} on the test set")
     blocks: list[Block] = [
         *_under_the_rule(result),
-        f"{metric}: {', and '.join(scores)}.{_baseline(result)}",
+        " ".join([f"{result.metric}: {', and '.join(scores)}.", *_baseline(result)]),
+        *_why_two_scores(result, board, cv),
         *summary.on_other_rows(result),
     ]
-    doubts = _doubts(details, cv, test)
+    doubts = [block for block in details if isinstance(block, str) and block.startswith("WARNING")]
+    doubts += _disagreement(cv, test)
+    if Z_95 * min(estimate.error for estimate in (cv, test) if estimate) > _WIDE_MARGIN:
+        doubts.append("The interval is wide. Four times the labelled rows would halve it.")
     blocks += doubts or ["No check speaks against it, so expect that score on texts like these."]
-    return [*blocks, _next_step(result), *_members(result)]
+    return [*blocks, next_step(result, board), *_members(result)]
+
+
+def _headline(result: TrialResult, board: Board | None) -> tuple[Estimate | None, Estimate | None]:
+    """The run's metric by CV, and on the test set."""
+    cv = result.cv.estimates[result.metric] if result.cv else None
+    if board is not None:
+        cv = board.expected.get(result.metric, cv)
+    return cv, result.test.estimates[result.metric] if result.test else None
+
+
+def _why_two_scores(result: TrialResult, board: Board | None, cv: Estimate | None) -> list[Block]:
+    if board is None or cv is None:
+        return []
+    own = result.metrics[f"cv/{result.metric}"]
+    if f"{own:.4f}" == f"{cv.value:.4f}":
+        return []
+    return [
+        f"This run's own cv/{result.metric} is {own:.4f}. It won a sweep of "
+        f"{len(board.standings):,}, partly by luck, and the score above allows for that."
+    ]
 
 
 def _under_the_rule(result: TrialResult) -> list[Block]:
@@ -58,37 +91,21 @@ def _with_margin(estimate: Estimate) -> str:
     return f"{estimate.value:.4f} ± {Z_95 * estimate.error:.4f}"
 
 
-def _baseline(result: TrialResult) -> str:
+def _baseline(result: TrialResult) -> list[str]:
     scored = result.cv or result.test
     if scored is None or result.corpus.multilabel or result.metric != "accuracy":
-        return ""
+        return []
     share = scored.by_class["support"].max() / len(scored.rows)
-    return f" Always giving the commonest class scores {share:.4f}."
+    return [f"Always giving the commonest class scores {share:.4f}."]
 
 
-def _doubts(details: list[Block], cv: Estimate | None, test: Estimate | None) -> list[str]:
-    doubts = [block for block in details if isinstance(block, str) and block.startswith("WARNING")]
-    if cv and test and abs(cv.value - test.value) > Z_95 * np.hypot(cv.error, test.error):
-        doubts.append(
-            "The two differ by more than chance: the refit has more rows, or the test rows are "
-            "unlike the training rows. Expect the score of the rows that new texts will resemble."
-        )
-    surest = min(estimate.error for estimate in (cv, test) if estimate)
-    if Z_95 * surest > _WIDE_MARGIN:
-        doubts.append("The interval is wide. Four times the labelled rows would halve it.")
-    return doubts
-
-
-def _next_step(result: TrialResult) -> str:
-    trial = result.trial
-    better_rule = summary.better_by_probability(result.cv, result) if result.cv else []
-    if better_rule:
-        return f"Next: {better_rule[0]}"
-    if not isinstance(trial, AutoTrial):
-        return "Next: try model=auto, which tunes and blends models, and read the worst errors."
-    if not any(fits.trial.learner.is_pretrained for fits in result.members):
-        return "Next: try model.embeddings=true, and look for wrong labels with `textclf audit`."
-    return "Next: look for wrong labels with `textclf audit`."
+def _disagreement(cv: Estimate | None, test: Estimate | None) -> list[str]:
+    if not (cv and test and abs(cv.value - test.value) > Z_95 * np.hypot(cv.error, test.error)):
+        return []
+    return [
+        "The two differ by more than chance: the final model has more rows, or the test rows are "
+        "unlike the training rows. Expect the score of the rows that new texts will resemble."
+    ]
 
 
 def _members(result: TrialResult) -> list[Block]:

@@ -12,6 +12,8 @@ PARENT = "mlflow.parentRunId"
 # Tags that textclf reads back.
 KIND, KEY, OWNER, WINNER = "textclf.kind", "textclf.key", "textclf.owner", "textclf.winner"
 HEARTBEAT, DATA_NAME = "textclf.heartbeat", "textclf.data"
+SWEEP_NAME, OUTCOME, ADVICE = "textclf.sweep", "textclf.outcome", "textclf.advice"
+SETTING = "setting/"  # before a setting that is also a metric, since only those get a log axis
 DESCRIPTION, NAME = "mlflow.note.content", "mlflow.runName"
 TRIAL, SWEEP, PRUNED, CANDIDATE = "trial", "sweep", "pruned", "candidate"
 DRIFT = "drift"

@@ -1,6 +1,5 @@
 """The real MLflow server, lean, on loopback."""
 
-import json
 import os
 import socket
 import subprocess
@@ -10,14 +9,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 
 import psutil
 
 from textclf.base.errors import TextclfError
 from textclf.tracking import landing
 from textclf.tracking.reachability import why_silent
-from textclf.tracking.view import View
 
 HOST = "127.0.0.1"
 _USUAL_PORT, _START_SECONDS = 5000, 120
@@ -34,17 +31,21 @@ def free_port(wanted: int | None) -> int:
 
 
 @contextmanager
-def serving(uri: str, port: int, view: View | None = None) -> Iterator[subprocess.Popen[bytes]]:
-    """Run the server, and yield its process once it answers. A `view` adds the landing page."""
+def serving(
+    uri: str, port: int, experiment: str | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Run the server, and yield its process once it answers.
+
+    Its landing page opens this `experiment`, or else the one with the latest run.
+    """
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", HOST, "--port", str(port)]
     # The URI may hold a password, which a command line would show to other users.
     settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     # MLflow starts uvicorn, which would import a user's email.py from the current folder.
     settings |= {"PYTHONSAFEPATH": "1", "UVICORN_APP_DIR": sysconfig.get_path("stdlib")}
-    if view is not None:
-        command += ["--app-name", landing.APP_NAME]
-        settings[landing.VIEW_VARIABLE] = json.dumps(asdict(view) | {"path": view.path})
+    command += ["--app-name", landing.APP_NAME]
+    settings[landing.EXPERIMENT_VARIABLE] = experiment or ""
     with tempfile.TemporaryFile() as log:
         server = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
         try:

@@ -1,23 +1,33 @@
 """Links into the MLflow UI, and the view of the runs table that they open."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from textclf.evaluation.comparison import varying
+from textclf.evaluation.comparison import Entry, varying
 from textclf.evaluation.metrics import LOWER_IS_BETTER
-from textclf.tracking.history import History, if_permitted
+from textclf.tracking.history import History, if_permitted, to_entry
 from textclf.tracking.location import is_server, shown_uri
-from textclf.tracking.records import DATA_NAME, KIND, TRIAL
+from textclf.tracking.records import (
+    CANDIDATE,
+    DATA_NAME,
+    KIND,
+    OUTCOME,
+    PARENT,
+    SETTING,
+    SWEEP_NAME,
+    TRIAL,
+)
 
 _VIEW = "textclf"
 _VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 _MODE = "workflowType=machine_learning"  # without it, the UI opens on its page for traces
 _RUNS_READ, _SETTINGS_SHOWN, _SETTINGS_CHARTED = 300, 6, 3
 _NAME_COLUMN, _DATA_COLUMN = "attributes.`Run Name`", "attributes.`Dataset`"
-_NAME_WIDTH = 380
+_NARROWEST_NAME, _WIDEST_NAME, _NAME_MARGIN = 380, 600, 130  # in pixels
+_PAGE_OF_RUNS = 100
 
 
 def run_link(uri: str, experiment: str, run_id: str) -> str | None:
@@ -44,31 +54,91 @@ class View:
 
 def view_of(history: History, experiment: str) -> View:
     """Sort by a score that the runs have, and show the settings that tell them apart."""
-    runs = history.client.search_runs([experiment], max_results=_RUNS_READ)
-    trials = [
-        run.data for run in runs if run.data.tags.get(KIND) == TRIAL and "metric" in run.data.tags
-    ]
+    runs = list(map(to_entry, history.client.search_runs([experiment], max_results=_RUNS_READ)))
+    trials = [run for run in runs if run.tags.get(KIND) == TRIAL and "metric" in run.tags]
     metric = trials[0].tags["metric"] if trials else "accuracy"
     counts = Counter(name for trial in trials for name in trial.metrics)
     score = max(f"cv/{metric}", f"test/{metric}", key=counts.__getitem__)
-    part = score.partition("/")[0]
-    wanted = [score, f"{part}/accuracy", f"{part}/f1_macro", f"{part}/auroc", f"test/{metric}"]
-    scores = [name for name in dict.fromkeys(wanted) if counts[name]]
-    varied = varying([trial.params for trial in trials])
-    varied = [key for key in varied if not key.startswith("dataset")][:_SETTINGS_SHOWN]
-    settings = list(dict.fromkeys(["model", "vectorizer", *varied]))
-    columns = [*_columns("metrics", scores), *_columns("params", settings), _DATA_COLUMN]
+    part, is_ascending = score.partition("/")[0], metric in LOWER_IS_BETTER
+    wanted = [f"{part}/accuracy", f"{part}/f1_macro", f"{part}/auroc", f"test/{metric}"]
+    others = [name for name in dict.fromkeys(wanted) if counts[name] and name != score]
+    varied = _telling_settings(trials)
+    columns = [
+        *_columns("metrics", [score]),
+        *_columns("tags", _telling_tags(runs)),
+        *_columns("metrics", others),
+        *_columns("params", list(dict.fromkeys(["model", *varied, "vectorizer"]))),
+        _DATA_COLUMN,
+    ]
+    longest_name = max((len(run.name) for run in trials), default=0)
     state: dict[str, Any] = {
         "selectedColumns": columns,
         "columnOrder": [_NAME_COLUMN, *columns],
-        "orderByKey": _columns("metrics", [score])[0],
-        "orderByAsc": metric in LOWER_IS_BETTER,
-        "columnWidths": {_NAME_COLUMN: _NAME_WIDTH},
+        "orderByKey": columns[0],
+        "orderByAsc": is_ascending,
+        "columnWidths": {_NAME_COLUMN: _name_width(longest_name)},
+        "runsPinned": _pinned(history, experiment, runs, score, is_ascending),
+        "runsHiddenMode": "SHOW_ALL",
         **_charts(score, varied, counts),
+        **_grouped_by_data({run.tags.get(DATA_NAME) for run in runs}, is_ascending),
     }
-    if len({trial.tags.get(DATA_NAME) for trial in trials}) > 1:
-        state |= _grouped_by_data({trial.tags.get(DATA_NAME) for trial in trials})
     return View(experiment, state)
+
+
+def _name_width(characters: int) -> int:
+    return min(max(_NAME_MARGIN + 7 * characters, _NARROWEST_NAME), _WIDEST_NAME)
+
+
+def _telling_settings(trials: list[Entry]) -> list[str]:
+    """Those that vary within a sweep, or among single runs on one data set. The latest first."""
+    together = defaultdict(list)
+    for trial in trials:
+        together[trial.tags.get(PARENT), trial.tags.get(DATA_NAME)].append(trial.params)
+    within = [key for params in together.values() for key in varying(params)]
+    across = [key for key in varying([t.params for t in trials]) if not key.startswith("dataset")]
+    return list(dict.fromkeys(within + across[:_SETTINGS_SHOWN]))[: 2 * _SETTINGS_SHOWN]
+
+
+def _telling_tags(runs: list[Entry]) -> list[str]:
+    """Which sweep a trial is of, if there are several; and what came of a failure or a check."""
+    n_sweeps = len({run.tags[SWEEP_NAME] for run in runs if SWEEP_NAME in run.tags})
+    needed = {SWEEP_NAME: n_sweeps > 1, OUTCOME: any(OUTCOME in run.tags for run in runs)}
+    return [tag for tag, is_needed in needed.items() if is_needed]
+
+
+def _pinned(
+    history: History, experiment: str, runs: list[Entry], score: str, is_ascending: bool
+) -> list[str]:
+    """The runs that a user looks for first, where the table would hide them.
+
+    Those are the latest run, and the best on each data set. The table loads only its first page,
+    and a candidate of model=auto, which has no report, may outscore the blend.
+    """
+    order = f"metrics.`{score}` {'ASC' if is_ascending else 'DESC'}"
+    page = history.client.search_runs([experiment], order_by=[order], max_results=_PAGE_OF_RUNS)
+    loaded = {run.info.run_id for run in page}
+    scored = [run for run in runs if score in run.metrics]
+    by_data = defaultdict(list)
+    for run in sorted(scored, key=lambda run: run.metrics[score], reverse=not is_ascending):
+        by_data[run.tags.get(DATA_NAME)].append(run)
+    pinned = []
+    for ranked in by_data.values():
+        best = next((run for run in ranked if run.tags.get(KIND) == TRIAL), ranked[0])
+        is_outranked = any(
+            run.tags.get(KIND) == CANDIDATE and not _is_better(best, run, score, is_ascending)
+            for run in ranked
+        )
+        if is_outranked or best.run_id not in loaded:
+            pinned.append(best.run_id)
+    latest = next((run for run in runs if PARENT not in run.tags), None)
+    if latest is not None and latest.run_id not in {*loaded, *pinned}:
+        pinned.append(latest.run_id)
+    return pinned
+
+
+def _is_better(run: Entry, other: Entry, score: str, is_ascending: bool) -> bool:
+    lead = run.metrics[score] - other.metrics[score]
+    return lead < 0 if is_ascending else lead > 0
 
 
 def shared_path(history: History, view: View) -> str:
@@ -82,12 +152,24 @@ def shared_path(history: History, view: View) -> str:
 
 def _charts(score: str, settings: list[str], counts: Counter[str]) -> dict[str, Any]:
     charts: list[dict[str, Any]] = [{"type": "BAR", "metricKey": score}]
+    line = {"type": "LINE", "lineSmoothness": 0, "useGlobalXaxisKey": False}
     for key in settings[:_SETTINGS_CHARTED]:
-        axes = {"xaxis": {"key": key, "type": "PARAM"}, "yaxis": {"key": score, "type": "METRIC"}}
-        charts.append({"type": "SCATTER", **axes})
+        if counts[
+            SETTING + key
+        ]:  # a scatter plot has no log axis, so each run is a line of one point
+            x_axis = {"xAxisKey": "metric", "selectedXAxisMetricKey": SETTING + key}
+            y_axis = {"metricKey": score, "scaleType": "linear", "displayPoints": True}
+            title = {"displayName": f"{key} vs. {score}"}
+            charts.append(line | x_axis | y_axis | title | {"xAxisScaleType": "log"})
+        else:
+            axes = {
+                "xaxis": {"key": key, "type": "PARAM"},
+                "yaxis": {"key": score, "type": "METRIC"},
+            }
+            charts.append({"type": "SCATTER", **axes})
     for curve in [name for name in ("train/loss", "val/loss") if counts[name]]:
-        scales = {"xAxisKey": "step", "xAxisScaleType": "linear", "scaleType": "linear"}
-        charts.append({"type": "LINE", "metricKey": curve, "lineSmoothness": 0, **scales})
+        scales = {"xAxisKey": "step", "xAxisScaleType": "linear", "scaleType": "log"}
+        charts.append(line | {"metricKey": curve} | scales)
     shown = {"deleted": False, "isGenerated": False}
     section = {"uuid": _VIEW, "name": "Scores and curves", "display": True, "isReordered": True}
     return {
@@ -100,11 +182,16 @@ def _charts(score: str, settings: list[str], counts: Counter[str]) -> dict[str, 
     }
 
 
-def _grouped_by_data(names: set[str | None]) -> dict[str, Any]:
-    """Scores on different data must not be ranked together."""
+def _grouped_by_data(names: set[str | None], is_ascending: bool) -> dict[str, Any]:
+    """Scores on different data must not be ranked together. A group's row shows its best."""
+    if len(names - {None}) < 2:
+        return {"groupBy": None}
     by_data = {"mode": "tag", "groupByData": DATA_NAME}
     return {
-        "groupBy": {"aggregateFunction": "max", "groupByKeys": [by_data]},
+        "groupBy": {
+            "aggregateFunction": "min" if is_ascending else "max",
+            "groupByKeys": [by_data],
+        },
         "groupsExpanded": {f"tag.{DATA_NAME}.{name}": True for name in names if name},
         "useGroupedValuesInCharts": False,
     }

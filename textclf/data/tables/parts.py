@@ -1,10 +1,10 @@
 """Which Parquet files make up a table that is kept in parts, and in what order."""
 
 import json
-import re
 from pathlib import Path
 from urllib.parse import unquote
 
+from textclf.base.cells import natural_key
 from textclf.base.errors import DataError
 
 _DELTA_LOG = "_delta_log"
@@ -26,12 +26,8 @@ def parquet_parts(path: Path) -> list[Path]:
         if part.is_file()
         and not any(name.startswith((".", "_")) for name in part.relative_to(folder).parts)
     ]
-    return sorted(_without_deleted(folder, parts), key=_in_natural_order) if parts else []
-
-
-def _in_natural_order(part: Path) -> list[tuple[str, str]]:
-    """Part 2 comes before part 10."""
-    return [(re.sub("[0-9]+", lambda found: found[0].zfill(20), name), name) for name in part.parts]
+    current = _without_deleted(folder, parts) if parts else []
+    return sorted(current, key=lambda part: list(map(natural_key, part.parts)))
 
 
 def _without_deleted(folder: Path, parts: list[Path]) -> list[Path]:

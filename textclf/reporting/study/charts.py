@@ -5,6 +5,7 @@ import numpy as np
 from textclf.evaluation.curves import roc_curve
 from textclf.evaluation.folds import REFIT
 from textclf.features.feature_map import FeatureMap
+from textclf.reporting.losses import loss_panel
 from textclf.reporting.page import Block, Figure, Heatmap, Panel, Series, Table
 from textclf.reporting.study.results import Spec, StudyRun, grouped
 
@@ -38,15 +39,7 @@ def curves_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
             for r in runs
             if r.result.traced
         ]
-        panels.append(
-            Panel(
-                curve,
-                "iteration",
-                "mean loss",
-                [Series(name, range(len(y)), y) for name, y in lines],
-                y_log=True,
-            )
-        )
+        panels.append(loss_panel(curve, lines))
     return [Figure(spec["name"], panels)]
 
 

@@ -1,5 +1,7 @@
 """Blocks that set our figures beside the published ones."""
 
+from typing import Any
+
 import numpy as np
 
 from textclf.reporting.page import Block, Shown, Table
@@ -53,7 +55,16 @@ def table_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     ]
     if spec.get("stops"):
         header += "iterations", "stop"
-    return [Table([*header, "note"], rows, spec["name"])]
+    return _with_footnotes([*header, "note"], rows, spec["name"])
+
+
+def _with_footnotes(header: list[str], rows: list[list[Any]], name: str) -> list[Block]:
+    """The last column stands under the table, since a page has no room for it beside the rest."""
+    notes = dict.fromkeys(row[-1] for row in rows if row[-1])
+    marks = {note: f"({number})" for number, note in enumerate(notes, start=1)}
+    marked = [[*row, marks.get(row[-1], "")] for row in rows]
+    table = Table([*header, "see"], marked, name, in_file_only=header[-1:])
+    return [table, *(f"{mark} {note}" for note, mark in marks.items())]
 
 
 def top_tfidf_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
