@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    # The longest first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: "slow" not in item.keywords)
     if not config.getoption("--slow"):
         for item in items:
             if "slow" in item.keywords:
@@ -82,13 +85,32 @@ def gated(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def command(capsys):
-    """Runs a textclf command in this process; returns its exit code, output and errors."""
+def command(capsys, monkeypatch):
+    """Runs a textclf command in this process; returns its exit code, output and errors.
+
+    It logs in this process too, since a second one would take seconds to import MLflow.
+    """
     from textclf.cli.main import run
+    from textclf.tracking.hosts import InProcess
+
+    for name in "train", "reproduce":
+        monkeypatch.setattr(f"textclf.cli.{name}.Sidecar", lambda: nullcontext(InProcess()))
 
     def call(*arguments):
         capsys.readouterr()
         code = run([str(argument) for argument in arguments])
         return code, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def here(command):
+    """As `finish`, in this process."""
+
+    def call(*arguments, code=0):
+        found, *streams = command(*arguments)
+        assert found == code, streams
+        return "".join(streams)
 
     return call

@@ -13,7 +13,7 @@ about:
     star rating, and mutual information is on presence. IMDB is tokenised from its text, not
     taken from the archive's bag of words.
 settings:
-  cv.near_duplicates: apart
+  cv.near_duplicates: ignore
   vectorizer: count
   vectorizer.min_df: 0.01
   vectorizer.max_df: 0.5
@@ -60,8 +60,8 @@ experiments:
         stops: true
         published:
           - [0.2, test/auroc, null, {note: "Published, with thresholds that are not stated: 918 iterations, loss_change."}]
-          - [0.4, test/auroc, null, {note: "Likewise: 663 iterations, loss_change."}]
-          - [0.6, test/auroc, 0.903, {note: "Likewise: 539 iterations, loss_change."}]
+          - [0.4, test/auroc, null, {note: "Published: 663 iterations, loss_change."}]
+          - [0.6, test/auroc, 0.903, {note: "Published: 539 iterations, loss_change."}]
 
   - title: IMDB by stopping threshold
     grids:
@@ -161,7 +161,7 @@ experiments:
       - >-
         The study does not say where the other threshold stood. Its two tables share one row,
         which puts them at 0.25 for the gradient and 0.05 for the loss. The validation rule is
-        off here: on our split it would end every run before either threshold.
+        off here, so that only a threshold ends a run.
       - {kind: curves, name: news-threshold-curves, series: [optimizer.grad_change, optimizer.loss_change]}
       - kind: table
         name: news-thresholds

@@ -9,7 +9,7 @@ about:
     Sentiment140 has 359 usable test tweets, so a test accuracy there is known only to about
     4 points either way. The study's sample of tweets is not known either.
 settings:
-  cv.near_duplicates: apart
+  cv.near_duplicates: ignore
   vectorizer.tokenizer: sklearn
   calibrate: false
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import artifacts, finish, outcome, request, runs, tickets, wait_until
+from tests.helpers import artifacts, outcome, request, runs, tickets, wait_until
 from textclf.base.cancellation import CancelledError, check_cancelled
 from textclf.driver import auto
 from textclf.experiment import forecast, jobs, runner
@@ -16,7 +16,7 @@ UNHURRIED = {"model": "auto", "model.budget": 1e6}  # the machine's speed then d
 
 
 @pytest.mark.slow
-def test_auto_logs_its_candidates_and_its_config_rebuilds_it(trained):
+def test_auto_logs_its_candidates_and_its_config_rebuilds_it(trained, here):
     result = textclf.train(**UNHURRIED)
     parent, candidates = runs("trial")[-1], runs("candidate")
     assert len(candidates) > 10 and {run.data.tags["mlflow.parentRunId"] for run in candidates} == {
@@ -26,7 +26,7 @@ def test_auto_logs_its_candidates_and_its_config_rebuilds_it(trained):
     assert result.metrics["cv/log_loss"] < min(
         run.data.metrics["cv/log_loss"] for run in candidates
     )
-    finish("train", "--config-path", artifacts(parent), "model.budget=0.001", "output=rebuilt")
+    here("train", "--config-path", artifacts(parent), "model.budget=0.001", "output=rebuilt")
     assert runs("trial")[-1].data.metrics["cv/accuracy"] == result.metrics["cv/accuracy"]
     assert np.array_equal(
         textclf.load("rebuilt").predict_proba(tickets()[0]),
@@ -113,8 +113,8 @@ def test_a_class_that_is_one_group_is_still_predicted():
 
 
 @pytest.mark.slow
-def test_any_budget_gives_a_model(trained):
-    assert "Tried 1 candidates" in finish("train", "model=auto", "model.budget=0.01")
+def test_any_budget_gives_a_model(trained, here):
+    assert "Tried 1 candidates" in here("train", "model=auto", "model.budget=0.01")
 
 
 @pytest.mark.slow

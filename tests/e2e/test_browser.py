@@ -1,6 +1,7 @@
 import re
 import shutil
 import signal
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import artifacts, finish, runs, start, tickets, wait_until
+from tests.helpers import artifacts, history, runs, start, tickets, wait_until, write_csv
 from tests.servers import ADMIN, server_with_sign_in
 from textclf.tracking.server import free_port
 
@@ -54,49 +55,160 @@ def column(page, name):
     return [float(text) for _, text in sorted(cells) if text]
 
 
-def test_the_ui_opens_on_sorted_runs_and_shows_curves_reports_and_comparisons(trained, page):
-    finish("sweep", "model.C=0.01,100,3")
+@pytest.fixture
+def link(trained):
+    """That which `textclf ui` prints, before any run but the first is logged."""
     process = start("ui", "--port", 0)
+    yield next(line.split()[1] for line in process.stdout if line.startswith("Open"))
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(30) == 0
+
+
+def run_link(page, name):
+    return page.get_by_role("link", name=name, exact=True)
+
+
+def row_of(page, name):
+    return page.locator(".ag-row", has=run_link(page, name))
+
+
+def top_run(page):
+    links = page.locator('.ag-row a[href*="/runs/"]')
+    links.first.wait_for()
+    read = "links => links.map(link => [link.getBoundingClientRect().y, link.innerText])"
+    return min(links.evaluate_all(read))[1]
+
+
+def test_the_ui(link, page, subtests, here):
+    """One after another on one server, since that takes long to start."""
+    assert link.startswith("http://127.0.0.1:")
+    checks = [sorted_runs, charts, a_runs_pages, failures_and_drift, the_blend_first, groups]
+    for check in [*checks, a_new_run_past_the_first_page, firefox]:
+        with subtests.test(check.__name__):
+            check(page, link, here)
+
+
+def sorted_runs(page, link, here):
+    here("sweep", "model.C=0.01,100,3")
+    page.goto(link)
+    for name in "logreg on sample", "C=0.01", "C=100", "C=3":
+        playwright.expect(run_link(page, name)).to_be_visible()
+    accuracies = sorted(run.data.metrics["cv/accuracy"] for run in runs())
+    wait_until(lambda: column(page, "cv/accuracy") == pytest.approx(accuracies[::-1], abs=1e-3))
+    page.reload()
+    run_link(page, "sweep: grid on sample").click()
+    playwright.expect(page.get_by_text("Winner:").get_by_role("link")).to_have_text("C=100")
+    playwright.expect(page.get_by_text("Model registry")).to_be_visible()
+    run_link(page, "The sweep's report").click()
+    heading = page.frame_locator("iframe").get_by_role("heading", name="Score by setting")
+    playwright.expect(heading).to_be_visible()
+    page.goto(link)
+    for name in "model.C", "cv/auroc":
+        playwright.expect(page.locator(f'.ag-header-cell[col-id$="{name}`"]')).to_have_count(1)
+    page.locator(".ag-header-cell").get_by_text("cv/accuracy").click()
+    wait_until(lambda: column(page, "cv/accuracy") == pytest.approx(accuracies, abs=1e-3))
+    for name in "C=0.01", "C=100":
+        row_of(page, name).locator("input.ag-checkbox-input").check()
+    page.get_by_role("button", name="Compare").click()
+    playwright.expect(page.get_by_text("Comparing 2 Runs").first).to_be_visible()
+
+
+def charts(page, link, here):
+    here("sweep", "model.C=0.02,0.1,0.2,0.5,2,5,10,20,50,200")
+    page.goto(f"{link}?charts")
+    for title in "Scores and curves", "val/loss":
+        playwright.expect(page.get_by_text(title).first).to_be_attached()
+    points_on_a_log_axis = """[...document.querySelectorAll('.js-plotly-plot')]
+        .filter(plot => plot.layout?.xaxis?.type == 'log')
+        .flatMap(plot => plot.data.flatMap(line => line.x || []))"""
+    wait_until(lambda: len(page.evaluate(points_on_a_log_axis)) == 13)
+    assert {0.01, 200} < set(page.evaluate(points_on_a_log_axis))
+
+
+def page_of(link, run):
+    address = link.rpartition("/")[0]
+    return f"{address}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+
+
+def a_runs_pages(page, link, here):
+    page.goto(f"{page_of(link, runs()[0])}/model-metrics")
+    page.get_by_placeholder("Search metric charts").fill("train/loss")
+    line = page.locator('[data-testid="experiment-view-compare-runs-card"] path.js-line').first
+    assert line.get_attribute("d").count("L") >= 2
+    page.goto(f"{page_of(link, runs()[0])}/artifacts/report.html")
+    heading = page.frame_locator("iframe").get_by_role("heading", name="Worst errors")
+    playwright.expect(heading).to_be_visible()
+
+
+def failures_and_drift(page, link, here):
+    here("train", "optimizer=gd", "optimizer.lr=1e6", "tracking.name=wild", code=1)
+    here("drift", "model", write_csv("new.csv", [["text"], *zip(tickets()[0])]), "--log")
+    page.goto(link)
+    for outcome in "diverged", "no drift":
+        playwright.expect(page.get_by_role("gridcell", name=outcome, exact=True)).to_be_visible()
+    run_link(page, "wild").click()
+    playwright.expect(page.get_by_text("This run failed.")).to_contain_text("try optimizer.lr")
+
+
+def the_blend_first(page, link, here):
+    blend = textclf.train(model="auto", model__candidates=["cnb_words", "svm_chars"])
+    history().client.log_metric(runs("candidate")[0].info.run_id, "cv/accuracy", 0.99, step=1)
+    history().client.log_metric(blend.run_id, "cv/accuracy", 0.98, step=1)
+    page.goto(link)
+    assert top_run(page).startswith("auto")
+
+
+def groups(page, link, here):
+    texts, labels = tickets()
+    rows = zip(texts, labels, [label == "billing" for label in labels], strict=True)
+    write_csv("mine.csv", [("text", "queue", "paid"), *rows])
+    mine = "dataset=file", "dataset.path=mine.csv", "metric=log_loss", "tracking.experiment=mine"
+    here("train", *mine, "dataset.label=paid")
+    here("sweep", *mine, "dataset.label=queue", "model=majority,cnb")
+    page.goto(link)
+    playwright.expect(page.get_by_text("Group: mine.csv")).to_have_count(2)
+    playwright.expect(page.get_by_text("Additional runs")).to_have_count(0)
+    for name in "logreg metric=log_loss on mine.csv (paid)", "sweep: grid on mine.csv (queue)":
+        playwright.expect(run_link(page, name)).to_be_visible()
+    playwright.expect(page.get_by_text("(min)").first).to_be_visible()
+    assert top_run(page).endswith("(paid)")
+
+
+def a_new_run_past_the_first_page(page, link, here):
+    store, tags = history(), runs("trial")[-1].data.tags
+    for _ in range(100):
+        run = store.client.create_run(store.experiment_id("mine"), tags=tags)
+        store.client.log_metric(run.info.run_id, "cv/log_loss", 0.01)
+    here("train", "model=majority", "metric=log_loss", "tracking.experiment=mine")
+    page.goto(link)
+    page.get_by_text("Group: mine.csv (queue)").locator("..").get_by_role("button").first.click()
+    playwright.expect(run_link(page, "majority metric=log_loss on sample")).to_be_visible()
+
+
+def firefox(page, link, here):
+    """By Marionette, since Playwright drives only its own build of Firefox."""
+    if not FIREFOX:
+        pytest.skip("needs firefox-esr on the PATH")
+    page.close()
+    offline = {"network.dns.disabled": True, "toolkit.telemetry.enabled": False}
+    with warnings.catch_warnings(action="ignore"):
+        marionette = pytest.importorskip("marionette_driver.marionette")
+        browser = marionette.Marionette(
+            bin=FIREFOX, port=free_port(0), headless=True, prefs=offline
+        )
     try:
-        link = next(line.split()[1] for line in process.stdout if line.startswith("Open"))
-        assert link.startswith("http://127.0.0.1:")
-        page.goto(link)
-        for name in "logreg on sample", "C=0.01", "C=100", "C=3":
-            playwright.expect(page.get_by_role("link", name=name, exact=True)).to_be_visible()
-        accuracies = sorted(run.data.metrics["cv/accuracy"] for run in runs())
-        wait_until(lambda: column(page, "cv/accuracy") == pytest.approx(accuracies[::-1], abs=1e-3))
-        page.reload()
-        page.get_by_role("link", name="sweep: grid on sample").click()
-        playwright.expect(page.get_by_text("Winner:").get_by_role("link")).to_have_text("C=100")
-        page.go_back()
-        for name in "model.C", "cv/auroc":
-            playwright.expect(page.locator(f'.ag-header-cell[col-id$="{name}`"]')).to_have_count(1)
-        page.locator(".ag-header-cell").get_by_text("cv/accuracy").click()
-        wait_until(lambda: column(page, "cv/accuracy") == pytest.approx(accuracies, abs=1e-3))
-
-        for name in "C=0.01", "C=100":
-            row = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
-            row.locator("input.ag-checkbox-input").check()
-        page.get_by_role("button", name="Compare").click()
-        playwright.expect(page.get_by_text("Comparing 2 Runs").first).to_be_visible()
-
-        page.goto(f"{link}?charts")
-        for title in "Scores and curves", "model.C vs. cv/accuracy", "val/loss":
-            playwright.expect(page.get_by_text(title).first).to_be_attached()
-
-        run = runs()[0].info
-        base = f"{link.rpartition('/')[0]}/#/experiments/{run.experiment_id}/runs/{run.run_id}"
-        page.goto(f"{base}/model-metrics")
-        page.get_by_placeholder("Search metric charts").fill("train/loss")
-        line = page.locator('[data-testid="experiment-view-compare-runs-card"] path.js-line').first
-        assert line.get_attribute("d").count("L") >= 2
-        page.goto(f"{base}/artifacts/report.html")
-        playwright.expect(
-            page.frame_locator("iframe").get_by_role("heading", name="Worst errors")
-        ).to_be_visible()
+        browser.start_session()
+        browser.navigate(link)
+        has_column = "return !!document.querySelector('.ag-header-cell[col-id*=\\'cv/\\']')"
+        wait_until(lambda: "orderByKey" in browser.get_url())
+        wait_until(lambda: browser.execute_script(has_column))
+        browser.refresh()
+        wait_until(lambda: browser.execute_script(has_column))
+        browser.navigate((artifacts(runs()[0]) / "report.html").resolve().as_uri())
+        widths = browser.execute_script("return [...document.images].map(i => i.naturalWidth)")
+        assert len(widths) == 6 and min(widths) > 100
     finally:
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(30) == 0
+        browser.cleanup()
 
 
 @pytest.mark.parametrize("classes", [2, 20, 77])
@@ -123,52 +235,15 @@ def test_the_report_is_self_contained_and_escapes_users_text(trained, page, clas
     assert page.evaluate(hidden) == 0
 
 
-def test_runs_on_different_data_are_not_ranked_together(trained, page):
-    textclf.train(dataset=tickets(), model="majority")
-    process = start("ui", "--port", 0)
-    try:
-        page.goto(next(line.split()[1] for line in process.stdout if line.startswith("Open")))
-        playwright.expect(page.get_by_text("Group: ")).to_have_count(2)
-        playwright.expect(page.get_by_role("link", name="majority on")).to_be_visible()
-    finally:
-        process.send_signal(signal.SIGTERM)
-        process.wait(30)
-
-
-def test_the_view_of_a_server_with_sign_in_can_be_kept(tmp_path, monkeypatch):
+def test_the_view_of_a_server_with_sign_in_can_be_kept(tmp_path, monkeypatch, here):
     credentials = dict(zip(["username", "password"], ADMIN, strict=True))
     with (
         server_with_sign_in(tmp_path) as port,
         opened(http_credentials=credentials) as page,
     ):
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{':'.join(ADMIN)}@127.0.0.1:{port}")
-        finish("train", "model=mnb")
-        page.goto(next(line.split()[1] for line in finish("ui").splitlines() if "Open" in line))
+        here("train", "model=mnb")
+        page.goto(next(line.split()[1] for line in here("ui").splitlines() if "Open" in line))
         page.get_by_role("button", name="Override saved view").first.click()
         page.reload()
         playwright.expect(page.locator('.ag-header-cell[col-id$="cv/auroc`"]')).to_have_count(1)
-
-
-@pytest.mark.skipif(not FIREFOX, reason="needs firefox-esr on the PATH")
-@pytest.mark.filterwarnings("ignore")
-def test_firefox_keeps_the_view_and_draws_the_report(trained):
-    """By Marionette, since Playwright drives only its own build of Firefox."""
-    marionette = pytest.importorskip("marionette_driver.marionette")
-    offline = {"network.dns.disabled": True, "toolkit.telemetry.enabled": False}
-    process = start("ui", "--port", 0)
-    firefox = marionette.Marionette(bin=FIREFOX, port=free_port(0), headless=True, prefs=offline)
-    try:
-        firefox.start_session()
-        firefox.navigate(next(line.split()[1] for line in process.stdout if "Open" in line))
-        has_column = "return !!document.querySelector('.ag-header-cell[col-id*=accuracy]')"
-        wait_until(lambda: "orderByKey" in firefox.get_url())
-        wait_until(lambda: firefox.execute_script(has_column))
-        firefox.refresh()
-        wait_until(lambda: firefox.execute_script(has_column))
-        firefox.navigate((artifacts(runs()[-1]) / "report.html").resolve().as_uri())
-        widths = firefox.execute_script("return [...document.images].map(i => i.naturalWidth)")
-        assert len(widths) == 6 and min(widths) > 100
-    finally:
-        firefox.cleanup()
-        process.send_signal(signal.SIGTERM)
-        process.wait(30)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -86,18 +87,14 @@ def test_eight_processes_on_a_new_store_and_an_empty_cache(data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SIGNALS)
-def test_signals_at_random_moments_of_a_whole_run(data, name):
+def test_signals_at_random_moments_of_a_whole_run(data):
     """The moments span creating the store, writing the cache, logging, and saving the model."""
-    arguments, random = (
-        ["train", "dataset=newsgroups4", "output=model"],
-        np.random.default_rng(SIGNALS.index(name)),
-    )
+    arguments, random = ["train", "dataset=newsgroups4", "output=model"], np.random.default_rng(0)
     began = time.monotonic()
     finish(*arguments)
     duration, finished = time.monotonic() - began, set()
     shutil.rmtree("mlruns")
-    for moment in np.sort(random.uniform(0.15, 1, 6)) * duration:
+    for moment, name in zip(np.sort(random.uniform(0.15, 1, 9)) * duration, cycle(SIGNALS)):
         shutil.rmtree(cache.cache_folder(), ignore_errors=True)
         process = start(*arguments)
         time.sleep(moment)

@@ -88,9 +88,9 @@ def test_a_scorer_of_ones_own_is_saved_and_needs_its_module(train):
     assert "import the module" in finish("explain", "saved", "my parcel", code=1)
 
 
-def test_momentum_is_swept_beside_gd_and_needs_fewer_iterations(train):
+def test_momentum_is_swept_beside_gd_and_needs_fewer_iterations(train, here):
     (line,) = blocks(PAGE, "console")
-    assert "Winner" in finish(*line.split()[1:])
+    assert "Winner" in here(*line.split()[1:])
     trials = {run.info.run_name: run for run in runs("trial")}
     for rate in 1, 3:
         plain, heavy = (trials[f"optimizer={name} lr={rate}"] for name in ("gd", "momentum"))

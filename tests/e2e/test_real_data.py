@@ -1,11 +1,13 @@
 """The figures that the docs promise, on the public data sets."""
 
+import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.helpers import finish, outcome, read_csv, runs, write_csv
+from tests.helpers import ROOT, finish, outcome, read_csv, runs, write_csv
 
 pytestmark = pytest.mark.slow
 AS_PUBLISHED = {"dataset": "newsgroups", "vectorizer.tokenizer": "sklearn", "cv.folds": 0}
@@ -105,20 +107,52 @@ def differences(study, table, **where):
     ]
 
 
-def test_the_naive_bayes_study(data):
-    finish("reproduce", "naive-bayes")
+def obtained(study, table, **where):
+    rows = read_csv(Path("reports", study, f"{table}.csv"))
+    (row,) = (row for row in rows if where.items() <= row.items())
+    return float(row["obtained"])
+
+
+def claimed(figure):
+    """The numbers that docs/studies.md gives as obtained, in the row that starts so."""
+    lines = (ROOT / "docs" / "studies.md").read_text("utf-8").splitlines()
+    (row,) = (line for line in lines if line.startswith(f"| {figure}"))
+    return list(map(float, re.findall(r"\d+\.\d+", row.split("|")[3])))
+
+
+def assert_trials_are_told_apart():
+    """By what the runs table shows: the group, the sweep and the name."""
+    trials = [run.data.tags for run in runs("trial")]
+    shown = {(t["textclf.data"], t["textclf.sweep"], t["mlflow.runName"][:64]) for t in trials}
+    assert len(shown) == len(trials) > 50
+
+
+def test_the_naive_bayes_study(data, command):
+    assert command("reproduce", "naive-bayes")[0] == 0
     cells = differences("naive-bayes", "table-2")
     assert len(cells) == 15 and max(cells) < 1
+    assert max(cells) == pytest.approx(*claimed("Table 2"), abs=0.05)
+    news = partial(obtained, "naive-bayes", dataset="newsgroups", score="test accuracy")
+    gaussian = news("naive-bayes", model="gnb", vectorizer="count", stop_words="none")
+    assert [gaussian] == pytest.approx(claimed("Newsgroups, Gaussian"), abs=0.01)
+    softmax = news("c-solver-test", C="1", optimizer="lbfgs")
+    assert [softmax] == pytest.approx(claimed("Newsgroups, softmax"), abs=0.05)
+    assert_trials_are_told_apart()
 
 
-def test_the_gradient_descent_study(data):
-    finish("reproduce", "gradient-descent")
-    where = {
-        "selector": "zscore",
-        "vectorizer": "count",
-        "standardize": "false",
-        "train_fraction": "1",
-    }
+def test_the_gradient_descent_study(data, command):
+    assert command("reproduce", "gradient-descent")[0] == 0
+    study, whole = partial(obtained, "gradient-descent"), {"train_fraction": "1"}
+    where = {"selector": "zscore", "vectorizer": "count", "standardize": "false", **whole}
     cells = differences("gradient-descent", "imdb-variants", **where)
     assert len(cells) == 4 and max(cells) < 0.01
     assert differences("gradient-descent", "news-knn", model="logreg")[0] < 1.5
+    areas = [study("imdb-variants", k=k, **where) for k in ("10", "50", "100", "300")]
+    assert areas == pytest.approx(claimed("IMDB test AUROC"), abs=0.001)
+    softmax = study("news-knn", model="logreg", **whole)
+    assert [softmax] == pytest.approx(claimed("Four newsgroups"), abs=0.15)
+    knn = [study(table, model="knn", **whole) for table in ("imdb-knn", "news-knn")]
+    assert knn == pytest.approx(claimed("KNN"), rel=0.01)
+    stops = {row["stop"] for row in read_csv("reports/gradient-descent/news-thresholds.csv")}
+    assert stops == {"grad_change", "loss_change"}
+    assert_trials_are_told_apart()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import ROOT, artifacts, finish, read_csv, runs
+from tests.helpers import ROOT, artifacts, read_csv, runs
 
 RELEASES = {"0.1.0": "8397ac5"}
 TEXTS = ["I was charged $5 twice", "where is my parcel"]
@@ -24,7 +24,7 @@ numpy.save("expected.npy", blend.model.predict_proba({TEXTS}))
 
 @pytest.mark.slow
 @pytest.mark.parametrize("commit", RELEASES.values(), ids=RELEASES)
-def test_a_released_store_is_ranked_loaded_served_and_run_again(commit):
+def test_a_released_store_is_ranked_loaded_served_and_run_again(commit, here):
     source = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if source.returncode:
         pytest.skip("needs the git history")
@@ -35,7 +35,7 @@ def test_a_released_store_is_ranked_loaded_served_and_run_again(commit):
     trials = runs("trial")
     blend = trials[-1]
 
-    finish("compare", "-o", "board.csv")
+    here("compare", "-o", "board.csv")
     assert len(read_csv("board.csv")) == len(trials) > 3
     model = textclf.load(blend.info.run_id)
     np.testing.assert_allclose(model.predict_proba(TEXTS), np.load("expected.npy"), atol=1e-5)
@@ -49,6 +49,6 @@ print(*mlflow.pyfunc.load_model("runs:/{blend.info.run_id}/model").predict({TEXT
     output = subprocess.check_output([sys.executable, "-c", served], text=True)
     assert output.split() == model.predict(TEXTS)
 
-    finish("train", "--config-path", artifacts(blend))
+    here("train", "--config-path", artifacts(blend))
     again = runs("trial")[-1].data.metrics["cv/accuracy"]
     assert again == pytest.approx(blend.data.metrics["cv/accuracy"], abs=0.03)

@@ -20,7 +20,7 @@ USERS = {"editor": "EDIT", "reader": "READ"}
 
 
 @pytest.mark.slow
-def test_a_server_with_sign_in_behind_a_faulty_proxy(tmp_path, monkeypatch, gated, subtests):
+def test_a_server_with_sign_in_behind_a_faulty_proxy(tmp_path, monkeypatch, gated, subtests, here):
     with server_with_sign_in(tmp_path) as port, Proxy(port) as proxy:
 
         def sign_in(user, password=ADMIN[1]):
@@ -43,18 +43,18 @@ def test_a_server_with_sign_in_behind_a_faulty_proxy(tmp_path, monkeypatch, gate
 
         with subtests.test("no logged-model API"):
             proxy.fault = lambda path, body: 404 if "logged-models" in path else None
-            output = finish("train", code=1)
+            output = here("train", code=1)
             assert "3.0 or later" in output and "Data:" not in output
 
         with subtests.test("artifacts that are refused"):
             sign_in("admin")
             proxy.fault = lambda path, body: 403 if "out_of_fold" in path else None
-            assert "does not hand it over" in finish("compare", code=1)
+            assert "does not hand it over" in here("compare", code=1)
 
         with subtests.test("a wrong password"):
             sign_in("admin", "wrong@secret")
             for arguments in ["compare"], ["ui"], ["train"], ["explain", "a" * 32]:
-                output = finish(*arguments, code=1)
+                output = here(*arguments, code=1)
                 assert "(401)" in output and "secret" not in output
 
         sign_in("admin")
@@ -70,15 +70,15 @@ def test_a_server_with_sign_in_behind_a_faulty_proxy(tmp_path, monkeypatch, gate
 
         with subtests.test("a user who may only read"):
             sign_in("reader")
-            assert f"Open http://{proxy.address}/" in finish("ui") and "best" in finish("compare")
-            output = finish("train", code=1)
+            assert f"Open http://{proxy.address}/" in here("ui") and "best" in here("compare")
+            output = here("train", code=1)
             assert "(403)" in output and "Data:" not in output
 
         with subtests.test("a user who may edit and not delete"):
             sign_in("editor")
             failing = "sweep", "optimizer=gd", "optimizer.lr=1,1e6"
-            finish(*failing, code=1)
-            output = finish(*failing, code=1)
+            here(*failing, code=1)
+            output = here(*failing, code=1)
             assert "Resuming: 1 trials" in output and "Winner" in output and "403" not in output
 
 

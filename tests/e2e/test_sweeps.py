@@ -50,8 +50,8 @@ def count(condition):
         return store.execute(f"SELECT count(*) FROM runs WHERE {condition}").fetchone()[0]
 
 
-def test_a_sweep_logs_each_trial_and_goes_on_past_a_failure(trained, command):
-    output = finish(
+def test_a_sweep_logs_each_trial_and_goes_on_past_a_failure(trained, command, here):
+    output = here(
         "train",
         "model=logreg,mnb",
         "-m",

@@ -66,19 +66,19 @@ def test_the_main_job_logs_everything(trained):
 
 
 @pytest.mark.slow
-def test_the_logged_command_and_the_logged_config_both_rerun_it(trained):
-    output = finish("train", "model=mnb", "model.alpha=0.25", "vectorizer.stop_words=[the,my]")
+def test_the_logged_command_and_the_logged_config_both_rerun_it(trained, here):
+    output = here("train", "model=mnb", "model.alpha=0.25", "vectorizer.stop_words=[the,my]")
     assert "model-written" in output and output.splitlines()[-1].endswith("textclf ui")
     folder = artifacts(runs()[-1])
-    finish(*shlex.split((folder / "command.txt").read_text())[1:])
-    finish("train", "--config-path", folder, "--config-name", "config")
+    here(*shlex.split((folder / "command.txt").read_text())[1:])
+    here("train", "--config-path", folder, "--config-name", "config")
     first, *others = runs()[1:]
     assert [(run.data.params, run.data.metrics["cv/log_loss"]) for run in others] == [
         (first.data.params, first.data.metrics["cv/log_loss"])
     ] * 2
 
 
-def test_awkward_labels_a_test_set_and_a_fit_that_did_not_converge(trained):
+def test_awkward_labels_a_test_set_and_a_fit_that_did_not_converge(trained, here):
     names = dict(
         zip(
             sorted(set(tickets()[1])),
@@ -91,7 +91,7 @@ def test_awkward_labels_a_test_set_and_a_fit_that_did_not_converge(trained):
         write_csv("é (1).csv", [("text", "label"), ("", "C++"), *rows[100:]]),
         write_csv("t.csv", [("text", "label"), *rows[:110]]),
     )
-    output = finish(
+    output = here(
         "train",
         "dataset=file",
         f"dataset.path={paths[0]}",

@@ -28,16 +28,19 @@ def logged_params(trial: Trial) -> dict[str, str]:
 def names_of(trials: Sequence[Trial]) -> dict[Trial, str]:
     """Name each trial by the settings that tell it from the others.
 
-    If that is too long for MLflow to show, a name leaves out the values that most trials have.
+    If that is too long for MLflow to show, a name leaves out the values that most trials on its
+    data set have.
     """
-    params = [logged_params(trial) for trial in trials]
-    keys = sorted(varying(params), key=lambda key: key == "dataset")  # the table's groups say it
+    params = {trial: logged_params(trial) for trial in trials}
+    keys = sorted(varying(list(params.values())), key=lambda key: key == "dataset")
     names = {trial: name_of(trial, keys) for trial in trials}
-    if max(map(len, names.values())) <= _LONGEST_NAME:
+    if len(trials) == 1 or max(map(len, names.values())) <= _LONGEST_NAME:
         return names
-    counts = Counter(item for of_trial in params for item in of_trial.items())
-    for trial, of_trial in zip(trials, params, strict=True):
-        unusual = [key for key in keys if 2 * counts[key, of_trial.get(key, "")] <= len(trials)]
+    counts = Counter((own["dataset"], *item) for own in params.values() for item in own.items())
+    for trial, own in params.items():
+        data = own["dataset"]
+        half = counts[data, "dataset", data] / 2
+        unusual = [k for k in keys if k == "dataset" or counts[data, k, own.get(k, "")] <= half]
         names[trial] = " ".join(_settings(trial, unusual)) or names[trial]
     return names
 

@@ -1,7 +1,6 @@
 """What more labelled rows would give, from a model's scores on parts of those that it has.
 
-The error falls as a power law: floor + size * rows ** -exponent (Cortes et al. 1994). Five noisy
-points do not fix three numbers, so each floor and exponent on a grid is weighed by its fit.
+The error falls as a power of the rows (Cortes et al. 1994), which is a line on log axes.
 """
 
 from dataclasses import dataclass
@@ -13,11 +12,13 @@ from textclf.evaluation.intervals import Estimate
 from textclf.evaluation.metrics import LOWER_IS_BETTER
 
 FEWEST_POINTS = 3
-_EXPONENTS = np.linspace(0.05, 1.0, 39)  # 1 is the fastest that theory allows
-_FLOORS = np.linspace(0.0, 0.98, 50)  # as shares of the least error
+_STEEPEST = -1.0  # the fastest fall that theory allows
 # The points share their held-out rows, so only this much of a standard error is each one's own.
 _OWN_ERROR = 0.5
+# The line bends, so a point may be off it by this times its squared distance from the last one.
+_BEND = 0.1
 _DOUBT_IN_THE_LAW = 0.2  # of the predicted gain
+_LEAST_LOSS = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,22 +32,18 @@ class LearningCurve:
 
     def at(self, rows: float) -> Estimate:
         """The score that a model would have, with this many training rows."""
-        losses = self._loss(self.scores)
-        floors, exponents = (
-            grid.reshape(-1, 1) for grid in np.meshgrid(_FLOORS * losses.min(), _EXPONENTS)
+        losses = np.maximum(self._loss(self.scores), _LEAST_LOSS)
+        distances = np.log(self.rows / self.rows[-1])
+        noise = np.hypot(_OWN_ERROR * self.errors / losses, _BEND * distances**2) + _LEAST_LOSS
+        (slope, level), covariance = np.polyfit(
+            distances, np.log(losses), 1, w=1 / noise, cov="unscaled"
         )
-        shapes = (self.rows / self.rows[-1]) ** -exponents
-        precisions = np.maximum(_OWN_ERROR * self.errors, 1e-6) ** -2.0
-        sizes = (shapes * (losses - floors)) @ precisions / (shapes**2 @ precisions)
-        misfits = (floors + sizes[:, None] * shapes - losses) ** 2 @ precisions
-        # Where even the best law fits badly, the points are noisier than their errors say.
-        dispersion = max(misfits.min() / max(len(self.rows) - FEWEST_POINTS, 1), 1.0)
-        weights = np.exp((misfits.min() - misfits) / (2 * dispersion))
-        predicted = floors[:, 0] + sizes * (rows / self.rows[-1]) ** -exponents[:, 0]
-        loss = np.average(predicted, weights=weights)
-        variance = np.average((predicted - loss) ** 2, weights=weights)
-        variance += self.errors[-1] ** 2 + (_DOUBT_IN_THE_LAW * (losses[-1] - loss)) ** 2
-        return Estimate(float(self._loss(loss)), float(np.sqrt(variance)))
+        distance = np.log(rows / self.rows[-1])
+        loss = np.exp(level + np.clip(slope, _STEEPEST, 0) * distance)
+        of_the_slope = loss * distance * np.sqrt(covariance[0, 0])
+        of_the_law = _DOUBT_IN_THE_LAW * (losses[-1] - loss)
+        error = np.linalg.norm([self.errors[-1], of_the_slope, of_the_law])
+        return Estimate(float(self._loss(loss)), float(error))
 
     def _loss(self, scores: Array) -> Array:
         """What falls towards 0. It is its own inverse."""

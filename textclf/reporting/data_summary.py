@@ -1,5 +1,7 @@
 """What a run says of its data before it fits: the rows, their copies, and likely leaks."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from textclf.base.arrays import Array
@@ -7,7 +9,7 @@ from textclf.data.corpus import Corpus
 from textclf.evaluation.overlap import Overlap
 from textclf.reporting.page import Block
 
-_NAMES_SHOWN, _GIVEAWAYS_SHOWN = 10, 3
+_NAMES_SHOWN, _CHARACTERS_OF_NAMES, _GIVEAWAYS_SHOWN = 10, 150, 3
 _LOPSIDED = 1 / 3  # of the rows, in one split group
 _WORTH_SAYING, _MANY_REPEATS = 0.01, 0.1  # of the rows
 
@@ -34,8 +36,10 @@ def describe_data(overlap: Overlap) -> list[Block]:
 
 def some_names(names: list[str]) -> str:
     """The first few of these names, for a sentence."""
-    shown = ", ".join(names[:_NAMES_SHOWN])
-    return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown
+    lengths = accumulate(map(len, names[:_NAMES_SHOWN]))
+    count = max(sum(length <= _CHARACTERS_OF_NAMES for length in lengths), 1)
+    shown = ", ".join(names[:count])
+    return f"{shown} and {len(names) - count:,} more" if len(names) > count else shown
 
 
 def _copies(overlap: Overlap) -> list[Block]:

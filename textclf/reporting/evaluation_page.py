@@ -17,6 +17,7 @@ from textclf.reporting.decisions import describe_rule, found_by_class, goal_of, 
 from textclf.reporting.page import Block, Page, Section, Table
 from textclf.reporting.run_page import class_table
 from textclf.reporting.summary import main_scores, score_table
+from textclf.reporting.tables import without_empty_columns
 
 TITLES = "model", "baseline"
 _CLASSES_PRINTED = 8
@@ -75,10 +76,11 @@ def classes_table(result: Evaluated) -> Table:
 
 def weakest_classes(classes: Table) -> list[Block]:
     """As many of the classes as fit on a screen."""
+    classes = without_empty_columns(classes)
     if len(classes.rows) <= _CLASSES_PRINTED:
         return [classes]
     support, f1 = (list(classes.header).index(name) for name in ("support", "f1"))
-    rows = sorted(classes.rows, key=lambda row: -(row[support] or 0) * (1 - (row[f1] or 0)))
+    rows = sorted(classes.rows, key=lambda row: -row[support] * (1 - np.nan_to_num(row[f1])))
     return [
         "The classes that cost the most rows:",
         replace(classes, rows=rows, shown=_CLASSES_PRINTED),

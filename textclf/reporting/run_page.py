@@ -52,13 +52,13 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
         "Decision rule": rule,
         "Scores": [*scores, f"To run it again: {command}"],
         "Data": data,
+        "Worst errors": _worst_errors(
+            result.cv or result.test, corpus, "out of fold" if result.cv else on
+        ),
         "Convergence": _convergence(result),
     }
     if scored is not None:
         sections |= {
-            "Worst errors": _worst_errors(
-                result.cv or scored, corpus, "out of fold" if result.cv else on
-            ),
             "Classes": [
                 class_table(corpus.labels, {"cv": result.cv, "test": result.test}),
                 *([] if corpus.has_many_labels else [_curves(scored, result, on)]),
@@ -193,7 +193,9 @@ def label_text(codes: Array, labels: Sequence[str]) -> str:
     return ", ".join(labels[k] for k in codes.tolist())
 
 
-def _worst_errors(scored: ScoredPredictions, corpus: Corpus, on: str) -> list[Block]:
+def _worst_errors(scored: ScoredPredictions | None, corpus: Corpus, on: str) -> list[Block]:
+    if scored is None:
+        return []
     wrong, predicted = np.flatnonzero(~scored.right & scored.is_labelled), scored.predicted
     worst = wrong[np.argsort(-scored.influences["log_loss"][wrong], kind="stable")[:_ROWS_LISTED]]
     rows = [

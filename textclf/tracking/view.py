@@ -26,7 +26,8 @@ _VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 _MODE = "workflowType=machine_learning"  # without it, the UI opens on its page for traces
 _RUNS_READ, _SETTINGS_SHOWN, _SETTINGS_CHARTED = 300, 6, 3
 _NAME_COLUMN, _DATA_COLUMN = "attributes.`Run Name`", "attributes.`Dataset`"
-_NARROWEST_NAME, _WIDEST_NAME, _NAME_MARGIN = 380, 600, 130  # in pixels
+_CHARACTERS_SHOWN = 16, 64
+_NAME_MARGIN, _CELL_MARGIN = 120, 16  # in pixels
 _PAGE_OF_RUNS = 100
 
 
@@ -70,13 +71,19 @@ def view_of(history: History, experiment: str) -> View:
         *_columns("params", list(dict.fromkeys(["model", *varied, "vectorizer"]))),
         _DATA_COLUMN,
     ]
-    longest_name = max((len(run.name) for run in trials), default=0)
+    widths = {
+        _NAME_COLUMN: _width([run.name for run in trials], _NAME_MARGIN),
+        **dict.fromkeys(
+            _columns("tags", [SWEEP_NAME]),
+            _width([run.tags.get(SWEEP_NAME, "") for run in trials], _CELL_MARGIN),
+        ),
+    }
     state: dict[str, Any] = {
         "selectedColumns": columns,
         "columnOrder": [_NAME_COLUMN, *columns],
         "orderByKey": columns[0],
         "orderByAsc": is_ascending,
-        "columnWidths": {_NAME_COLUMN: _name_width(longest_name)},
+        "columnWidths": widths,
         "runsPinned": _pinned(history, experiment, runs, score, is_ascending),
         "runsHiddenMode": "SHOW_ALL",
         **_charts(score, varied, counts),
@@ -85,8 +92,10 @@ def view_of(history: History, experiment: str) -> View:
     return View(experiment, state)
 
 
-def _name_width(characters: int) -> int:
-    return min(max(_NAME_MARGIN + 7 * characters, _NARROWEST_NAME), _WIDEST_NAME)
+def _width(cells: list[str], margin: int) -> int:
+    """Of a column, in pixels."""
+    fewest, most = _CHARACTERS_SHOWN
+    return margin + 7 * min(max([fewest, *map(len, cells)]), most)
 
 
 def _telling_settings(trials: list[Entry]) -> list[str]:
@@ -151,7 +160,7 @@ def shared_path(history: History, view: View) -> str:
 
 
 def _charts(score: str, settings: list[str], counts: Counter[str]) -> dict[str, Any]:
-    charts: list[dict[str, Any]] = [{"type": "BAR", "metricKey": score}]
+    charts: list[dict[str, Any]] = []
     line = {"type": "LINE", "lineSmoothness": 0, "useGlobalXaxisKey": False}
     for key in settings[:_SETTINGS_CHARTED]:
         if counts[
@@ -159,8 +168,7 @@ def _charts(score: str, settings: list[str], counts: Counter[str]) -> dict[str, 
         ]:  # a scatter plot has no log axis, so each run is a line of one point
             x_axis = {"xAxisKey": "metric", "selectedXAxisMetricKey": SETTING + key}
             y_axis = {"metricKey": score, "scaleType": "linear", "displayPoints": True}
-            title = {"displayName": f"{key} vs. {score}"}
-            charts.append(line | x_axis | y_axis | title | {"xAxisScaleType": "log"})
+            charts.append(line | x_axis | y_axis | {"xAxisScaleType": "log"})
         else:
             axes = {
                 "xaxis": {"key": key, "type": "PARAM"},
@@ -170,6 +178,7 @@ def _charts(score: str, settings: list[str], counts: Counter[str]) -> dict[str, 
     for curve in [name for name in ("train/loss", "val/loss") if counts[name]]:
         scales = {"xAxisKey": "step", "xAxisScaleType": "linear", "scaleType": "log"}
         charts.append(line | {"metricKey": curve} | scales)
+    charts.append({"type": "BAR", "metricKey": score})
     shown = {"deleted": False, "isGenerated": False}
     section = {"uuid": _VIEW, "name": "Scores and curves", "display": True, "isReordered": True}
     return {
