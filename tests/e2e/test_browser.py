@@ -4,6 +4,7 @@ import signal
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urljoin
 
 import numpy as np
 import pytest
@@ -99,7 +100,7 @@ def sorted_runs(page, link, here):
     run_link(page, "sweep: grid on sample").click()
     playwright.expect(page.get_by_text("Winner:").get_by_role("link")).to_have_text("C=100")
     playwright.expect(page.get_by_text("Model registry")).to_be_visible()
-    run_link(page, "The sweep's report").click()
+    page.goto(urljoin(page.url, run_link(page, "The sweep's report").get_attribute("href")))
     heading = page.frame_locator("iframe").get_by_role("heading", name="Score by setting")
     playwright.expect(heading).to_be_visible()
     page.goto(link)
@@ -121,7 +122,7 @@ def charts(page, link, here):
     points_on_a_log_axis = """[...document.querySelectorAll('.js-plotly-plot')]
         .filter(plot => plot.layout?.xaxis?.type == 'log')
         .flatMap(plot => plot.data.flatMap(line => line.x || []))"""
-    wait_until(lambda: len(page.evaluate(points_on_a_log_axis)) == 13)
+    wait_until(lambda: len(set(page.evaluate(points_on_a_log_axis))) == 13)
     assert {0.01, 200} < set(page.evaluate(points_on_a_log_axis))
 
 
@@ -181,7 +182,7 @@ def a_new_run_past_the_first_page(page, link, here):
         store.client.log_metric(run.info.run_id, "cv/log_loss", 0.01)
     here("train", "model=majority", "metric=log_loss", "tracking.experiment=mine")
     page.goto(link)
-    page.get_by_text("Group: mine.csv (queue)").locator("..").get_by_role("button").first.click()
+    page.get_by_text("Group: mine.csv (queue)").locator("../..").locator("svg").first.click()
     playwright.expect(run_link(page, "majority metric=log_loss on sample")).to_be_visible()
 
 

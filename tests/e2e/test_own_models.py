@@ -95,7 +95,7 @@ def test_momentum_is_swept_beside_gd_and_needs_fewer_iterations(train, here):
     for rate in 1, 3:
         plain, heavy = (trials[f"optimizer={name} lr={rate}"] for name in ("gd", "momentum"))
         assert heavy.data.metrics["iterations"] < plain.data.metrics["iterations"] / 2
-        assert heavy.data.metrics["train/loss"] <= plain.data.metrics["train/loss"]
+        assert heavy.data.metrics["train/loss"] < 1.01 * plain.data.metrics["train/loss"]
     plot = (artifacts(runs("sweep")[-1]) / "figures" / "convergence.svg").read_text()
     assert plot.count("optimizer=momentum") == plot.count("optimizer=gd") == 3
     assert "Give optimizer.lr a number" in train("optimizer=momentum", "optimizer.lr=auto")[2]

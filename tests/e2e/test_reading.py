@@ -54,7 +54,7 @@ def test_numbered_classes_are_in_order_and_evaluate_prints_only_some(trained, he
 def test_a_diverged_trial_has_its_curve_and_a_swinging_one_is_told_to_slow_down(trained, here):
     output = here("sweep", "optimizer=adam", "optimizer.lr=0.03,10,1000", code=1)
     assert re.search(r"lr=10 did not converge.* lower optimizer.lr", output)
-    (failed,) = (run for run in runs() if run.info.status == "FAILED")
+    (failed,) = (run for run in runs("trial") if run.info.status == "FAILED")
     losses = history().curves(failed.info.run_id, ["train/loss"])["train/loss"]
     assert losses[-1] > 1000 * losses[0] and "too large" in description(failed)
     plot = (artifacts(runs("sweep")[0]) / "figures" / "convergence.svg").read_text()

@@ -135,11 +135,8 @@ def test_a_diverged_run_is_marked_failed(trained):
     with pytest.raises(textclf.TextclfError, match=r"optimizer\.lr=1e\+06"):
         textclf.train(optimizer="gd", optimizer__lr=1e6)
     run = runs()[-1]
-    assert (run.info.status, run.data.tags["stop_reason"], run.data.metrics) == (
-        "FAILED",
-        "diverged",
-        {},
-    )
+    assert (run.info.status, run.data.tags["stop_reason"]) == ("FAILED", "diverged")
+    assert {name.partition("/")[0] for name in run.data.metrics} == {"train", "val"}
 
 
 def test_telemetry_is_off_unless_the_user_turns_it_on(monkeypatch):
