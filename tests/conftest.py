@@ -31,7 +31,12 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the slow tests")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    # Under --dist=loadgroup a file's quick tests share a worker, which compiles their kernels once.
+    for item in items:
+        if "slow" not in item.keywords:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
     # The longest first, so that no worker is left alone with one at the end.
     items.sort(key=lambda item: "slow" not in item.keywords)
     if not config.getoption("--slow"):
@@ -114,3 +119,19 @@ def here(command):
         return "".join(streams)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def _empty_database(tmp_path_factory):
+    from textclf.tracking.local_store import prepare
+
+    folder = tmp_path_factory.mktemp("empty")
+    prepare(folder)
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def empty_store(_empty_database):
+    """A ./mlruns with no runs. MLflow takes seconds to make one."""
+    Path("mlruns").mkdir()
+    shutil.copy(_empty_database, "mlruns")

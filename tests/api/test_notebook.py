@@ -120,10 +120,12 @@ def test_names_tell_runs_and_models_apart(trained):
             dataset=f"{folder}/train.csv", **COLUMNS, model="mnb", model__alpha=2
         )
     names = [run.info.run_name for run in runs()[-2:]]
-    assert names == ["mnb alpha=2 on a/train.csv", "mnb alpha=2 on b/train.csv"]
+    assert names == ["mnb alpha=2 on a/train.csv (queue)", "mnb alpha=2 on b/train.csv (queue)"]
     client = history().client
     model = client.get_logged_model(client.get_run(result.run_id).outputs.model_outputs[0].model_id)
-    assert model.name == "mnb alpha=2 on b_train_csv" and model.params["model.alpha"] == "2.0"
+    assert (
+        model.name == "mnb alpha=2 on b_train_csv (queue)" and model.params["model.alpha"] == "2.0"
+    )
     assert {m.key: m.value for m in model.metrics}["cv/accuracy"] == result.metrics["cv/accuracy"]
     assert len(client.get_metric_history(result.run_id, "cv/accuracy")) == 1
 

@@ -1,8 +1,6 @@
-import re
 import shutil
 import signal
 import warnings
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -10,37 +8,13 @@ import numpy as np
 import pytest
 
 import textclf
+from tests.browser import opened
 from tests.helpers import artifacts, history, runs, start, tickets, wait_until, write_csv
-from tests.servers import ADMIN, server_with_sign_in
 from textclf.tracking.server import free_port
 
 playwright = pytest.importorskip("playwright.sync_api")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH"),
-]
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
-
-
+pytestmark = pytest.mark.slow
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
-
-
-@contextmanager
-def opened(**options):
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        page = browser.new_page(viewport={"width": 2200, "height": 1200}, **options)
-        page.route(re.compile(r"https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
-        page.set_default_timeout(60_000)
-        playwright.expect.set_options(timeout=60_000)
-        yield page
-        browser.close()
 
 
 @pytest.fixture
@@ -80,7 +54,7 @@ def top_run(page):
     return min(links.evaluate_all(read))[1]
 
 
-def test_the_ui(link, page, subtests, here):
+def test_the_ui(page, link, subtests, here):
     """One after another on one server, since that takes long to start."""
     assert link.startswith("http://127.0.0.1:")
     checks = [sorted_runs, charts, a_runs_pages, failures_and_drift, the_blend_first, groups]
@@ -234,17 +208,3 @@ def test_the_report_is_self_contained_and_escapes_users_text(trained, page, clas
         assert page.get_by_text("accuracy: 0.").bounding_box()["y"] < 250
     hidden = "[...document.querySelectorAll('table')].filter(t => t.offsetWidth > 390).length"
     assert page.evaluate(hidden) == 0
-
-
-def test_the_view_of_a_server_with_sign_in_can_be_kept(tmp_path, monkeypatch, here):
-    credentials = dict(zip(["username", "password"], ADMIN, strict=True))
-    with (
-        server_with_sign_in(tmp_path) as port,
-        opened(http_credentials=credentials) as page,
-    ):
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{':'.join(ADMIN)}@127.0.0.1:{port}")
-        here("train", "model=mnb")
-        page.goto(next(line.split()[1] for line in here("ui").splitlines() if "Open" in line))
-        page.get_by_role("button", name="Override saved view").first.click()
-        page.reload()
-        playwright.expect(page.locator('.ag-header-cell[col-id$="cv/auroc`"]')).to_have_count(1)

@@ -15,7 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda p: p.name)
-def test_a_pages_examples_run_and_print_what_it_shows(page, data):
+def test_a_pages_examples_run_and_print_what_it_shows(page, data, empty_store):
     make_files()
     for example, printed in zip(examples(page), outputs(page), strict=True):
         check_shown(example.shown, printed)

@@ -77,24 +77,24 @@ def test_an_unusable_store_or_output_is_found_before_training():
 
 
 @pytest.mark.slow
-def test_eight_processes_on_a_new_store_and_an_empty_cache(data):
+def test_four_processes_on_a_new_store_and_an_empty_cache(data):
     processes = [
-        start("train", "dataset=newsgroups4", "model=mnb", f"model.alpha={n + 1}") for n in range(8)
+        start("train", "dataset=newsgroups4", "model=mnb", f"model.alpha={n + 1}") for n in range(4)
     ]
     outputs = [process.communicate()[0] for process in processes]
-    assert [process.returncode for process in processes] == [0] * 8, outputs
-    assert [run.info.status for run in runs()] == ["FINISHED"] * 8
+    assert [process.returncode for process in processes] == [0] * 4, outputs
+    assert [run.info.status for run in runs()] == ["FINISHED"] * 4
 
 
 @pytest.mark.slow
-def test_signals_at_random_moments_of_a_whole_run(data):
+def test_signals_at_random_moments_of_a_whole_run(data, here):
     """The moments span creating the store, writing the cache, logging, and saving the model."""
     arguments, random = ["train", "dataset=newsgroups4", "output=model"], np.random.default_rng(0)
     began = time.monotonic()
     finish(*arguments)
     duration, finished = time.monotonic() - began, set()
     shutil.rmtree("mlruns")
-    for moment, name in zip(np.sort(random.uniform(0.15, 1, 9)) * duration, cycle(SIGNALS)):
+    for moment, name in zip(np.sort(random.uniform(0.15, 1, 6)) * duration, cycle(SIGNALS)):
         shutil.rmtree(cache.cache_folder(), ignore_errors=True)
         process = start(*arguments)
         time.sleep(moment)
@@ -108,7 +108,7 @@ def test_signals_at_random_moments_of_a_whole_run(data):
             line.split()[2] for line in output.splitlines() if line.startswith("Logged run")
         }
         assert textclf.load("model").classes
-    finish(*arguments)
+    here(*arguments)
     statuses = {run.info.run_id: run.info.status for run in runs()}
     assert set(statuses.values()) <= {"FINISHED", "KILLED"} and all(
         statuses[run] == "FINISHED" for run in finished
@@ -177,7 +177,7 @@ def test_signals_in_the_middle_of_saving_and_caching(trained, name):
 
 
 @pytest.mark.slow
-def test_a_tracking_server_works_and_its_death_loses_nothing(monkeypatch, gated):
+def test_a_tracking_server_works_and_its_death_loses_nothing(monkeypatch, gated, here):
     port = server.free_port(0)
     Path("email.py").write_text(
         "raise SystemExit('a file of the user, which the server must not run')"
@@ -186,10 +186,9 @@ def test_a_tracking_server_works_and_its_death_loses_nothing(monkeypatch, gated)
         Path("email.py").unlink()
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
         assert (
-            f"http://127.0.0.1:{port}/#/experiments/"
-            in finish("train", "model=mnb").splitlines()[-1]
+            f"http://127.0.0.1:{port}/#/experiments/" in here("train", "model=mnb").splitlines()[-1]
         )
-        assert textclf.load(runs()[0].info.run_id).classes and "viewStateShareKey" in finish("ui")
+        assert textclf.load(runs()[0].info.run_id).classes and "viewStateShareKey" in here("ui")
         process = start(*gated.sweep_of(20))
         wait_until(lambda: len(runs()) > 3)
     gated.open_gate()

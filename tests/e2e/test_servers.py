@@ -11,6 +11,7 @@ from urllib.parse import quote
 import pytest
 
 import textclf
+from tests.browser import opened
 from tests.helpers import finish, history, runs, start, wait_until
 from tests.servers import ADMIN, Proxy, as_admin, busy_for, server_with_sign_in
 from textclf.tracking.owner import Owner
@@ -40,6 +41,14 @@ def test_a_server_with_sign_in_behind_a_faulty_proxy(tmp_path, monkeypatch, gate
             sign_in("admin", quote(ADMIN[1]))
             assert textclf.load(textclf.train(model="cnb").run_id).classes
             assert not [name for name in os.environ if name.startswith("MLFLOW_HTTP")]
+
+        credentials = dict(zip(["username", "password"], ADMIN, strict=True))
+        with subtests.test("its view can be kept"), opened(http_credentials=credentials) as page:
+            link = next(line.split()[1] for line in here("ui").splitlines() if "Open" in line)
+            page.goto(link.replace(proxy.address, f"127.0.0.1:{port}"))
+            page.get_by_role("button", name="Override saved view").first.click()
+            page.reload()
+            page.locator('.ag-header-cell[col-id$="cv/auroc`"]').wait_for()
 
         with subtests.test("no logged-model API"):
             proxy.fault = lambda path, body: 404 if "logged-models" in path else None

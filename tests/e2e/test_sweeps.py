@@ -153,7 +153,7 @@ def test_a_search_is_seeded_prunes_and_goes_on_under_a_larger_budget(trained):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL", "SIGKILL to both processes"])
-def test_an_interrupted_sweep_resumes(trained, gated, name):
+def test_an_interrupted_sweep_resumes(trained, gated, here, name):
     process = start(*gated.sweep_of(20))
     wait_until(lambda: count("status = 'FINISHED'") > 2)
     helpers = (driver := psutil.Process(process.pid)).children()
@@ -167,7 +167,7 @@ def test_an_interrupted_sweep_resumes(trained, gated, name):
     assert (count("status = 'RUNNING'") > 0) == ("both" in name)
     before = {run.info.run_id for run in runs("trial") if run.info.status == "FINISHED"}
     gated.open_gate()
-    assert "Resuming" in finish(*gated.sweep_of(20))
+    assert "Resuming" in here(*gated.sweep_of(20))
     (parent,) = runs("sweep")
     assert len(children(parent)) == 20 and before < {run.info.run_id for run in runs()}
     assert {run.info.status for run in runs()} == {"FINISHED"}
@@ -175,11 +175,11 @@ def test_an_interrupted_sweep_resumes(trained, gated, name):
 
 
 @pytest.mark.slow
-def test_hydras_joblib_launcher(trained):
+def test_hydras_joblib_launcher(trained, here):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
     joblib = "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "tracking.save_all=true"
     finish("train", "-m", *joblib, "model.C=1,10,100")
-    finish("train", "-m", "model.C=1,10,100", "tracking.resume=false")
+    here("train", "-m", "model.C=1,10,100", "tracking.resume=false")
     launched, local = runs("sweep")
     assert scores(launched) == scores(local) and len(scores(local)) == 3
     assert all(textclf.load(run.info.run_id).classes for run in children(launched))
@@ -189,7 +189,7 @@ def test_hydras_joblib_launcher(trained):
 
 
 @pytest.mark.slow
-def test_dask_gives_the_local_results_though_a_worker_is_killed(trained, gated):
+def test_dask_gives_the_local_results_though_a_worker_is_killed(trained, gated, here):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     port, common = (
         free_port(0),
@@ -219,8 +219,8 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed(trained, gated):
         gated.open_gate()
         output = process.communicate(timeout=120)[0]
         assert process.returncode == 0, output
-    finish(*gated.sweep_of(20), "tracking.resume=false")
-    finish(*gated.sweep_of(20), "tracking.resume=false", "executor=dask")
+    here(*gated.sweep_of(20), "tracking.resume=false")
+    here(*gated.sweep_of(20), "tracking.resume=false", "executor=dask")
     remote, local, own_cluster = runs("sweep")
     assert scores(remote) == scores(local) == scores(own_cluster) and len(scores(local)) == 20
 

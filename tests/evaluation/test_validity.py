@@ -9,7 +9,7 @@ from tests.helpers import folds_of, outcome, tickets
 from textclf import TextClassifier
 from textclf.evaluation import metrics
 from textclf.evaluation.intervals import Z_95, Clusters
-from textclf.reporting import summary
+from textclf.reporting.advice import next_step
 from textclf.reporting.data_summary import describe_data
 
 TEXTS, LABELS = tickets()
@@ -106,10 +106,8 @@ def test_the_label_is_the_models_unless_the_most_probable_is_asked_for():
     assert kept.cv.decisions.confidence.min() < 0.5
     accuracy = likeliest.cv.values["accuracy"]
     assert accuracy > kept.cv.values["accuracy"] + 0.03
-    assert any(
-        "decision.by=probability would" in str(line) and f"{accuracy:.4f}" in line
-        for line in summary.scores(kept)
-    )
+    advice = next_step(kept)
+    assert "decision.by=probability would" in advice and f"{accuracy:.4f}" in advice
     estimator = TextClassifier("mnb").fit(*rows)
     assert estimator.predict(TEXTS).tolist() == likeliest.predictor.predict(TEXTS)
 

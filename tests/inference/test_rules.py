@@ -12,7 +12,7 @@ from tests.helpers import ROOT, artifacts, outcome, read_csv, runs, tagged_ticke
 from textclf.base.errors import SettingError
 from textclf.evaluation.curves import areas_under_curves
 from textclf.inference.rule import Rule
-from textclf.reporting.decisions import decision_blocks
+from textclf.reporting.decisions import coverage_blocks, rule_blocks
 from textclf.reporting.run_page import run_page
 from textclf.reporting.tables import blocks_to_text
 
@@ -59,12 +59,12 @@ def test_a_rule_is_not_scored_on_the_rows_that_set_it():
     rule = {"decision.positive": "spam", "decision.recall": 0.99}
     result = outcome(dataset=messages(2, 200, edge=0.05), **rule)
     assert result.metrics["cv/rule_recall"] < 1
-    assert "do not support a recall of 0.99" in blocks_to_text(decision_blocks(result))
+    assert "do not support a recall of 0.99" in blocks_to_text(rule_blocks(result))
 
 
 def test_a_model_that_catches_no_spam_does_not_read_as_a_success():
     result = outcome(dataset=messages(3, share=0.01, edge=0.05))
-    (table,) = decision_blocks(result)
+    (table,) = coverage_blocks(result)
     row = dict(zip(table.header, table.rows[1], strict=True))
     assert row["rows labelled automatically"] > 0.9 and row["spam found"] == 0
     assert "spam is never predicted" in result.predictor.policy("spam", 0.9).warning

@@ -188,11 +188,12 @@ def test_a_run_reports_logs_serves_and_audits(command):
     write_csv("rows.csv", [("text", "label"), *zip(texts, labels, strict=True)])
     settings = "dataset=file", "dataset.path=rows.csv", "model=tree", "metric=top_5_accuracy"
     code, output, _ = command("train", *settings, "output=model")
-    assert code == 0 and "middling" in output and "rare" in output
+    assert code == 0 and "top_5_accuracy" in output
     (run,) = runs()
     logged = pd.read_parquet(artifacts(run) / "out_of_fold.parquet")
     assert "top_5_probability" in logged and len(logged.columns) < 30
-    assert "most confused pairs" in (artifacts(run) / "report.html").read_text()
+    report = (artifacts(run) / "report.html").read_text()
+    assert "most confused pairs" in report and "middling" in report and "rare" in report
     assert command("predict", "model", "rows.csv", "-o", "out.csv", "--top-k", 3)[0] == 0
     served = mlflow.pyfunc.load_model(str(artifacts(run) / "model")).predict(
         texts[:9], {"top_k": 3}

@@ -29,13 +29,14 @@ def names_of(trials: Sequence[Trial]) -> dict[Trial, str]:
     """Name each trial by the settings that tell it from the others.
 
     If that is too long for MLflow to show, a name leaves out the values that most trials on its
-    data set have.
+    data set have, and starts with the settings that vary most.
     """
     params = {trial: logged_params(trial) for trial in trials}
     keys = sorted(varying(list(params.values())), key=lambda key: key == "dataset")
     names = {trial: name_of(trial, keys) for trial in trials}
     if len(trials) == 1 or max(map(len, names.values())) <= _LONGEST_NAME:
         return names
+    keys.sort(key=lambda key: -len({own[key] for own in params.values() if key in own}))
     counts = Counter((own["dataset"], *item) for own in params.values() for item in own.items())
     for trial, own in params.items():
         data = own["dataset"]

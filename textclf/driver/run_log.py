@@ -19,9 +19,9 @@ from textclf.experiment.trial import Trial
 from textclf.inference.predictor import Predictor
 from textclf.inference.saved import FORMAT, publish_copy
 from textclf.optim.loop import DivergedError
-from textclf.reporting.leaderboard import LOG_SCALED
 from textclf.reporting.page import Block
 from textclf.reporting.run_page import run_page
+from textclf.reporting.sweep_page import LOG_SCALED
 from textclf.reporting.tables import blocks_to_markdown
 from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError

@@ -21,7 +21,7 @@ from textclf.evaluation.intervals import Z_95
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
-from textclf.reporting import leaderboard
+from textclf.reporting import leaderboard, sweep_page
 from textclf.reporting.learning_curves import FRACTION, is_one_curve
 from textclf.reporting.page import Block
 from textclf.reporting.tables import to_csv
@@ -180,7 +180,7 @@ class Sweep:
         ]
         curves = {
             run_id: self._ask(calls.curves, run_id, ["train/loss", "val/loss"]) or {}
-            for run_id in leaderboard.curves_wanted(self.boards, diverged)
+            for run_id in sweep_page.curves_wanted(self.boards, diverged)
         }
         experiment_id, _ = self._ask(calls.experiment) or ("", "")
         winners, runs = [choice.best for choice in choices], f"#/experiments/{experiment_id}/runs"
@@ -192,10 +192,10 @@ class Sweep:
                 "sweep/skipped": len(self.ledger.skipped),
             },
             tags=self.log.description(
-                leaderboard.description(self.boards, winners, runs, parent.id)
+                sweep_page.description(self.boards, winners, runs, parent.id)
             ),
             texts={"leaderboard.csv": to_csv(leaderboard.export_table(self.boards))},
-            page=leaderboard.sweep_page(parent.name, self.boards, diverged, curves, notes),
+            page=sweep_page.sweep_page(parent.name, self.boards, diverged, curves, notes),
         )
         if len(choices) == 1:
             record.metrics.update(_scores_of(choices[0]))

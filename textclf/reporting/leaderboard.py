@@ -1,7 +1,6 @@
-"""Leaderboards, and a sweep's report."""
+"""A board of runs, as a table and a few sentences."""
 
 from collections.abc import Sequence
-from itertools import accumulate, groupby
 
 import numpy as np
 
@@ -9,16 +8,9 @@ from textclf.evaluation.comparison import Board, Entry, Standing, varying
 from textclf.evaluation.intervals import Z_95
 from textclf.evaluation.selection import CONTENDERS
 from textclf.reporting.learning_curves import FRACTION, is_one_curve, learning_curve_blocks
-from textclf.reporting.losses import loss_panel
-from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
-from textclf.reporting.tables import blocks_to_markdown, markdown_text, to_markdown
+from textclf.reporting.page import Block, Shown, Table
 
-LOG_SCALED = "model.C", "model.alpha", "optimizer.lr", "optimizer.tol", "selector.k"
-_LINES_DRAWN = 12
 _SHORT_ID = 8
-_ROWS_ON_A_PAGE, _ROWS_DESCRIBED = 200, 8
-_CHARACTERS_DESCRIBED = 3500  # MLflow keeps 5,000 of a description
-_DIVERGED_DRAWN = 4
 
 
 def _settings_shown(entries: Sequence[Entry]) -> list[str]:
@@ -45,39 +37,11 @@ def _brief(value: str) -> str:
 
 def board_blocks(board: Board, shown: int | None = None) -> list[Block]:
     """A leaderboard for people. It has no test scores, so that nobody chooses by them."""
-    return [_data_line(board), _table(board, shown), *_findings(board)]
+    return [data_line(board), board_table(board, shown), *findings(board)]
 
 
-def description(boards: Sequence[Board], winners: Sequence[Entry], runs: str, sweep: str) -> str:
-    """What MLflow shows at the top of the `sweep`'s page, as Markdown. `runs` is the runs' path."""
-    report = f"[The sweep's report]({runs}/{sweep}/artifacts/report.html)"
-    parts = [f"{report} has every trial, the score against each setting, and the curves."]
-    for board, winner in zip(boards, winners, strict=True):
-        title = "On the most rows" if is_one_curve(board) else "Winner"
-        parts.append(f"**{title}: [{markdown_text(winner.name)}]({runs}/{winner.run_id})**")
-        parts.append(blocks_to_markdown(_findings(board)))
-        parts.append(_table_with_ties(board, _CHARACTERS_DESCRIBED // len(boards)))
-    parts.append("This run is the sweep. Its scores are its winner's, allowing for the choice.")
-    return "\n\n".join(filter(None, parts))
-
-
-def _table_with_ties(board: Board, room: int) -> str:
-    """Down to the last tie, as far as it fits in this many characters."""
-    last_tie = max(place for place, s in enumerate(board.standings, start=1) if s.tied)
-    lines = to_markdown(_table(board, max(last_tie, _ROWS_DESCRIBED))).splitlines(keepends=True)
-    kept = sum(length <= room for length in accumulate(map(len, lines)))
-    n_rows, n_runs = max(kept - 2, 0), len(board.standings)  # under the header and its rule
-    table = "".join(lines[:kept]) if n_rows else ""
-    return table + (f"\nThe first {n_rows} of {n_runs:,} trials." if n_rows < n_runs else "")
-
-
-def _answer(board: Board) -> list[Block]:
-    best = board.best
-    winner = f"Winner: {best.name}, with cv/{board.metric} {best.score(board.metric):.4f}."
-    return [*([] if is_one_curve(board) else [winner]), *_findings(board), _data_line(board)]
-
-
-def _data_line(board: Board) -> str:
+def data_line(board: Board) -> str:
+    """What the runs were scored on."""
     best = board.best
     if best.by_seed:
         return f"{best.tags['data']}; means of {len(best.by_seed)} seeds"
@@ -98,7 +62,8 @@ def _curve_table(board: Board) -> Table:
     return Table(["run", FRACTION, "rows a fold", f"cv/{board.metric}", "95%"], rows)
 
 
-def _table(board: Board, shown: int | None) -> Table:
+def board_table(board: Board, shown: int | None) -> Table:
+    """A row for each run, of which `shown` are."""
     if is_one_curve(board):
         return _curve_table(board)
     keys, best, cheapest = (
@@ -126,7 +91,8 @@ def _table(board: Board, shown: int | None) -> Table:
     return Table(header, rows, shown=shown)
 
 
-def _findings(board: Board) -> list[Block]:
+def findings(board: Board) -> list[Block]:
+    """The ties and the score to expect; or what more labels would give."""
     if is_one_curve(board):
         return learning_curve_blocks(board)
     keys, blocks = _settings_shown([s.entry for s in board.standings]), list[Block]()
@@ -177,102 +143,3 @@ def export_table(boards: Sequence[Board]) -> Table:
             row += [len(entry.by_seed), entry.spread(board.metric)] if entry.by_seed else [1, None]
             rows.append(row)
     return Table(header, rows, "leaderboard")
-
-
-def sweep_page(
-    title: str,
-    boards: Sequence[Board],
-    diverged: Sequence[Entry],
-    curves: dict[str, dict[str, list[float]]],
-    notes: list[Block],
-) -> Page:
-    """A sweep's report. `curves` are by run id, for the runs that `curves_wanted` names."""
-    sections = []
-    for number, board in enumerate(boards, start=1):
-        suffix = f" {number}" if len(boards) > 1 else ""
-        entries = [standing.entry for standing in board.standings]
-        figures = {
-            "Score by setting": _by_setting(entries, board.metric),
-            "Convergence": _convergence(entries, diverged, curves),
-            "Score against time": [_against_time(board)],
-        }
-        sections.append(Section(f"Result{suffix}", _answer(board)))
-        sections.append(Section(f"Leaderboard{suffix}", [_table(board, _ROWS_ON_A_PAGE)]))
-        for name, panels in figures.items():
-            if panels:
-                figure = Figure(f"{name}{suffix}".lower().replace(" ", "_"), panels)
-                sections.append(Section(name + suffix, [figure]))
-    if not boards and (panels := _convergence([], diverged, curves)):
-        sections.append(Section("Convergence", [Figure("convergence", panels)]))
-    if notes:
-        sections.append(Section("Notes", notes))
-    return Page(title, sections)
-
-
-def curves_wanted(boards: Sequence[Board], diverged: Sequence[Entry]) -> list[str]:
-    """The ids of the runs whose curves a sweep's page shows."""
-    iterative = [
-        [s.entry for s in board.standings if "iterations" in s.entry.metrics] for board in boards
-    ]
-    lost = diverged[:_DIVERGED_DRAWN]
-    drawn = [entry for entries in iterative for entry in entries[: _LINES_DRAWN - len(lost)]]
-    return [entry.run_id for entry in [*drawn, *lost]]
-
-
-def _by_setting(entries: list[Entry], metric: str) -> list[Panel]:
-    keys, panels = varying([entry.params for entry in entries]), []
-    for key in keys:
-
-        def others(entry: Entry, key: str = key) -> str:
-            return " ".join(
-                f"{k.rpartition('.')[2]}={entry.params[k]}"
-                for k in keys
-                if k != key and k in entry.params
-            )
-
-        having = [entry for entry in entries if key in entry.params]
-        try:
-            places: dict[Entry, float | str] = {entry: float(entry.params[key]) for entry in having}
-        except ValueError:
-            places = {entry: entry.params[key] for entry in having}
-        numeric = isinstance(places[having[0]], float)
-        ordered = sorted(having, key=lambda entry: (others(entry), places[entry]))
-        lines = {name: list(group) for name, group in groupby(ordered, others)}
-        if not numeric or len(lines) > _LINES_DRAWN:
-            lines = {"": ordered}
-        series = [
-            Series(
-                name,
-                [places[e] for e in line],
-                [e.score(metric) for e in line],
-                "marked" if numeric and (name or len(keys) == 1) else "points",
-            )
-            for name, line in lines.items()
-        ]
-        log = numeric and key in LOG_SCALED and all(float(place) > 0 for place in places.values())
-        panels.append(Panel("", key, f"cv/{metric}", series, x_log=log))
-    return panels
-
-
-def _convergence(
-    entries: Sequence[Entry], diverged: Sequence[Entry], curves: dict[str, dict[str, list[float]]]
-) -> list[Panel]:
-    names = {entry.run_id: entry.name for entry in entries}
-    names |= {entry.run_id: f"diverged: {entry.name}" for entry in diverged}
-    panels = []
-    for kind in "train/loss", "val/loss":
-        lines = [(name, curves.get(run_id, {}).get(kind, [])) for run_id, name in names.items()]
-        if lines := [(name, losses) for name, losses in lines if losses]:
-            panels.append(loss_panel(kind, lines))
-    return panels
-
-
-def _against_time(board: Board) -> Panel:
-    series = []
-    for label, tied in ("the best and its ties", True), ("worse", False):
-        if shown := [s.entry for s in board.standings if s.tied == tied]:
-            scores = [entry.score(board.metric) for entry in shown]
-            series.append(Series(label, [entry.cost for entry in shown], scores, "points"))
-    return Panel(
-        "", "seconds to vectorise, fit and predict", f"cv/{board.metric}", series, x_log=True
-    )

@@ -10,12 +10,13 @@ from textclf.evaluation.learning_curve import FEWEST_POINTS, LearningCurve
 from textclf.reporting.page import Block, Figure, Panel, Series, Table
 
 FRACTION = "dataset.train_fraction"
+_CHOSEN_BY_AUTO = "model.candidates"
 _MULTIPLES = {"the rows that you have": 1, "twice as many": 2, "five times as many": 5}
 
 
 def is_one_curve(board: Board) -> bool:
     """Whether its runs are one model on more and more rows, among which there is no choosing."""
-    return list(_lines(board)) == [""]
+    return len(_lines(board).get("", ())) == len(board.standings)
 
 
 def learning_curve_blocks(board: Board) -> list[Block]:
@@ -49,7 +50,8 @@ def learning_curve_blocks(board: Board) -> list[Block]:
 
 def _lines(board: Board) -> dict[str, list[Standing]]:
     """The runs by their other settings, each from its fewest rows up."""
-    others = [key for key in varying([s.entry.params for s in board.standings]) if key != FRACTION]
+    varied = varying([standing.entry.params for standing in board.standings])
+    others = [key for key in varied if key not in (FRACTION, _CHOSEN_BY_AUTO)]
     lines: dict[str, dict[float, Standing]] = defaultdict(dict)
     for standing in board.standings:
         params = standing.entry.params

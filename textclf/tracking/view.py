@@ -10,8 +10,8 @@ from textclf.evaluation.comparison import Entry, varying
 from textclf.evaluation.metrics import LOWER_IS_BETTER
 from textclf.tracking.history import History, if_permitted, to_entry
 from textclf.tracking.location import is_server, shown_uri
+from textclf.tracking.pins import runs_to_pin
 from textclf.tracking.records import (
-    CANDIDATE,
     DATA_NAME,
     KIND,
     OUTCOME,
@@ -28,7 +28,6 @@ _RUNS_READ, _SETTINGS_SHOWN, _SETTINGS_CHARTED = 300, 6, 3
 _NAME_COLUMN, _DATA_COLUMN = "attributes.`Run Name`", "attributes.`Dataset`"
 _CHARACTERS_SHOWN = 16, 64
 _NAME_MARGIN, _CELL_MARGIN = 120, 16  # in pixels
-_PAGE_OF_RUNS = 100
 
 
 def run_link(uri: str, experiment: str, run_id: str) -> str | None:
@@ -71,12 +70,10 @@ def view_of(history: History, experiment: str) -> View:
         *_columns("params", list(dict.fromkeys(["model", *varied, "vectorizer"]))),
         _DATA_COLUMN,
     ]
+    (sweep_column,) = _columns("tags", [SWEEP_NAME])
     widths = {
-        _NAME_COLUMN: _width([run.name for run in trials], _NAME_MARGIN),
-        **dict.fromkeys(
-            _columns("tags", [SWEEP_NAME]),
-            _width([run.tags.get(SWEEP_NAME, "") for run in trials], _CELL_MARGIN),
-        ),
+        _NAME_COLUMN: _width([run.name for run in runs], _NAME_MARGIN),
+        sweep_column: _width([run.tags.get(SWEEP_NAME, "") for run in runs], _CELL_MARGIN),
     }
     state: dict[str, Any] = {
         "selectedColumns": columns,
@@ -84,7 +81,7 @@ def view_of(history: History, experiment: str) -> View:
         "orderByKey": columns[0],
         "orderByAsc": is_ascending,
         "columnWidths": widths,
-        "runsPinned": _pinned(history, experiment, runs, score, is_ascending),
+        "runsPinned": runs_to_pin(history, experiment, runs, score),
         "runsHiddenMode": "SHOW_ALL",
         **_charts(score, varied, counts),
         **_grouped_by_data({run.tags.get(DATA_NAME) for run in runs}, is_ascending),
@@ -115,41 +112,6 @@ def _telling_tags(runs: list[Entry]) -> list[str]:
     return [tag for tag, is_needed in needed.items() if is_needed]
 
 
-def _pinned(
-    history: History, experiment: str, runs: list[Entry], score: str, is_ascending: bool
-) -> list[str]:
-    """The runs that a user looks for first, where the table would hide them.
-
-    Those are the latest run, and the best on each data set. The table loads only its first page,
-    and a candidate of model=auto, which has no report, may outscore the blend.
-    """
-    order = f"metrics.`{score}` {'ASC' if is_ascending else 'DESC'}"
-    page = history.client.search_runs([experiment], order_by=[order], max_results=_PAGE_OF_RUNS)
-    loaded = {run.info.run_id for run in page}
-    scored = [run for run in runs if score in run.metrics]
-    by_data = defaultdict(list)
-    for run in sorted(scored, key=lambda run: run.metrics[score], reverse=not is_ascending):
-        by_data[run.tags.get(DATA_NAME)].append(run)
-    pinned = []
-    for ranked in by_data.values():
-        best = next((run for run in ranked if run.tags.get(KIND) == TRIAL), ranked[0])
-        is_outranked = any(
-            run.tags.get(KIND) == CANDIDATE and not _is_better(best, run, score, is_ascending)
-            for run in ranked
-        )
-        if is_outranked or best.run_id not in loaded:
-            pinned.append(best.run_id)
-    latest = next((run for run in runs if PARENT not in run.tags), None)
-    if latest is not None and latest.run_id not in {*loaded, *pinned}:
-        pinned.append(latest.run_id)
-    return pinned
-
-
-def _is_better(run: Entry, other: Entry, score: str, is_ascending: bool) -> bool:
-    lead = run.metrics[score] - other.metrics[score]
-    return lead < 0 if is_ascending else lead > 0
-
-
 def shared_path(history: History, view: View) -> str:
     """Store the view on the server, if this user may, and return its path there."""
     with if_permitted():
@@ -163,9 +125,8 @@ def _charts(score: str, settings: list[str], counts: Counter[str]) -> dict[str, 
     charts: list[dict[str, Any]] = []
     line = {"type": "LINE", "lineSmoothness": 0, "useGlobalXaxisKey": False}
     for key in settings[:_SETTINGS_CHARTED]:
-        if counts[
-            SETTING + key
-        ]:  # a scatter plot has no log axis, so each run is a line of one point
+        if counts[SETTING + key]:
+            # A scatter plot has no log axis, so each run is a line of one point.
             x_axis = {"xAxisKey": "metric", "selectedXAxisMetricKey": SETTING + key}
             y_axis = {"metricKey": score, "scaleType": "linear", "displayPoints": True}
             charts.append(line | x_axis | y_axis | {"xAxisScaleType": "log"})
