@@ -24,7 +24,8 @@ def runs_to_pin(history: History, experiment: str, runs: list[Entry], score: str
     def merit(run: Entry) -> float:
         return oriented(metric, run.metrics[score])
 
-    trials, candidates = defaultdict(list), defaultdict(list)
+    trials: dict[str | None, list[Entry]] = defaultdict(list)
+    candidates: dict[str | None, list[Entry]] = defaultdict(list)
     for run in runs:
         if score in run.metrics and run.tags.get(KIND) in (TRIAL, CANDIDATE):
             by_data = trials if run.tags[KIND] == TRIAL else candidates
