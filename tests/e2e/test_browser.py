@@ -71,7 +71,7 @@ def sorted_runs(page, link, here):
     accuracies = sorted(run.data.metrics["cv/accuracy"] for run in runs())
     wait_until(lambda: column(page, "cv/accuracy") == pytest.approx(accuracies[::-1], abs=1e-3))
     page.reload()
-    run_link(page, "sweep: grid on sample").click()
+    run_link(page, "sweep: model.C on sample").click()
     playwright.expect(page.get_by_text("Winner:").get_by_role("link")).to_have_text("C=100")
     playwright.expect(page.get_by_text("Model registry")).to_be_visible()
     page.goto(urljoin(page.url, run_link(page, "The sweep's report").get_attribute("href")))
@@ -143,7 +143,7 @@ def groups(page, link, here):
     page.goto(link)
     playwright.expect(page.get_by_text("Group: mine.csv")).to_have_count(2)
     playwright.expect(page.get_by_text("Additional runs")).to_have_count(0)
-    for name in "logreg metric=log_loss on mine.csv (paid)", "sweep: grid on mine.csv (queue)":
+    for name in "logreg metric=log_loss on mine.csv (paid)", "sweep: model on mine.csv (queue)":
         playwright.expect(run_link(page, name)).to_be_visible()
     playwright.expect(page.get_by_text("(min)").first).to_be_visible()
     assert top_run(page).endswith("(paid)")

@@ -39,6 +39,12 @@ def test_the_next_step_is_never_one_already_taken():
     assert "embeddings" in next_step(outcome(model="auto", model__candidates=["cnb_words"]))
 
 
+def test_nor_is_it_one_that_an_earlier_run_on_the_same_folds_took(trained, here):
+    assert "Next: decision.by" in here("train", "model=mnb")
+    here("train", "decision.by=probability")
+    assert "Next: try model=auto" in here("train", "model=mnb")
+
+
 def test_numbered_classes_are_in_order_and_evaluate_prints_only_some(trained, here):
     texts = tickets()[0]
     rows = [("text", "label"), *((text, place % 12 - 1) for place, text in enumerate(texts))]
@@ -62,9 +68,9 @@ def test_a_diverged_trial_has_its_curve_and_a_swinging_one_is_told_to_slow_down(
 
 
 def test_a_swinging_loss_leaves_the_plot():
-    calm = "calm", [1.0, 0.5]
-    assert loss_panel("", [calm]).y_top is None
-    assert loss_panel("", [calm, ("wild", [1.0, 900.0])]).y_top == 2
+    calm, wild = ("calm", [1.0, 0.5]), ("wild", [1.0, 900.0])
+    assert loss_panel("", [calm]).y_top is loss_panel("", [wild]).y_top is None
+    assert loss_panel("", [calm, wild]).y_top == 2
 
 
 def test_a_sweep_lists_every_tie_and_its_winner_explains_its_two_scores(trained):
@@ -103,3 +109,16 @@ def test_train_size_answers_the_question_and_ships_the_model_of_all_rows(trained
     table = read_csv(artifacts(sweep) / "learning_curve.csv")
     assert [row["rows"] for row in table] == ["600", "1200", "3000"]
     assert float(table[-1]["accuracy"]) == pytest.approx(0.2, abs=0.03)
+
+
+def test_of_two_curves_only_the_ends_compete(trained):
+    result = textclf.sweep(model=["mnb", "cnb"], dataset__train_fraction=[0.2, 0.4, 0.5])
+    assert "Winner, on the most rows: model=cnb train_fraction=0.5" in result.summary
+    rows = read_csv(artifacts(runs("sweep")[0]) / "learning_curve.csv")
+    assert [row["rows"] for row in rows] == ["600", "1200", "3000"] * 2
+
+
+def test_fractions_that_come_to_the_same_rows_give_no_curve(trained):
+    rows = tickets()[0][:100], [f"class {place % 20}" for place in range(100)]
+    result = textclf.sweep(dataset=rows, model="mnb", dataset__train_fraction=[0.05, 0.1, 0.2])
+    assert "A learning curve takes" in result.summary and "twice" not in result.summary

@@ -21,7 +21,7 @@ from textclf.evaluation.saved_models import evaluate
 from textclf.inference.predictor import Predictor
 from textclf.reporting import evaluation_page
 from textclf.reporting.page import Block, Page, Table
-from textclf.reporting.summary import score_table
+from textclf.reporting.summary import main_scores, score_table
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def evaluate_file(
     metric = metric or default_metric(
         model.multilabel, model.has_many_labels and not has_labels_only
     )
-    blocks = evaluation_page.score_blocks(corpus, result, has_labels_only, metric)
+    blocks = evaluation_page.data_blocks(corpus, result, has_labels_only)
     estimates = evaluation_page.estimates_of(result, has_labels_only)
     all_scores = score_table(estimates, len(result.labels), metric)
     blocks += evaluation_page.describe_rules(policies)
@@ -86,6 +86,8 @@ def evaluate_file(
         blocks += [*evaluation_page.rule_blocks(policies, compared, rule_scores, result.labels), ""]
         for title, scores in rule_scores.items():
             estimates[title] |= {f"rule_{name}": e for name, e in scores.estimates.items()}
+    shown = [metric] if ruled else main_scores(metric, corpus.multilabel, len(result.labels))
+    blocks += evaluation_page.score_blocks(result, has_labels_only, shown)
     if top_k > 1:
         blocks += [evaluation_page.top_k_line(result, top_k), ""]
     classes = evaluation_page.classes_table(result)

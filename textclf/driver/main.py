@@ -131,6 +131,7 @@ def _run_single(runner: TrialRunner, log: RunLog) -> PlanResult:
     log.say(["", *summary.describe_fit(result), *for_terminal(result)])
     saved = log.publish(logged.run, result)
     log.end(logged.run)
+    log.suggest(result)
     log.deliver(logged.run, saved)
     return PlanResult(logged.run, result)
 

@@ -7,18 +7,21 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from textclf.base.errors import ModelError, TextclfError
 from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
 from textclf.driver import recording
-from textclf.evaluation.comparison import Board, Entry
+from textclf.driver.naming import logged_params
+from textclf.evaluation.comparison import Board, Entry, varying
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
 from textclf.inference.predictor import Predictor
 from textclf.inference.saved import FORMAT, publish_copy
 from textclf.optim.loop import DivergedError
+from textclf.reporting.advice import STEPS, next_step
 from textclf.reporting.page import Block
 from textclf.reporting.run_page import run_page
 from textclf.reporting.sweep_page import LOG_SCALED
@@ -80,6 +83,13 @@ class RunLog:
     _runs: list[Run] = field(default_factory=list)
     _saved: list[Path] = field(default_factory=list)
 
+    @cached_property
+    def sweep_title(self) -> str:
+        """The sweep's name; or if it has none, the settings that it varies."""
+        if self.plan.sweep != "grid":
+            return str(self.plan.sweep)
+        return ", ".join(varying(list(map(logged_params, self.plan.trials)))) or "grid"
+
     def start(
         self,
         name: str,
@@ -94,7 +104,7 @@ class RunLog:
         if parent is None:
             name = self.plan.tracking.name or name
         elif self.plan.sweep is not None:
-            tags[SWEEP_NAME] = self.plan.tracking.name or self.plan.sweep
+            tags[SWEEP_NAME] = self.plan.tracking.name or self.sweep_title
         handle = self.tracker.send(calls.start, name, began or time.time(), tags, parent_id)
         run = Run(handle, name, tags=tags)
         self._runs.append(run)
@@ -176,6 +186,11 @@ class RunLog:
             return None
         self.tracker.send(calls.log_model, run.handle, saved, recording.model_card(model))
         return saved
+
+    def suggest(self, result: TrialResult) -> None:
+        """Say what to try next, of what no run on these folds has tried."""
+        asked = self.tracker.send(calls.settings_tried, result.folds.digest, STEPS)
+        self.say([next_step(result, [] if asked.exception() else asked.result())])
 
     def save(self, result: TrialResult) -> Path:
         """Save the model in a scratch folder."""

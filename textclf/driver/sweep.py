@@ -22,13 +22,23 @@ from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 from textclf.reporting import leaderboard, sweep_page
-from textclf.reporting.learning_curves import FRACTION, is_one_curve
+from textclf.reporting.learning_curves import ends_of_curves
 from textclf.reporting.page import Block
 from textclf.reporting.tables import to_csv
 from textclf.reporting.verdict import for_terminal
 from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError
-from textclf.tracking.records import ADVICE, DATA_NAME, KEY, NAME, PRUNED, SWEEP, WINNER, RunRecord
+from textclf.tracking.records import (
+    ADVICE,
+    DATA_NAME,
+    KEY,
+    NAME,
+    OUTCOME,
+    PRUNED,
+    SWEEP,
+    WINNER,
+    RunRecord,
+)
 
 _ROWS_PRINTED = 20
 
@@ -87,7 +97,7 @@ class Sweep:
     def _open(self, trials: list[Trial]) -> tuple[Run, list[Entry]]:
         """The parent run, and the trials that it finished before."""
         log, plan, key = self.log, self.plan, self._key(trials)
-        name = f"sweep: {plan.sweep} on {', '.join(dict.fromkeys(map(data_name, trials)))}"
+        name = f"sweep: {log.sweep_title} on {', '.join(dict.fromkeys(map(data_name, trials)))}"
         # A search with a larger budget goes on from a smaller one.
         budget = plan.search.trials if plan.search else None
         earlier = log.tracker.ask(calls.resume, key, budget) if plan.tracking.resume else None
@@ -156,7 +166,14 @@ class Sweep:
         if notes := _notes(ledger, entries):
             log.say(["", *notes])
         choices = list(map(self._choice, self.boards))
-        saved = list(map(self._publish_winner, choices))
+        saved = list(
+            map(
+                self._publish_winner,
+                choices,
+                map(sweep_page.winners_title, self.boards),
+                strict=True,
+            )
+        )
         record = self._parent_record(choices, len(entries), notes)
         log.write(ledger.parent, record)
         log.end(
@@ -166,12 +183,11 @@ class Sweep:
             log.deliver(ledger.parent, saved[0])
 
     def _choice(self, board: Board) -> Board:
-        """The runs that the winner is chosen from. Of a learning curve, that with the most rows."""
-        if not is_one_curve(board):
+        """The runs that the winner is chosen from. Of learning curves, those with the most rows."""
+        if not (ends := ends_of_curves(board)):
             return board
-        entries = [standing.entry for standing in board.standings]
-        largest = max(entries, key=lambda entry: float(entry.params[FRACTION]))
-        return rank([*largest.by_seed] or [largest], None, self._read_influences)[0]
+        runs = [run for entry in ends for run in entry.by_seed or [entry]]
+        return rank(runs, board.metric, self._read_influences)[0]
 
     def _parent_record(self, choices: list[Board], n_trials: int, notes: list[Block]) -> RunRecord:
         parent = self.ledger.parent
@@ -183,7 +199,7 @@ class Sweep:
             for run_id in sweep_page.curves_wanted(self.boards, diverged)
         }
         experiment_id, _ = self._ask(calls.experiment) or ("", "")
-        winners, runs = [choice.best for choice in choices], f"#/experiments/{experiment_id}/runs"
+        runs = f"#/experiments/{experiment_id}/runs"
         record = RunRecord(
             metrics={
                 "time/total": self._earlier_seconds + time.time() - self.log.began,
@@ -192,17 +208,19 @@ class Sweep:
                 "sweep/skipped": len(self.ledger.skipped),
             },
             tags=self.log.description(
-                sweep_page.description(self.boards, winners, runs, parent.id)
+                sweep_page.description(self.boards, choices, runs, parent.id)
             ),
             texts={"leaderboard.csv": to_csv(leaderboard.export_table(self.boards))},
             page=sweep_page.sweep_page(parent.name, self.boards, diverged, curves, notes),
         )
+        if self.ledger.failures:
+            record.tags[OUTCOME] = f"{len(self.ledger.failures):,} failed"
         if len(choices) == 1:
             record.metrics.update(_scores_of(choices[0]))
-            record.tags[WINNER] = winners[0].run_id
+            record.tags[WINNER] = choices[0].best.run_id
         return record
 
-    def _publish_winner(self, board: Board) -> Path | None:
+    def _publish_winner(self, board: Board, title: str) -> Path | None:
         best, ledger = board.best, self.ledger
         trial, run = ledger.trials[best.tags[KEY]], ledger.finished[best.tags[KEY]]
         is_published = self._ask(calls.has_model, run.handle)
@@ -215,11 +233,11 @@ class Sweep:
             result = fit_alone(self.runner, self.plan.builder, trial) if is_needed else None
         self.winning_trial = self.winning_trial or trial
         self.winner = self.winner or result
-        title = "Winner" if board in self.boards else "On the most rows"
         self.log.say(["", f"{title}: {best.name}"])
         if result is None:
             return None
         self.log.say(for_terminal(result, board))
+        self.log.suggest(result)
         return self.log.save(result) if is_published else self.log.publish(run, result, board)
 
 

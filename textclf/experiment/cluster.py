@@ -127,7 +127,7 @@ class _Cluster:
         return self._client.submit(_run, None, function, *arguments, pure=False)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
-        return _Job(self._client.submit(_run, self._round, function, *arguments, pure=False))
+        return _Job(self._client.submit(_attempt, self._round, function, *arguments, pure=False))
 
     def interrupt(self) -> None:
         """Dask's own `cancel` lets a job that has started run on."""
@@ -142,7 +142,10 @@ class _Job:
 
     def result(self, timeout: float | None = None) -> Any:
         """Dask would raise at a timeout of 0, even for a job that is done."""
-        return self.future.result(None if self.future.done() else timeout)
+        value = self.future.result(None if self.future.done() else timeout)
+        if isinstance(value, TextclfError):
+            raise value
+        return value
 
     def cancel(self) -> None:
         self.future.cancel()
@@ -153,6 +156,14 @@ _STOPS: defaultdict[str, threading.Event] = defaultdict(threading.Event)  # on a
 
 def _stop(name: str) -> None:
     _STOPS[name].set()
+
+
+def _attempt(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """An error that the driver will explain is returned, or the worker would print a traceback."""
+    try:
+        return _run(name, function, *arguments)
+    except TextclfError as error:
+        return error
 
 
 def _run(name: str | None, function: Callable[..., Any], *arguments: Any) -> Any:

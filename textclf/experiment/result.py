@@ -197,7 +197,7 @@ class TrialResult:
     @property
     def share_of_rows_in_folds(self) -> float:
         """The rows that a fold trained on, on average, over those of the refit."""
-        return self.metrics["rows_per_fold"] / self.metrics["n_rows"]
+        return self.metrics["rows_per_fold"] / self.members[0].splits[REFIT].n_rows
 
     def _under_rule(
         self, scored: ScoredPredictions, decided: Decisions, withheld: Array
@@ -306,13 +306,13 @@ class TrialResult:
         largest_fits = [member.splits[min(member.splits)] for member in self._distinct()]
         costs["n_features"] = sum(fit.n_features for fit in largest_fits)
         costs["peak_memory_mb"] = peak_memory_mb()
+        costs["n_rows_given"] = self.corpus.n_fitted
         first = self.members[0]
         if first.held_out:
             costs["rows_per_fold"] = float(
                 np.mean([first.splits[f].n_rows for f in first.held_out])
             )
         if self.refitted:
-            costs["n_rows"] = first.splits[REFIT].n_rows
             costs["time/refit"] = sum(fit.seconds["fit"] for fit in largest_fits)
             costs["model_mb"] = sum(fit.member.nbytes for fit in largest_fits if fit.member) / 1e6
         if self.decisive:

@@ -1,36 +1,43 @@
 """The one thing to try after a run."""
 
+from collections.abc import Collection, Mapping, Sequence
+
 from textclf.base.targets import Targets
 from textclf.evaluation import metrics
-from textclf.evaluation.comparison import Board
 from textclf.evaluation.intervals import FALSE_ALARM_RATE
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import AutoTrial
 from textclf.reporting.summary import never_predicted, remedy_for
 
+type Step = tuple[str, str]  # a setting, and its value as it is logged
+_BY_PROBABILITY, _EMBEDDINGS = ("decision.by", "probability"), ("model.embeddings", "true")
+_AUTO, _TREE = ("model", "auto"), ("model", "tree")
+STEPS = _BY_PROBABILITY, _TREE, _AUTO, _EMBEDDINGS
 _GAIN_WORTH_SAYING = 0.005
 
 
-def next_step(result: TrialResult, board: Board | None = None) -> str:
-    """The likeliest gain that neither the run nor the `board` that it won has tried."""
-    runs = [standing.entry.params for standing in board.standings] if board else []
+def steps_in(runs: Sequence[Mapping[str, object]]) -> set[Step]:
+    """Those that some run has taken, by the runs' params."""
+    return {
+        (key, value) for key, value in STEPS for run in runs if str(run.get(key)).lower() == value
+    }
 
-    def tried(key: str, value: object) -> bool:
-        values = (params.get(key) for params in [result.trial.params, *runs])
-        return str(value).lower() in (str(found).lower() for found in values)
 
+def next_step(result: TrialResult, taken: Collection[Step] = ()) -> str:
+    """The likeliest gain, among the steps that neither this run nor any other has `taken`."""
+    taken = {*taken, *steps_in([result.trial.params])}
     trial, report = result.trial, result.decisive
     if report and report.unfinished and not isinstance(trial, AutoTrial):
         return f"Next: let the fit converge. {remedy_for(report)}."
-    if not tried("decision.by", "probability") and (gain := _gain_by_probability(result)):
+    if _BY_PROBABILITY not in taken and (gain := _gain_by_probability(result)):
         return f"Next: {gain}"
-    if never_predicted(result) and not (tried("model", "auto") and result.metric == "f1_macro"):
+    if never_predicted(result) and result.metric != "f1_macro":
         return "Next: try model=auto metric=f1_macro, which counts rare classes as much as others."
-    if not tried("model", "auto"):
-        if result.corpus.has_many_labels and not tried("model", "tree"):
+    if _AUTO not in taken:
+        if result.corpus.has_many_labels and _TREE not in taken:
             return "Next: try model=tree, which is far faster and smaller with this many labels."
         return "Next: try model=auto, which tunes and blends models."
-    if not (tried("model.embeddings", True) or result.encoders):
+    if not (_EMBEDDINGS in taken or result.encoders):
         return (
             "Next: for more accuracy, add model.embeddings=true model.budget=120 (it needs the "
             "embed extra, and downloads about 220 MB)."

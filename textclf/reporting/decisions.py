@@ -45,7 +45,7 @@ def rule_table(policies: Sequence[Policy], scores: dict[str, RuleScores]) -> Tab
     of_class = "" if policy.positive is None else f" of {policy.rule.positive}"
     names = {"precision": f"precision{of_class}", "recall": f"recall{of_class}"}
     if any(each.may_abstain for each in policies):
-        names["coverage"] = "rows labelled"
+        names["coverage"] = "rows labelled" if policy.thresholds is None else "rows not withheld"
     if policy.costs:
         names["cost"] = "cost a row"
     columns = {
@@ -127,7 +127,7 @@ def found_by_class(recalls: Array, labels: Sequence[str]) -> str:
         found = ", ".join(f"{recalls[k]:.1%} of {labels[k]}" for k in present.tolist())
         return f"It finds {found}."
     if (never := np.count_nonzero(recalls == 0)) > 1:
-        return f"{never:,} classes are never predicted."
+        return f"{never:,} classes of these rows are never predicted."
     return f"Of the class that it finds least, it finds {_least(recalls, labels)}."
 
 

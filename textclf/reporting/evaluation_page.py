@@ -16,7 +16,7 @@ from textclf.reporting.data_summary import some_names
 from textclf.reporting.decisions import describe_rule, found_by_class, goal_of, rule_table
 from textclf.reporting.page import Block, Page, Section, Table
 from textclf.reporting.run_page import class_table
-from textclf.reporting.summary import main_scores, score_table
+from textclf.reporting.summary import score_table
 from textclf.reporting.tables import without_empty_columns
 
 TITLES = "model", "baseline"
@@ -37,10 +37,8 @@ def estimates_of(result: Evaluated, has_labels_only: bool) -> dict[str, dict[str
     return columns
 
 
-def score_blocks(
-    corpus: Corpus, result: Evaluated, has_labels_only: bool, metric: str
-) -> list[Block]:
-    """What was read, and how the models score on it."""
+def data_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> list[Block]:
+    """What was read, and the labels that a model lacks."""
     blocks: list[Block] = [*map(str, corpus.accounts), *corpus.notes]
     for title, unknown in zip(TITLES, result.unknown, strict=False):
         if unknown:
@@ -54,9 +52,13 @@ def score_blocks(
         if len(strays):
             names = some_names([result.labels[k] for k in strays])
             blocks.append(f"The baseline predicts labels that no row has: {names}.")
-    shown = main_scores(metric, corpus.multilabel, len(result.labels))
+    return [*blocks, ""]
+
+
+def score_blocks(result: Evaluated, has_labels_only: bool, shown: list[str]) -> list[Block]:
+    """The models' scores of these names."""
     table = score_table(estimates_of(result, has_labels_only), len(result.labels), only=shown)
-    return [*blocks, "", table, *_on_training_rows(result), ""]
+    return [table, *_on_training_rows(result), ""]
 
 
 def top_k_line(result: Evaluated, count: int) -> str:
@@ -112,12 +114,13 @@ def rule_blocks(
     labels: tuple[str, ...],
 ) -> list[Block]:
     """The rules' scores side by side, and whether each kept its promise."""
-    blocks: list[Block] = [rule_table(policies, scores)]
-    if policies[0].may_abstain and len(compared) == 1:
-        blocks.append(found_by_class(scores["model"].recalls, labels))
+    blocks: list[Block] = []
     for title, policy, scored in zip(TITLES, policies, compared, strict=False):
         if policy.rule.precision or policy.rule.recall:
             blocks.append(_promise(title, policy, score_labels(policy, scored)))
+    blocks.append(rule_table(policies, scores))
+    if policies[0].may_abstain and len(compared) == 1:
+        blocks.append(found_by_class(scores["model"].recalls, labels))
     return blocks
 
 

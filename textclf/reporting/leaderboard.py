@@ -7,7 +7,7 @@ import numpy as np
 from textclf.evaluation.comparison import Board, Entry, Standing, varying
 from textclf.evaluation.intervals import Z_95
 from textclf.evaluation.selection import CONTENDERS
-from textclf.reporting.learning_curves import FRACTION, is_one_curve, learning_curve_blocks
+from textclf.reporting.learning_curves import ends_of_curves, learning_curve_blocks, points_table
 from textclf.reporting.page import Block, Shown, Table
 
 _SHORT_ID = 8
@@ -48,24 +48,10 @@ def data_line(board: Board) -> str:
     return f"{best.tags['data']}; folds {best.tags['folds_digest'][:_SHORT_ID]}"
 
 
-def _curve_table(board: Board) -> Table:
-    rows = [
-        [
-            s.entry.run_id[:_SHORT_ID],
-            Shown(float(s.entry.params[FRACTION]), "g"),
-            round(s.entry.metrics["rows_per_fold"]),
-            s.entry.score(board.metric),
-            f"± {s.margin:.4f}",
-        ]
-        for s in sorted(board.standings, key=lambda s: float(s.entry.params[FRACTION]))
-    ]
-    return Table(["run", FRACTION, "rows a fold", f"cv/{board.metric}", "95%"], rows)
-
-
 def board_table(board: Board, shown: int | None) -> Table:
     """A row for each run, of which `shown` are."""
-    if is_one_curve(board):
-        return _curve_table(board)
+    if ends_of_curves(board):
+        return points_table(board)
     keys, best, cheapest = (
         _settings_shown([s.entry for s in board.standings]),
         board.best,
@@ -93,7 +79,7 @@ def board_table(board: Board, shown: int | None) -> Table:
 
 def findings(board: Board) -> list[Block]:
     """The ties and the score to expect; or what more labels would give."""
-    if is_one_curve(board):
+    if ends_of_curves(board):
         return learning_curve_blocks(board)
     keys, blocks = _settings_shown([s.entry for s in board.standings]), list[Block]()
     if ties := sum(s.tied for s in board.standings) - 1:

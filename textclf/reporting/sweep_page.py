@@ -6,7 +6,7 @@ from itertools import accumulate, groupby
 
 from textclf.evaluation.comparison import Board, Entry, varying
 from textclf.reporting.leaderboard import board_table, data_line, findings
-from textclf.reporting.learning_curves import is_one_curve
+from textclf.reporting.learning_curves import ends_of_curves
 from textclf.reporting.losses import loss_panel
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series
 from textclf.reporting.tables import blocks_to_markdown, markdown_text, to_markdown
@@ -17,17 +17,28 @@ _ROWS_ON_A_PAGE, _ROWS_DESCRIBED = 200, 8
 _CHARACTERS_DESCRIBED = 3500  # MLflow keeps 5,000 of a description
 
 
-def description(boards: Sequence[Board], winners: Sequence[Entry], runs: str, sweep: str) -> str:
-    """What MLflow shows at the top of the `sweep`'s page, as Markdown. `runs` is the runs' path."""
+def description(boards: Sequence[Board], choices: Sequence[Board], runs: str, sweep: str) -> str:
+    """What MLflow shows at the top of the `sweep`'s page, as Markdown. `runs` is the runs' path.
+
+    Each board's winner is the best of its `choices`.
+    """
     report = f"[The sweep's report]({runs}/{sweep}/artifacts/report.html)"
+    if not boards:
+        return f"No trial has a cross-validated score, so there is no winner. {report} says why."
     parts = [f"{report} has every trial, the score against each setting, and the curves."]
-    for board, winner in zip(boards, winners, strict=True):
-        title = "On the most rows" if is_one_curve(board) else "Winner"
-        parts.append(f"**{title}: [{markdown_text(winner.name)}]({runs}/{winner.run_id})**")
+    for board, choice in zip(boards, choices, strict=True):
+        link = f"[{markdown_text(choice.best.name)}]({runs}/{choice.best.run_id})"
+        parts.append(f"**{winners_title(board)}: {link}**")
         parts.append(blocks_to_markdown(findings(board)))
         parts.append(_table_with_ties(board, _CHARACTERS_DESCRIBED // len(boards)))
     parts.append("This run is the sweep. Its scores are its winner's, allowing for the choice.")
     return "\n\n".join(filter(None, parts))
+
+
+def winners_title(board: Board) -> str:
+    """What the run whose model is kept is called."""
+    n_curves = len(ends_of_curves(board))
+    return {0: "Winner", 1: "On the most rows"}.get(n_curves, "Winner, on the most rows")
 
 
 def _table_with_ties(board: Board, room: int) -> str:
@@ -45,7 +56,7 @@ def _table_with_ties(board: Board, room: int) -> str:
 def _answer(board: Board) -> list[Block]:
     best = board.best
     winner = f"Winner: {best.name}, with cv/{board.metric} {best.score(board.metric):.4f}."
-    return [*([] if is_one_curve(board) else [winner]), *findings(board), data_line(board)]
+    return [*([] if ends_of_curves(board) else [winner]), *findings(board), data_line(board)]
 
 
 def sweep_page(

@@ -6,7 +6,7 @@ from textclf.evaluation.comparison import Board
 from textclf.evaluation.intervals import Z_95, Estimate
 from textclf.experiment.result import TrialResult
 from textclf.reporting import summary
-from textclf.reporting.advice import next_step
+from textclf.reporting.advice import next_step, steps_in
 from textclf.reporting.decisions import rule_blocks
 from textclf.reporting.page import Block, Shown, Table
 
@@ -21,8 +21,7 @@ def for_terminal(result: TrialResult, board: Board | None = None) -> list[Block]
     if result.rule_scores:
         blocks, shown = [*_under_the_rule(result), *rule_blocks(result), ""], [result.metric]
     blocks += summary.scores(result, board, shown)
-    blocks += [*_baseline(result), *_disagreement(*_headline(result, board))]
-    return [*blocks, next_step(result, board)]
+    return [*blocks, *_baseline(result), *_disagreement(*_headline(result, board))]
 
 
 def verdict(result: TrialResult, board: Board | None, details: list[Block]) -> list[Block]:
@@ -46,7 +45,8 @@ def verdict(result: TrialResult, board: Board | None, details: list[Block]) -> l
     if Z_95 * min(estimate.error for estimate in (cv, test) if estimate) > _WIDE_MARGIN:
         doubts.append("The interval is wide. Four times the labelled rows would halve it.")
     blocks += doubts or ["No check speaks against it, so expect that score on texts like these."]
-    return [*blocks, next_step(result, board), *_members(result)]
+    rivals = [standing.entry.params for standing in board.standings] if board else []
+    return [*blocks, next_step(result, steps_in(rivals)), *_members(result)]
 
 
 def _headline(result: TrialResult, board: Board | None) -> tuple[Estimate | None, Estimate | None]:

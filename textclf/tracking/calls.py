@@ -80,3 +80,10 @@ def influences(store: Store, run_id: str) -> Influences | None:
 def curves(store: Store, run_id: str, names: Sequence[str]) -> dict[str, list[float]]:
     """The run's curves of these names."""
     return store.curves(run_id, names)
+
+
+def settings_tried(
+    store: Store, folds_digest: str, settings: Sequence[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    """Those of these settings that some trial on the same folds has."""
+    return store.settings_tried(folds_digest, settings)

@@ -7,8 +7,9 @@ import re
 import subprocess
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -44,6 +45,7 @@ from textclf.tracking.records import (
     OWNER,
     PARENT,
     SWEEP,
+    TRIAL,
     DataInput,
     ModelCard,
     RunRecord,
@@ -163,6 +165,17 @@ class Store(History):
                 with if_permitted():
                     self.client.delete_run(child.info.run_id)
         return [to_entry(child) for child in children if child.info.status == "FINISHED"]
+
+    def settings_tried(
+        self, folds_digest: str, settings: Sequence[tuple[str, str]]
+    ) -> list[tuple[str, str]]:
+        on_folds = f"tags.folds_digest = '{folds_digest}' and tags.`{KIND}` = '{TRIAL}'"
+        search = partial(self.client.search_runs, [self.experiment], max_results=1)
+        return [
+            (key, value)
+            for key, value in settings
+            if search(f"{on_folds} and params.`{key}` = '{value}'")
+        ]
 
     def close(self, status: str = "KILLED") -> None:
         self._closed.set()

@@ -1,6 +1,7 @@
 """Links into the MLflow UI, and the view of the runs table that they open."""
 
 import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 _MODE = "workflowType=machine_learning"  # without it, the UI opens on its page for traces
 _RUNS_READ, _SETTINGS_SHOWN, _SETTINGS_CHARTED = 300, 6, 3
 _NAME_COLUMN, _DATA_COLUMN = "attributes.`Run Name`", "attributes.`Dataset`"
+_CURVES = "train/loss", "val/loss"
 _CHARACTERS_SHOWN = 16, 64
 _NAME_MARGIN, _CELL_MARGIN = 120, 16  # in pixels
 
@@ -83,7 +85,7 @@ def view_of(history: History, experiment: str) -> View:
         "columnWidths": widths,
         "runsPinned": runs_to_pin(history, experiment, runs, score),
         "runsHiddenMode": "SHOW_ALL",
-        **_charts(score, varied, counts),
+        **_charts(score, varied, counts, _range_of_losses(runs)),
         **_grouped_by_data({run.tags.get(DATA_NAME) for run in runs}, is_ascending),
     }
     return View(experiment, state)
@@ -121,7 +123,18 @@ def shared_path(history: History, view: View) -> str:
     return f"{view.path}&viewStateShareKey={_VIEW}"
 
 
-def _charts(score: str, settings: list[str], counts: Counter[str]) -> dict[str, Any]:
+def _range_of_losses(runs: list[Entry]) -> dict[str, float]:
+    """If a run diverged: that of the others, which it would flatten. In powers of ten."""
+    finished = [run for run in runs if OUTCOME not in run.tags]
+    losses = [run.metrics[name] for run in finished for name in _CURVES if run.metrics.get(name)]
+    if not losses or not any(run.tags.get(OUTCOME) == "diverged" for run in runs):
+        return {}
+    return {"yMin": math.log10(min(losses) / 2), "yMax": math.log10(10 * max(losses))}
+
+
+def _charts(
+    score: str, settings: list[str], counts: Counter[str], losses: dict[str, float]
+) -> dict[str, Any]:
     charts: list[dict[str, Any]] = []
     line = {"type": "LINE", "lineSmoothness": 0, "useGlobalXaxisKey": False}
     for key in settings[:_SETTINGS_CHARTED]:
@@ -136,9 +149,9 @@ def _charts(score: str, settings: list[str], counts: Counter[str]) -> dict[str, 
                 "yaxis": {"key": score, "type": "METRIC"},
             }
             charts.append({"type": "SCATTER", **axes})
-    for curve in [name for name in ("train/loss", "val/loss") if counts[name]]:
+    for curve in [name for name in _CURVES if counts[name]]:
         scales = {"xAxisKey": "step", "xAxisScaleType": "linear", "scaleType": "log"}
-        charts.append(line | {"metricKey": curve} | scales)
+        charts.append(line | {"metricKey": curve, "range": losses} | scales)
     charts.append({"type": "BAR", "metricKey": score})
     shown = {"deleted": False, "isGenerated": False}
     section = {"uuid": _VIEW, "name": "Scores and curves", "display": True, "isReordered": True}
