@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -13,6 +14,9 @@ from tests import gate
 from tests.helpers import ROOT
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# Workers inherit these. They fill the cores already, so a library's own threads would only spin.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+gc.set_threshold(200_000, 20, 20)  # as the commands do
 # A background job starts with SIGINT ignored, which the processes under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 DATA = Path(os.environ["TEXTCLF_DATA"]).resolve() if os.environ.get("TEXTCLF_DATA") else None
@@ -49,7 +53,6 @@ def pytest_collection_modifyitems(config, items):
 def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TEXTCLF_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.delenv("TEXTCLF_DATA", raising=False)
 
