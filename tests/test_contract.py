@@ -48,6 +48,7 @@ def learners(model):
 
 
 @pytest.mark.parametrize("selector", OPTIONS("selector"))
+@pytest.mark.slow
 def test_every_combination(selector):
     texts, labels = (column[:120] for column in tickets())
     small = {} if selector == "none" else {"selector.k": 8}

@@ -109,6 +109,7 @@ def test_unlabelled_texts_undo_neither_class_weights_nor_the_models_own_labels()
         outcome(dataset=rows["dataset"], unlabelled=texts[200:], model="knn")
 
 
+@pytest.mark.slow
 def test_guesses_among_many_labels_are_made_from_shortlists(monkeypatch):
     texts = [f"order c{n % 600}x item{n % 7} note{n}" for n in range(2400)]
     monkeypatch.delattr(Classifier, "logits")
