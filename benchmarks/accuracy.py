@@ -9,8 +9,8 @@ from benchmarks import corpora
 from benchmarks.harness import ROOT, Workspace, workspace
 from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
 from benchmarks.tuned_peer import tuned_sklearn
-from textclf.reporting.figures import to_svgs, width_of
 from textclf.reporting.page import Figure, Panel, Series
+from textclf.reporting.render.figures import to_svgs, width_of
 
 HEADER = (
     "| Set | scikit-learn | fastText | `auto`, 10 s | `auto`, 60 s | scikit-learn's choice |\n"

@@ -14,9 +14,7 @@ from benchmarks import corpora, simulations
 from benchmarks.simulations import Random
 from textclf.api.settings import plan_for
 from textclf.driver.main import fit_unlogged
-from textclf.inference.calibration import uncalibrated
 from textclf.inference.predictor import Predictor
-from textclf.inference.shortlist_calibration import ShortlistCalibration
 
 HEADER = (
     "| Data | Model | CV less fresh accuracy | Confidence less accuracy | Promise missed | "
@@ -146,8 +144,7 @@ def judged(scenario: Callable[[Random], Draw], draws: int, **settings: Any) -> p
 
 
 def _uncalibrated(model: Predictor) -> Predictor:
-    unchanged = ShortlistCalibration.unchanged if model.has_many_labels else uncalibrated
-    return replace(model, calibration=unchanged(len(model.classes), False))
+    return replace(model, calibration=model.task.calibrator.identity(len(model.classes)))
 
 
 def _exact_coverage(confidence: np.ndarray, right: np.ndarray, precision: float) -> float:

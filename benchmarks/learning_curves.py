@@ -7,9 +7,9 @@ import pandas as pd
 
 from benchmarks import corpora
 from textclf.api.settings import plan_for
+from textclf.comparison.learning_curve import LearningCurve
 from textclf.driver.main import fit_unlogged
-from textclf.evaluation.intervals import Z_95, Estimate
-from textclf.evaluation.learning_curve import LearningCurve
+from textclf.metrics.intervals import Z_95, Estimate
 
 HEADER = (
     "| Data | Rows | Accuracy | Twice: foretold | Reached | Five times: foretold | Reached |\n"

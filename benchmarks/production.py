@@ -64,7 +64,7 @@ def _familiarity() -> Iterator[str]:
 
 def _seconds(model: Predictor, texts: Strings) -> float:
     began = time.perf_counter()
-    list(model.answer(texts, model.policy()))
+    list(model.answer(texts, model.rule()))
     return time.perf_counter() - began
 
 

@@ -21,12 +21,12 @@ from textclf.features.selectors.base import TrainingRows
 from textclf.features.terms import TermCounter
 from textclf.features.vectorizers import Encoded
 from textclf.kernels.sparse import Sparse
+from textclf.learning.learner import Learner
 from textclf.models.base import Context, Examples, fit_classifier
-from textclf.models.feature_learner import FeatureLearner
-from textclf.optim.design import Design
+from textclf.optim.objective.design import Design
 
 
-def learner(**settings: Any) -> FeatureLearner:
+def learner(**settings: Any) -> Learner:
     return plan_for(settings).trials[0].learner
 
 
@@ -48,7 +48,7 @@ def one_hot(labels: Array) -> Array:
     return labels[:, None] == np.arange(labels.max() + 1)
 
 
-def fit(chosen: FeatureLearner, matrix: Sparse, labels: Array) -> Any:
+def fit(chosen: Learner, matrix: Sparse, labels: Array) -> Any:
     examples = Examples(Design(matrix), labels=Targets.from_dense(one_hot(labels)))
     return fit_classifier(chosen.model, examples, Context(0, chosen.optimizer))[0]
 

@@ -15,14 +15,14 @@ from sklearn.svm import LinearSVC
 from benchmarks import corpora, simulations
 from benchmarks.simulations import Random
 from textclf.api.settings import plan_for
+from textclf.comparison.boards import Entry, Influences, rank
 from textclf.config.building import Builder
 from textclf.config.planning import make_plan
 from textclf.driver.main import fit_unlogged
-from textclf.evaluation.comparison import Entry, Influences, rank
-from textclf.evaluation.intervals import Z_95, Estimate
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
+from textclf.metrics.intervals import Z_95, Estimate
 
 HEADER = "| Simulation | Result | Target |\n|---|---|---|"
 Rows = tuple[list[str], list[str]]

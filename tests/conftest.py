@@ -99,10 +99,10 @@ def command(capsys, monkeypatch):
     It logs in this process too, since a second one would take seconds to import MLflow.
     """
     from textclf.cli.main import run
-    from textclf.tracking.hosts import InProcess
+    from textclf.tracking.tracker import Host
 
     for name in "train", "reproduce":
-        monkeypatch.setattr(f"textclf.cli.{name}.Sidecar", lambda: nullcontext(InProcess()))
+        monkeypatch.setattr(f"textclf.cli.{name}.Sidecar", lambda: nullcontext(Host()))
 
     def call(*arguments):
         capsys.readouterr()

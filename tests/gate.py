@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from textclf.base.cancellation import check_cancelled
+from textclf.base.jobs import check_cancelled
 from textclf.models.logreg import LogisticRegression
 
 PASSING = 5  # trials

@@ -79,11 +79,14 @@ def fit_matrix(matrix, targets, multilabel=False, **settings):
     from textclf.base.targets import Targets
     from textclf.kernels.sparse import Sparse
     from textclf.models.base import Context, Examples, fit_classifier
-    from textclf.optim.design import Design
+    from textclf.optim.objective.design import Design
+    from textclf.tasks.choosing import task_of
 
     chosen = learner(**settings)
     labels = Targets.from_dense(targets)
-    examples = Examples(Design(Sparse.from_scipy(matrix)), labels=labels, multilabel=multilabel)
+    examples = Examples(
+        Design(Sparse.from_scipy(matrix)), labels, task_of(multilabel, *targets.shape)
+    )
     classifier, fitted = fit_classifier(
         chosen.model, examples, Context(0, chosen.optimizer, trace=True)
     )
@@ -125,7 +128,7 @@ def wait_until(condition, seconds=90):
 
 
 def history():
-    from textclf.tracking.history import open_history
+    from textclf.tracking.reading.history import open_history
 
     return open_history()
 

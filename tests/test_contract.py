@@ -11,8 +11,8 @@ import textclf
 from tests.helpers import outcome, request, tagged_tickets, tickets, trial
 from textclf.base.errors import IncompatibleError
 from textclf.config.composer import Composer
-from textclf.evaluation.folds import REFIT
 from textclf.experiment.runner import TrialRunner
+from textclf.splits.folds import REFIT
 
 OPTIONS = Composer().options
 MODELS = [name for name in OPTIONS("model") if name != "auto"]
@@ -92,9 +92,9 @@ def assert_saved_model_scores_as_the_run(result, texts):
     result.predictor.save("model")
     loaded = textclf.load("model")
     np.testing.assert_allclose(
-        loaded.predict_proba(texts), result.test.decisions.probabilities, atol=1e-4
+        loaded.predict_proba(texts), result.test.predictions.probabilities, atol=1e-4
     )
-    assert loaded.predict(texts) == loaded.labels_of(result.test.decisions)
+    assert loaded.predict(texts) == loaded.labels_of(result.test.predictions)
 
 
 PIPELINES = [

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textclf.base.cells import csv_safe
-from textclf.data.tables.csv_writer import csv_rows
+from textclf.data.writing.csv_writer import csv_rows
 
 CELLS = st.text(st.sampled_from(list("a1.,;\t\r\n\"' =+-@é＝😀")), max_size=6)
 

@@ -7,7 +7,7 @@ import pytest
 
 import textclf
 from tests.helpers import artifacts, outcome, request, runs, tickets, wait_until
-from textclf.base.cancellation import CancelledError, check_cancelled
+from textclf.base.jobs import CancelledError, check_cancelled
 from textclf.driver import auto
 from textclf.experiment import forecast, jobs, runner
 from textclf.models.logreg import LogisticRegression

@@ -7,7 +7,7 @@ import pytest
 
 import textclf
 from tests.helpers import artifacts, history, outcome, read_csv, runs, tickets, write_csv
-from textclf.evaluation.learning_curve import LearningCurve
+from textclf.comparison.learning_curve import LearningCurve
 from textclf.reporting.advice import next_step
 from textclf.reporting.losses import loss_panel
 

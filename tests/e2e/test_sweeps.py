@@ -27,8 +27,8 @@ from textclf.config.planning import make_plan
 from textclf.driver.main import execute
 from textclf.experiment import runner
 from textclf.features import terms
-from textclf.tracking.hosts import InProcess
 from textclf.tracking.server import free_port
+from textclf.tracking.tracker import Host
 
 
 def children(parent):
@@ -40,9 +40,7 @@ def scores(parent):
 
 
 def sweep(grid):
-    return execute(
-        make_plan(Builder(), grid, True, "textclf train"), InProcess(), lambda blocks: None
-    )
+    return execute(make_plan(Builder(), grid, True, "textclf train"), Host(), lambda blocks: None)
 
 
 def count(condition):

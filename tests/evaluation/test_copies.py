@@ -6,9 +6,9 @@ from scipy.sparse import coo_array, csgraph
 
 from benchmarks import simulations, validity
 from tests.helpers import folds_of, outcome, tickets
-from textclf.evaluation.copies import connected_components
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
+from textclf.splits.copies import connected_components
 
 TEXTS, LABELS = tickets()
 

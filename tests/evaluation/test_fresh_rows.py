@@ -9,7 +9,7 @@ from tests.helpers import corpus, folds_of, outcome, tickets
 from textclf import TextClassifier, TextclfError
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
-from textclf.reporting.tables import blocks_to_text
+from textclf.reporting.render.tables import blocks_to_text
 
 TEXTS, LABELS = tickets()
 

@@ -1,19 +1,19 @@
 """Nothing that a fold learns may depend on the rows that it is scored on."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.helpers import encode, folds_of, one_hot, outcome, tagged_tickets, tickets, trial
 from textclf.base.targets import Targets
+from textclf.calibration.base import CalibrationSettings
 from textclf.evaluation import scoring
-from textclf.evaluation.folds import Split
-from textclf.experiment import blending
+from textclf.evaluation.scoring import Scoring
 from textclf.experiment.jobs import fit_split, prepare_split
-from textclf.models.learner import EncodedCorpus
+from textclf.learning.learner import EncodedCorpus
 from textclf.reporting.data_summary import describe_data
+from textclf.splits.folds import Split
 
 
 def learnt(texts, labels, chosen):
@@ -26,7 +26,7 @@ def learnt(texts, labels, chosen):
     split = Split(train, validation, np.arange(150), none, none)
     prepared = prepare_split(learner, corpus, split, 0)
     fit = fit_split(learner, prepared, 0, is_traced=True, is_refit=True)
-    scorer, feature_map = fit.member.classifier.scorer, fit.member.feature_map
+    scorer, feature_map = fit.member.scorer, fit.member.feature_map
     names = fit.member.feature_names(np.arange(fit.n_features))
     return (
         names,
@@ -82,7 +82,7 @@ def test_calibration_and_thresholds_are_never_judged_on_the_rows_that_tuned_them
     other = replace(folds, corpus=replace(folds.corpus, targets=Targets.from_dense(changed)))
     vars(other)["assignments"] = folds.assignments
     before, after = (
-        scoring.score_folds(f, logits, scoring.by_model, "f1_macro")[0].decisions
+        scoring.score_folds(f, logits, scoring.by_model, "f1_macro")[0].predictions
         for f in (folds, other)
     )
     own, others = slice(first.sum()), slice(first.sum(), None)
@@ -156,9 +156,9 @@ def test_time_trains_on_the_past_only():
         assert 80 < len(split.held) < 120
 
 
-@pytest.mark.parametrize("choose", [scoring.by_model, partial(blending.blend, "accuracy")])
+@pytest.mark.parametrize("how", [{"keeps_label": True}, {"blends": True}], ids=str)
 @pytest.mark.parametrize("rows", [tickets, tagged_tickets])
-def test_in_time_nothing_is_tuned_on_the_future(rows, choose):
+def test_in_time_nothing_is_tuned_on_the_future(rows, how):
     texts, labels = rows()
     result = outcome(dataset={"text": texts, "label": labels, "day": range(600)}, time="day")
     folds, logits = result.folds, [result.members[0].held_out]
@@ -168,7 +168,11 @@ def test_in_time_nothing_is_tuned_on_the_future(rows, choose):
         changed = folds.corpus.targets.dense()
         changed[first_changed:] = changed[first_changed:][::-1]
         other = replace(folds, corpus=replace(folds.corpus, targets=Targets.from_dense(changed)))
-        return scoring.score_folds(other, logits, choose, "f1_macro")[0].decisions.probabilities
+        return (
+            Scoring(other, CalibrationSettings("f1_macro", **how))
+            .score(logits)[0]
+            .predictions.probabilities
+        )
 
     for first_changed, end_of_its_fold in (150, 200), (300, 400):
         moved = np.abs(probabilities(first_changed) - probabilities(600)).max(axis=1)

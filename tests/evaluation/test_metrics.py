@@ -8,12 +8,12 @@ from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
 from tests.helpers import outcome, tagged_tickets, tickets
 from textclf.base.targets import Targets
-from textclf.evaluation import metrics
-from textclf.evaluation.comparison import Entry, Influences, rank, varying
-from textclf.evaluation.intervals import Clusters
-from textclf.evaluation.thresholds import best_thresholds
-from textclf.inference.coverage import Coverage
-from textclf.inference.decisions import Decisions
+from textclf.calibration.thresholds import best_thresholds
+from textclf.comparison.boards import Entry, Influences, rank, varying
+from textclf.metrics import scores as metrics
+from textclf.metrics.intervals import Clusters
+from textclf.outputs.predictions import Predictions
+from textclf.rules.curves import PrecisionCoverageCurve
 
 
 def scored(classes, random, rows=400):
@@ -28,7 +28,7 @@ def scored(classes, random, rows=400):
         probabilities,
         metrics.score(
             Targets.one_a_row(labels, classes),
-            Decisions(probabilities, chosen, probabilities.max(axis=1)),
+            Predictions(probabilities, chosen, probabilities.max(axis=1)),
             False,
         ),
     )
@@ -61,7 +61,7 @@ def test_multilabel_scores_equal_sklearns():
     probabilities = 0.3 * truth + 0.7 * random.random(truth.shape)
     chosen = probabilities > 0.5
     ours = metrics.score(
-        Targets.from_dense(truth), Decisions(probabilities, chosen, np.full(300, 0.5)), True
+        Targets.from_dense(truth), Predictions(probabilities, chosen, np.full(300, 0.5)), True
     )
     expected = {
         "accuracy": reference.accuracy_score(truth, chosen),
@@ -148,10 +148,10 @@ def test_varying_leaves_out_what_a_choice_implies():
 def test_calibration_keeps_the_winner_and_lowers_the_log_loss(model):
     calibrated, raw = outcome(model=model), outcome(model=model, calibrate=False)
     assert calibrated.predictor.predict(tickets()[0]) == raw.predictor.predict(tickets()[0])
-    probabilities = calibrated.cv.decisions.probabilities
-    assert np.array_equal(calibrated.cv.decisions.chosen, raw.cv.decisions.chosen)
+    probabilities = calibrated.cv.predictions.probabilities
+    assert np.array_equal(calibrated.cv.predictions.chosen, raw.cv.predictions.chosen)
     np.testing.assert_allclose(
-        calibrated.cv.decisions.confidence, probabilities[raw.cv.decisions.chosen], rtol=1e-5
+        calibrated.cv.predictions.confidence, probabilities[raw.cv.predictions.chosen], rtol=1e-5
     )
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-5)
     assert calibrated.cv.values["log_loss"] < raw.cv.values["log_loss"]
@@ -160,7 +160,7 @@ def test_calibration_keeps_the_winner_and_lowers_the_log_loss(model):
 def test_macro_f1_counts_the_classes_that_a_fold_lacks():
     texts, labels = tickets()
     judged = outcome(dataset=(texts, [*(f"rare {n}" for n in range(10)), *labels[10:]])).cv
-    expected = reference.f1_score(judged.truth, judged.decisions.chosen, average="macro")
+    expected = reference.f1_score(judged.truth, judged.predictions.chosen, average="macro")
     assert judged.values["f1_macro"] == pytest.approx(expected)
 
 
@@ -177,17 +177,21 @@ def test_the_precision_promise_holds_on_fresh_rows():
     random, kept = np.random.default_rng(0), []
     for _ in range(200):
         confidence = random.uniform(0.5, 1, 3000)
-        threshold = Coverage.of(confidence, random.random(3000) < confidence).threshold_for(0.9)
+        threshold = PrecisionCoverageCurve.of(
+            confidence, random.random(3000) < confidence
+        ).threshold_for(0.9)
         kept.append((threshold + 1) / 2 >= 0.9)  # the true precision above it
     assert np.mean(kept) >= 0.95
-    assert Coverage.of(np.ones(5), np.ones(5, bool)).threshold_for(0.9) == np.inf
+    assert PrecisionCoverageCurve.of(np.ones(5), np.ones(5, bool)).threshold_for(0.9) == np.inf
 
 
 def test_leaving_one_out_keeps_the_interval_and_the_auroc():
     cv = outcome(model="cnb", dataset__limit=60, cv__folds=60).cv
     accuracy = cv.values["accuracy"]
     assert cv.errors["accuracy"] == pytest.approx(np.sqrt(accuracy * (1 - accuracy) / 60))
-    assert cv.values["auroc"] == pytest.approx(roc_auc_score(cv.truth, cv.decisions.probabilities))
+    assert cv.values["auroc"] == pytest.approx(
+        roc_auc_score(cv.truth, cv.predictions.probabilities)
+    )
 
 
 def test_auroc_compares_rows_under_one_model():

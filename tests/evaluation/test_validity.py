@@ -7,8 +7,8 @@ from sklearn.metrics import log_loss
 from benchmarks import simulations, validity
 from tests.helpers import folds_of, outcome, tickets
 from textclf import TextClassifier
-from textclf.evaluation import metrics
-from textclf.evaluation.intervals import Z_95, Clusters
+from textclf.metrics import scores as metrics
+from textclf.metrics.intervals import Z_95, Clusters
 from textclf.reporting.advice import next_step
 from textclf.reporting.data_summary import describe_data
 
@@ -79,7 +79,7 @@ def test_the_same_for_twenty_rows_among_six_classes(data):
         rows = np.r_[rare, random.choice(np.flatnonzero(labels != "LOC"), 2000, replace=False)]
         result = outcome(dataset=(texts[rows].tolist(), labels[rows].tolist()))
         shares.append(
-            result.cv.decisions.probabilities[:, result.corpus.classes.index("LOC")].sum() / 20
+            result.cv.predictions.probabilities[:, result.corpus.classes.index("LOC")].sum() / 20
         )
     assert np.mean(shares) == pytest.approx(1, abs=0.1)
 
@@ -103,7 +103,7 @@ def test_the_label_is_the_models_unless_the_most_probable_is_asked_for():
         for settings in ({"calibrate": False}, {}, {"decision.by": "probability"})
     )
     assert kept.predictor.predict(TEXTS) == raw.predictor.predict(TEXTS)
-    assert kept.cv.decisions.confidence.min() < 0.5
+    assert kept.cv.predictions.confidence.min() < 0.5
     accuracy = likeliest.cv.values["accuracy"]
     assert accuracy > kept.cv.values["accuracy"] + 0.03
     advice = next_step(kept)

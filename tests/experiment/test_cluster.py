@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import wait_until
-from textclf.base.cancellation import check_cancelled
+from textclf.base.jobs import check_cancelled
 from textclf.experiment.cluster import Dask
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")

@@ -60,7 +60,7 @@ def trained_on_odd_texts(tokenizer, characters):
         model__alpha=0.05,
         cv__folds=0,
     ).predictor
-    return model, onnxruntime.InferenceSession(exporting.to_onnx(model, model.policy()))
+    return model, onnxruntime.InferenceSession(exporting.to_onnx(model, model.rule()))
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ SLOW = [
 def test_every_output_is_the_models(chosen):
     texts, labels = chosen.get("dataset", tickets())
     model = outcome(**chosen | {"dataset": (texts[100:], labels[100:])}).predictor
-    exported = exporting.to_onnx(model, model.policy())
+    exported = exporting.to_onnx(model, model.rule())
     onnx.checker.check_model(exported, full_check=True)
     graph = onnx.load_from_string(exported)
     assert {opset.domain for opset in graph.opset_import} == {"", "ai.onnx.ml"}
@@ -138,7 +138,7 @@ def test_every_output_is_the_models(chosen):
 @pytest.mark.slow
 def test_a_model_of_the_first_format_is_exported():
     model = textclf.load(Path(__file__).parents[1] / "fixtures" / "format-1" / "blend")
-    assert_same(model, exporting.to_onnx(model, model.policy()), [*tickets()[0][:50], "$5 refund"])
+    assert_same(model, exporting.to_onnx(model, model.rule()), [*tickets()[0][:50], "$5 refund"])
 
 
 @pytest.mark.slow

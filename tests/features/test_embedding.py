@@ -71,7 +71,7 @@ def write_onnx_encoder():
     """It has a `position_ids` input, and its weights in a second file."""
     import onnx
 
-    files = encoder(write_encoder("source"), quantize=False, depth=1).bundled().bundle
+    files = encoder(write_encoder("source"), quantize=False, depth=1).self_contained().bundle
     Path("encoder/onnx").mkdir(parents=True)
     shutil.copy("source/tokenizer.json", "encoder")
     graph = onnx.load_from_string(files.graph.tobytes())
@@ -86,7 +86,7 @@ def test_an_onnx_file_is_named_by_its_path_and_pinned_with_its_external_weights(
     with Path("encoder/onnx/weights").open("ab") as file:
         file.write(b" ")
     with pytest.raises(EncoderError, match="it changed"):
-        theirs.bundled()
+        theirs.self_contained()
 
 
 @pytest.mark.parametrize("padding", [" ", "\n\t"])
@@ -122,7 +122,7 @@ def test_what_an_onnx_file_cannot_give_is_refused():
     onnx.save(graph, "encoder/onnx/classifier.onnx")
     with pytest.raises(EncoderError, match="a classifier's logits"):
         encoder("encoder/onnx/classifier.onnx")
-    quantised = encoder(write_encoder("source")).bundled().bundle.graph
+    quantised = encoder(write_encoder("source")).self_contained().bundle.graph
     Path("encoder/onnx/model_quantized.onnx").write_bytes(quantised.tobytes())
     Path("encoder/model.safetensors").unlink(missing_ok=True)
     with pytest.raises(EncoderError, match="is quantised"):
@@ -180,7 +180,7 @@ def test_a_saved_model_holds_its_encoder(command):
     with pytest.raises(EncoderError, match=r"folder .* needs"):
         textclf.load("pinned").predict(texts[:1])
     found = textclf.load("whole").predict_proba(texts[:30])
-    np.testing.assert_allclose(found, result.test.decisions.probabilities, atol=1e-4)
+    np.testing.assert_allclose(found, result.test.predictions.probabilities, atol=1e-4)
     output = command("explain", "whole", texts[30])[1]
     assert f"row 1 ({labels[30]})" in output.partition("similarity")[2][:99]
 

@@ -10,11 +10,11 @@ from sklearn.metrics import average_precision_score
 import textclf
 from tests.helpers import ROOT, artifacts, outcome, read_csv, runs, tagged_tickets, write_csv
 from textclf.base.errors import SettingError
-from textclf.evaluation.curves import areas_under_curves
-from textclf.inference.rule import Rule
-from textclf.reporting.decisions import coverage_blocks, rule_blocks
+from textclf.metrics.curves import areas_under_curves
+from textclf.reporting.render.tables import blocks_to_text
+from textclf.reporting.rules import coverage_blocks, rule_blocks
 from textclf.reporting.run_page import run_page
-from textclf.reporting.tables import blocks_to_text
+from textclf.rules.rule import Rule
 
 
 @cache
@@ -67,12 +67,12 @@ def test_a_model_that_catches_no_spam_does_not_read_as_a_success():
     (table,) = coverage_blocks(result)
     row = dict(zip(table.header, table.rows[1], strict=True))
     assert row["rows labelled automatically"] > 0.9 and row["spam found"] == 0
-    assert "spam is never predicted" in result.predictor.policy("spam", 0.9).warning
+    assert "spam is never predicted" in result.predictor.rule("spam", 0.9).warning
 
 
 def test_a_precision_that_is_seen_but_not_proven_is_aimed_for_and_said():
     model, (texts, labels) = filter_for().predictor, messages(1, 8000)
-    assert "no promise" in model.policy("spam", 0.99).warning
+    assert "no promise" in model.rule("spam", 0.99).warning
     precision, recall = precision_and_recall(model.predict(texts, 0.99, positive="spam"), labels)
     assert precision > 0.97 and recall > 0.4
 
@@ -107,7 +107,7 @@ def test_for_multilabel_each_label_has_its_own_promise():
     for label in model.classes:
         right = [label in true for given, true in pairs if label in (given or [])]
         assert len(right) > 5 and np.mean(right) >= 0.7
-    assert len(set(model.policy(precision=0.7).thresholds)) == len(model.classes)
+    assert len(set(model.rule(precision=0.7).thresholds)) == len(model.classes)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_a_rule_that_cannot_apply_is_refused(rule, message):
 
 def test_average_precision_is_scikit_learns_and_its_influences_are_the_jackknifes():
     result = filter_for()
-    truth, chances = result.test.truth, result.test.decisions.probabilities
+    truth, chances = result.test.truth, result.test.predictions.probabilities
     assert result.test.values["average_precision"] == pytest.approx(
         average_precision_score(truth[:, 1], chances[:, 1])
     )
@@ -264,4 +264,4 @@ def test_the_gate_heeds_coverage_and_promises(command):
 def test_a_class_named_none_is_not_taken_for_no_class():
     texts, labels = messages(0, 1000)
     model = outcome(dataset=(texts, [label.replace("spam", "None") for label in labels])).predictor
-    assert model.policy(precision=0.8).may_abstain and not model.policy("None", 0.8).may_abstain
+    assert model.rule(precision=0.8).may_abstain and not model.rule("None", 0.8).may_abstain

@@ -11,8 +11,7 @@ import pytest
 import textclf
 from tests.helpers import ROOT, outcome, tickets
 from textclf.base.errors import ModelError, TextclfError
-from textclf.inference import saved
-from textclf.inference.member import Batch
+from textclf.inference.format import saved
 
 FIXTURES = ROOT / "tests" / "fixtures" / "format-1"
 SAVED = sorted(path for path in FIXTURES.parent.glob("format-*/*") if path.is_dir())
@@ -163,8 +162,8 @@ def test_contributions_sum_to_the_score_that_decides(kind):
         textclf.load(FIXTURES / kind),
         "I was charged twice, and want a refund of the invoice",
     )
-    batch = Batch(model.read([text]))
-    (scores,) = model.calibration.combine([member.score(batch)[0] for member in model.members])
+    logits = [m.classifier.logits(m.features(model.read([text]))) for m in model.members]
+    (scores,) = model.calibration.weighted(logits) + model.calibration.offsets
     explanations = [model.explain(text, label) for label in model.classes]
     np.testing.assert_allclose(
         [e.base + sum(v for _, v in e.terms) for e in explanations], scores, rtol=1e-4, atol=1e-4

@@ -8,7 +8,7 @@ import pytest
 
 import textclf
 from tests.helpers import outcome, runs, tickets, write_csv
-from textclf.inference.drift import Tally, drift_checks
+from textclf.monitoring.drift import Tally, drift_checks
 
 OFF_TOPIC = [
     "Wo ist der Bahnhof, und wann geht der letzte Zug?",

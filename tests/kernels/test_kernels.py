@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba.core.compiler_lock import global_compiler_lock
 
-from textclf.base import clock, jobs
+from textclf.base import jobs
+from textclf.base import jobs as clock
 from textclf.base.strings import Strings
-from textclf.inference.familiarity import word_hashes
+from textclf.features.words import word_hashes
 from textclf.kernels import jit
 from textclf.kernels.lexicon import Lexicon
 from textclf.kernels.sparse import Sparse

@@ -17,9 +17,9 @@ from textclf import TextclfError
 from textclf.base.errors import IncompatibleError
 from textclf.base.targets import Targets
 from textclf.inference.classifier import Classifier
-from textclf.models.class_names import names_as_texts
-from textclf.models.learner import EncodedCorpus
-from textclf.models.self_training import SelfTrainingLearner
+from textclf.learning.class_names import names_as_texts
+from textclf.learning.learner import EncodedCorpus
+from textclf.learning.self_training import SelfTrainingLearner
 
 ON_SVD = {"model": "kernel", "vectorizer": "tfidf", "selector": "svd", "selector.k": 30}
 
@@ -93,7 +93,7 @@ def test_a_description_makes_a_label_with_no_rows_findable():
     )
     assert len(result.cv.rows) == 99 and len(result.corpus.classes) == 7
     assert result.predictor.predict(["our solicitor files a lawsuit"]) == ["legal"]
-    assert "left to the model" in result.predictor.policy("legal", recall=0.8).warning
+    assert "left to the model" in result.predictor.rule("legal", recall=0.8).warning
     assert "legal" in corpus(dataset=(texts, labels), descriptions={"legal": "lawsuit"}).classes
 
 

@@ -7,7 +7,7 @@ from textclf.kernels.cholesky import solve_in_place
 from textclf.kernels.dense import Dense
 from textclf.models.base import Context, Examples
 from textclf.models.kernel import Kernel
-from textclf.optim.design import Design
+from textclf.optim.objective.design import Design
 
 
 def clusters(rows, noise=1.0):

@@ -175,4 +175,4 @@ def test_one_vs_one_scores_change_nothing():
 @pytest.mark.parametrize(("cap", "reason"), [(2, "max_iter"), (200, "converged")])
 def test_a_sklearn_fit_says_whether_it_converged(cap, reason):
     target = {"model._target_": "sklearn.linear_model.LogisticRegression"}
-    assert outcome(model="sklearn", **target, model__max_iter=cap).decisive.stop_reason == reason
+    assert outcome(model="sklearn", **target, model__max_iter=cap).fit_report.stop_reason == reason

@@ -94,7 +94,7 @@ def test_a_wide_beam_finds_what_scoring_every_path_does():
 
 def test_labels_of_one_family_are_clustered():
     result = fitted(**{"model.leaf_size": 20})
-    order = result.predictor.members[0].classifier.scorer.labels[0]
+    order = result.predictor.members[0].scorer.labels[0]
     families = np.array([int(result.corpus.classes[k][1:]) // 20 for k in order]).reshape(-1, 20)
     assert np.mean([np.bincount(row).max() for row in families]) > 6  # by chance, under 3
 
@@ -104,9 +104,9 @@ def test_shortlists_score_as_scikit_learn_does_on_all_labels(multilabel):
     result, texts = fitted(multilabel), generated(multilabel)[0][3000:]
     result.predictor.save("model")
     model, test = textclf.load("model"), result.test
-    assert test.decisions.probabilities.shape == (600, 32)
+    assert test.predictions.probabilities.shape == (600, 32)
     chances, truth, chosen = model.predict_proba(texts), test.labels.dense(), test.predicted.dense()
-    assert model.predict(texts) == model.labels_of(test.decisions)
+    assert model.predict(texts) == model.labels_of(test.predictions)
     met = (truth | chosen).any(axis=0)
     expected = {
         "accuracy": metrics.accuracy_score(truth, chosen),
@@ -148,7 +148,7 @@ def test_shuffled_labels_score_at_chance_with_no_confidence():
     cv = outcome(
         dataset=(texts, list(np.random.default_rng(0).permutation(labels))), model="tree"
     ).cv
-    assert cv.values["accuracy"] < 0.02 and cv.decisions.confidence.mean() < 0.02
+    assert cv.values["accuracy"] < 0.02 and cv.predictions.confidence.mean() < 0.02
 
 
 def test_the_result_does_not_depend_on_the_workers():
@@ -168,9 +168,9 @@ def test_a_dense_model_and_a_blend_keep_shortlists_too():
     assert blend.cv.values["log_loss"] < fitted().cv.values["log_loss"] + 0.02
     # Here naive Bayes is right no more often at 0.7 than at 0.4, which no rising curve can mend.
     for result, most in (bayes, 0.1), (blend, 0.06):
-        assert result.cv.decisions.columns.shape == (3000, 32) and result.cv.values["ece"] < most
+        assert result.cv.predictions.columns.shape == (3000, 32) and result.cv.values["ece"] < most
         assert result.predictor.predict(generated()[0][3000:]) == result.predictor.labels_of(
-            result.test.decisions
+            result.test.predictions
         )
 
 

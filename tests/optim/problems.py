@@ -5,8 +5,8 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from tests.helpers import one_hot, tickets
 from textclf.kernels.sparse import Sparse
-from textclf.optim.design import Design
-from textclf.optim.problem import Problem
+from textclf.optim.objective.design import Design
+from textclf.optim.objective.problem import Problem
 
 TFIDF = TfidfVectorizer().fit_transform(tickets()[0])
 COUNTS = CountVectorizer(min_df=10).fit_transform(tickets()[0]).astype(float)

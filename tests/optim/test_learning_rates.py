@@ -10,10 +10,10 @@ from scipy.special import softmax
 from tests.helpers import fit_matrix, one_hot, outcome, trial
 from tests.optim.problems import COUNTS, LABELS, QUEUES, TFIDF, objective_of, problem
 from textclf.kernels.sparse import Sparse
-from textclf.optim import losses
-from textclf.optim.design import Design
 from textclf.optim.loop import DivergedError, minimize
-from textclf.optim.problem import Problem
+from textclf.optim.objective import losses
+from textclf.optim.objective.design import Design
+from textclf.optim.objective.problem import Problem
 
 
 @pytest.mark.parametrize(("reduction", "rate"), [("mean", 0.3), ("sum", 5e-4)])
@@ -102,7 +102,7 @@ def test_stochastic_optimizers_are_seeded_and_near_the_optimum(name):
 
 
 def test_a_rule_that_stops_a_fit_at_its_start_is_not_convergence():
-    report = outcome(optimizer="gd", optimizer__lr=1e-4).decisive
+    report = outcome(optimizer="gd", optimizer__lr=1e-4).fit_report
     assert report.stop_reason == "loss_change" and report.unfinished
 
 
@@ -119,9 +119,9 @@ def test_descent_at_its_own_rate_reaches_the_optimum(loss, penalize_intercept):
 
 
 def test_the_logged_rate_repeats_a_descent():
-    first = outcome(optimizer="gd", cv__folds=0).decisive
+    first = outcome(optimizer="gd", cv__folds=0).fit_report
     again = outcome(optimizer="gd", cv__folds=0, optimizer__lr=first.rate, optimizer__center=True)
-    assert again.decisive.curves == first.curves
+    assert again.fit_report.curves == first.curves
 
 
 @pytest.mark.parametrize("c", [0.01, 0.1, 1])

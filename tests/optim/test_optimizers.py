@@ -11,10 +11,10 @@ from sklearn.svm import LinearSVC
 from tests.helpers import fit_matrix, one_hot, outcome, tickets, trial
 from tests.optim.problems import COUNTS, LABELS, QUEUES, TFIDF, objective_of, problem
 from textclf.kernels.sparse import Sparse
-from textclf.optim import losses
-from textclf.optim.design import Design
-from textclf.optim.gradient_check import gradient_error
 from textclf.optim.loop import minimize
+from textclf.optim.objective import losses
+from textclf.optim.objective.design import Design
+from textclf.optim.objective.gradient_check import gradient_error
 from textclf.optim.preconditioner import Preconditioner
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -164,7 +164,7 @@ def test_auto_picks_by_the_problem():
         "newton_cg": {"selector": "svd", "vectorizer.standardize": True, "model.C": 10},
     }
     assert [
-        outcome(cv__folds=0, **settings).decisive.solver for settings in chosen.values()
+        outcome(cv__folds=0, **settings).fit_report.solver for settings in chosen.values()
     ] == list(chosen)
 
 

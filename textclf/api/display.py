@@ -6,7 +6,7 @@ from html import escape
 import pandas as pd
 
 from textclf.reporting.page import Block, Shown, Table, show
-from textclf.reporting.tables import without_empty_columns
+from textclf.reporting.render.tables import without_empty_columns
 
 
 def to_frame(table: Table) -> pd.DataFrame:

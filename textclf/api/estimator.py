@@ -15,10 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 from textclf.api.settings import plan_for
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError
+from textclf.base.rows import Rows
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.data.corpus import Account, Corpus, check_size
-from textclf.data.texts import read_texts
+from textclf.data.texts import read_rows
 from textclf.driver.main import fit_unlogged
 from textclf.reporting.summary import convergence_warning
 
@@ -74,33 +75,33 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         given = self.settings or {}
         settings = {group: choice for group in _GROUPS if (choice := getattr(self, group))}
         settings |= {"calibrate": self.calibrate, "seed": self.seed}
-        needs_folds = self.calibrate or corpus.multilabel or self.model == "auto"
+        picks_one = "decision.by=probability" not in corpus.task.unsupported
+        needs_folds = self.calibrate or not picks_one or self.model == "auto"
         settings["cv.folds"] = _fold_count(corpus.texts) if needs_folds else 0
-        if not corpus.multilabel:
+        if picks_one:
             settings["decision.by"] = "probability"
-        result = fit_unlogged(plan_for(settings | given), corpus, scored=False)
-        if result.predictor.policy().may_abstain:
+        result = fit_unlogged(plan_for(settings | given), corpus, scores=False)
+        if result.predictor.rule().may_abstain:
             raise SettingError("A scikit-learn classifier cannot abstain. Use textclf.train.")
-        if result.decisive and result.decisive.unfinished:
-            warnings.warn(convergence_warning(result.decisive), ConvergenceWarning, stacklevel=2)
+        if (report := result.fit_report) and report.unfinished:
+            warnings.warn(convergence_warning(report), ConvergenceWarning, stacklevel=2)
         self.model_ = result.predictor
         return self
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        model = self.model_ if self.model_.rule.has_goal else self.model_.without_familiarity
-        decided, _ = model.ruled(model.decide(_texts(X)), model.policy())
-        if self.model_.multilabel:
-            return decided.predicted(len(self.classes_)).dense().astype(self._label_type)
-        return self.classes_[decided.best]
+        model = self.model_ if self.model_.goal.is_set else self.model_.without_familiarity
+        predictions = model.predictions(_texts(X), model.rule())
+        if model.task.is_multilabel:
+            return predictions.labels(len(self.classes_)).dense().astype(self._label_type)
+        return self.classes_[predictions.best]
 
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self.model_.without_familiarity.decide(_texts(X)).all_probabilities(
-            len(self.classes_), self.model_.multilabel
-        )
+        model = self.model_.without_familiarity
+        return model.task.probabilities(model.predictions(_texts(X)), len(self.classes_))
 
-    def _corpus(self, texts: Strings, y: Array) -> Corpus:
+    def _corpus(self, texts: Rows, y: Array) -> Corpus:
         y = y[:, 0] if y.shape[1:] == (1,) else y
         if y.shape[:1] != (len(texts),):
             raise DataError(f"There are {len(texts)} texts, and the labels' shape is {y.shape}.")
@@ -156,6 +157,6 @@ def _has_lists_of_names(y: Any) -> bool:
     return bool(rows) and (isinstance(y, pd.Series) or len(set(map(len, rows))) > 1)
 
 
-def _texts(X: Any) -> Strings:
-    """The columns of a DataFrame are joined."""
-    return read_texts(X, range(X.shape[1]) if hasattr(X, "columns") else ["text"])
+def _texts(X: Any) -> Rows:
+    """Each column of a DataFrame is a text field."""
+    return read_rows(X, range(X.shape[1]) if hasattr(X, "columns") else ["text"])

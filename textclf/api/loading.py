@@ -5,7 +5,7 @@ from pathlib import Path
 
 from textclf.base.errors import ModelError
 from textclf.base.files import scratch_folder
-from textclf.inference import saved
+from textclf.inference.format import saved
 from textclf.inference.predictor import Predictor
 
 _RUN_OR_URI = re.compile(r"[0-9a-f]{6,32}|[a-z][a-z0-9+-]+:/.+")
@@ -16,8 +16,8 @@ def load(model: str | Path) -> Predictor:
     folder = Path(model).expanduser()
     if _RUN_OR_URI.fullmatch(str(model)) and not folder.is_dir():
         # Only these need MLflow, which takes a second to import.
-        from textclf.tracking.history import explained_errors, open_history
         from textclf.tracking.mlflow_model import download_model
+        from textclf.tracking.reading.history import explained_errors, open_history
 
         with scratch_folder() as scratch, explained_errors():
             return _load_folder(download_model(open_history(), str(model), str(scratch)))

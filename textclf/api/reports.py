@@ -13,20 +13,19 @@ from textclf.api.display import blocks_to_html, to_frame
 from textclf.api.loading import load
 from textclf.api.settings import as_table, as_texts, plan_for
 from textclf.base.errors import SettingError, suggest
-from textclf.data.corpus import Layout
+from textclf.commands import audit as auditing
+from textclf.commands.drift import check_drift, log_drift
+from textclf.commands.evaluate import Columns, EvaluationReport, evaluate_file
 from textclf.data.predictions import PREDICTION
 from textclf.data.tables.table import FILE_OPTIONS, RawTable, ReadOptions
-from textclf.driver import audit as auditing
-from textclf.driver.drift import check_drift, log_drift
-from textclf.driver.evaluate import Columns, EvaluationReport, evaluate_file
-from textclf.evaluation.intervals import Z_95
-from textclf.evaluation.metrics import MAIN_METRICS
 from textclf.inference.predictor import Predictor
+from textclf.metrics.intervals import Z_95
+from textclf.metrics.scores import MAIN_METRICS
 from textclf.reporting.drift_page import DriftReport
-from textclf.reporting.leaderboard import export_table
 from textclf.reporting.page import Page, Table
-from textclf.reporting.tables import blocks_to_text
-from textclf.tracking.boards import boards_of
+from textclf.reporting.render.tables import blocks_to_text
+from textclf.reporting.sweeps.leaderboard import export_table
+from textclf.tracking.reading.boards import boards_of
 
 
 class Evaluation:
@@ -94,7 +93,7 @@ class DriftResult:
 
 
 def _save(page: Page, path: Path) -> None:
-    from textclf.reporting.html import write_page  # imports matplotlib
+    from textclf.reporting.render.html import write_page  # imports matplotlib
 
     write_page(page, path, prefix=f"{path.stem}-")
 
@@ -152,7 +151,7 @@ def drift(model: Any, data: Any, *, log: bool | str = False, **options: Any) -> 
     `options` are the command's: `text`, `encoding` and so on.
     """
     options, predictor = _checked(options, ["text"]), _model(model)
-    reading, layout = _reading(options), predictor.layout or Layout(("text",), "label")
+    reading, layout = _reading(options), predictor.layout
     if "text" not in options:
         reading = replace(reading, trained_with_header=layout.has_header, or_text_column=True)
     report = check_drift(

@@ -18,13 +18,13 @@ from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
 from textclf.driver.main import PlanResult, execute, fit_unlogged
 from textclf.driver.recording import probability_columns
-from textclf.evaluation.scoring import ScoredPredictions
+from textclf.evaluation.scored import Scored
 from textclf.experiment.result import TrialResult
 from textclf.inference.predictor import Predictor
-from textclf.reporting.leaderboard import export_table
 from textclf.reporting.page import Block
-from textclf.reporting.tables import blocks_to_text
-from textclf.tracking.hosts import InProcess
+from textclf.reporting.render.tables import blocks_to_text
+from textclf.reporting.sweeps.leaderboard import export_table
+from textclf.tracking.tracker import Host
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class _ScoredRows:
     """What `out_of_fold` needs of a result, without its tokens and features."""
 
     corpus: Corpus
-    predictions: ScoredPredictions
+    predictions: Scored
     folds: Array
 
     @classmethod
@@ -73,7 +73,7 @@ class Result:
             scored = _ScoredRows.of(fit_unlogged(self._refit, self._refit.trials[0].dataset.load()))
         if scored is None:
             raise TextclfError("With cv.folds=0 there are no out-of-fold predictions.")
-        return _out_of_fold(scored, self.model, self._index)
+        return _out_of_fold(scored, self._index)
 
     def __repr__(self) -> str:
         return f"textclf run {self.run_id}\n{self.summary}"
@@ -104,7 +104,7 @@ def sweep(settings: dict[str, Any] | None = None, /, **keywords: Any) -> Result:
 def _run(settings: dict[str, Any], sweeping: bool) -> Result:
     said: list[Block] = []
     plan = plan_for(settings, sweeping)
-    done = execute(plan, InProcess(), said.extend)
+    done = execute(plan, Host(), said.extend)
     return Result(plan, done, said, _index_of_scored_rows(settings))
 
 
@@ -121,19 +121,19 @@ def _index_of_scored_rows(settings: dict[str, Any]) -> pd.Index | None:
     return None if is_path else pd.RangeIndex(sys.maxsize)
 
 
-def _out_of_fold(rows: _ScoredRows, model: Predictor, index: pd.Index | None) -> pd.DataFrame:
+def _out_of_fold(rows: _ScoredRows, index: pd.Index | None) -> pd.DataFrame:
     corpus, scored = rows.corpus, rows.predictions
-    decisions = scored.decisions
+    predictions = scored.predictions
     columns = {
         "text": corpus.texts.tolist(scored.rows),
-        "label": model.names_of(scored.labels),
-        "prediction": model.labels_of(decisions),
-        "confidence": decisions.confidence,
+        "label": corpus.task.names(scored.labels, corpus.classes),
+        "prediction": corpus.task.names(scored.predicted, corpus.classes),
+        "confidence": predictions.confidence,
         "fold": rows.folds + 1,
     }
-    if scored.withheld is not None:
-        columns["withheld"] = scored.withheld
-    for name, column in probability_columns(decisions, corpus.classes).items():
+    if scored.predictions.withheld is not None:
+        columns["withheld"] = scored.predictions.withheld
+    for name, column in probability_columns(predictions, corpus.classes).items():
         columns[name] = (
             np.array(corpus.classes, object)[column] if column.dtype.kind == "i" else column
         )

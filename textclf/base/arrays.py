@@ -1,4 +1,4 @@
-"""The type of every NumPy array here, and offsets into packed rows."""
+"""The type of every NumPy array here, and what is often done with their rows."""
 
 from typing import Any
 
@@ -26,3 +26,13 @@ def distinct(values: Array) -> Array:
     """Sorted, as by `np.unique`, whose hash table takes ten times as long on a million."""
     ordered = np.sort(values)
     return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
+def row_sum(matrix: Array) -> Array:
+    """The sum of each row. With few columns, this is several times as fast as `sum`."""
+    return np.einsum("ij->i", matrix)
+
+
+def row_max(matrix: Array) -> Array:
+    """The largest value of each row. With few columns, this is several times as fast as `max`."""
+    return matrix.T.copy().max(axis=0)

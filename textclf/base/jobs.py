@@ -1,11 +1,12 @@
-"""What work that is split into jobs may ask of its workers."""
+"""Work that is split into jobs: its workers, its clock, and how it is cancelled."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from functools import partial
 from typing import Any, Protocol
-
-from textclf.base.clock import COMPILER
 
 
 class Pending(Protocol):
@@ -35,21 +36,30 @@ class Pool(Protocol):
         """End the running fits at their next iteration."""
 
 
-class Deferred:
-    """A job that runs in the thread that asks for its result. It is given the deadline."""
+class Lazy:
+    """A value that the first thread to need it computes. It is also a job that has not run."""
 
-    def __init__(self, function: Callable[[float | None], Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._compute: Callable[[], Any] | None = partial(call_with_values, function, arguments)
+        self._lock = threading.Lock()
 
     def result(self, timeout: float | None = None) -> Any:
-        return self._function(None if timeout is None else time.monotonic() + timeout)
+        with self._lock:
+            if self._compute is not None:
+                self._value, self._compute = self._compute(), None  # frees the arguments
+            return self._value
 
     def cancel(self) -> None:
         pass
 
 
+def call_with_values(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Call it with the value of each argument that is lazy."""
+    return function(*(one.result() if type(one) is Lazy else one for one in arguments))
+
+
 class InTurn:
-    """A pool with no workers, for work that is already inside a job."""
+    """A pool with no workers: a job runs in the thread that asks for its result."""
 
     size = 1
 
@@ -57,10 +67,10 @@ class InTurn:
         return value
 
     def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return function(*arguments)
+        return Lazy(function, *arguments)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
-        return Deferred(lambda deadline: function(*arguments))
+        return Lazy(function, *arguments)
 
     def interrupt(self) -> None:
         pass
@@ -105,3 +115,32 @@ def _awaited(job: Pending, deadline: float | None) -> Any:
     result, compiling = job.result(seconds_until(deadline))
     COMPILER.seconds = before + min(compiling, time.perf_counter() - began)
     return result
+
+
+# Set by whoever runs fits in a thread.
+cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+
+
+class CancelledError(Exception):
+    """The fit's result is no longer wanted."""
+
+
+def check_cancelled() -> None:
+    """Long loops call this, so that Ctrl-C and a deadline do not wait for them."""
+    event = cancellation.get()
+    if event is not None and event.is_set():
+        raise CancelledError
+
+
+class _Compiler(threading.local):
+    """How long each thread has spent compiling or loading kernels, or waiting for that."""
+
+    seconds = 0.0
+
+
+COMPILER = _Compiler()
+
+
+def work_clock() -> float:
+    """In seconds. It stands still for the compiler, or a sweep's first run would seem dearest."""
+    return time.perf_counter() - COMPILER.seconds

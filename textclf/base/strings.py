@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from textclf.base.arrays import Array, offsets_of, places_of_rows
+from textclf.base.checks import check_array, check_offsets
 
 _SHORT = 32  # bytes; shorter strings are faster to copy by index than one by one
 BEGINS_SPACE = np.isin(np.arange(256), [*range(33), *b"\xc2\xe1\xe2\xe3"])  # by the first byte
@@ -21,12 +22,12 @@ class Strings:
     offsets: Array
 
     @classmethod
-    def pack(cls, texts: Iterable[str]) -> Strings:
+    def pack(cls, texts: Iterable[str]) -> Self:
         # A lone surrogate has no UTF-8 form; it is kept as bytes and is never part of a word.
         return cls.from_bytes([text.encode("utf-8", "surrogatepass") for text in texts])
 
     @classmethod
-    def from_bytes(cls, encoded: Sequence[bytes]) -> Strings:
+    def from_bytes(cls, encoded: Sequence[bytes]) -> Self:
         ends = accumulate(map(len, encoded), initial=0)
         offsets = np.fromiter(ends, np.int64, len(encoded) + 1)
         return cls(np.frombuffer(bytearray().join(encoded), np.uint8), offsets)
@@ -81,11 +82,15 @@ class Strings:
         places, offsets = places_of_rows(self.offsets, rows)
         return Strings(self.data[places], offsets)
 
-    def slice(self, start: int, stop: int) -> Strings:
+    def slice(self, start: int, stop: int) -> Self:
         offsets = self.offsets[start : stop + 1]
-        return Strings(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+        return type(self)(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 
-    def batches(self, size: int) -> list[Strings]:
+    def check(self) -> None:
+        check_array(self.data, "u1", None)
+        check_offsets(self.offsets, len(self.data))
+
+    def batches(self, size: int) -> list[Self]:
         """Runs of whole strings of about `size` bytes each; always at least one."""
         if len(self.data) <= size:
             return [self]

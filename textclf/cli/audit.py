@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from textclf.api.settings import plan_for
-from textclf.cli.file_options import add_file_options, column, page_path, spelling_of, text_columns
+from textclf.cli.options import add_file_options, column, page_path, spelling_of, text_columns
 from textclf.cli.output import say
+from textclf.commands.audit import audit
 from textclf.data.files import FileDataset
-from textclf.driver.audit import audit
-from textclf.reporting.html import write_page
 from textclf.reporting.page import Page, Table
+from textclf.reporting.render.html import write_page
 
 _ROWS_PRINTED = 3
 _TABLES_NOT_PRINTED = "classes", "near-duplicates"

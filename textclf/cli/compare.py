@@ -7,7 +7,7 @@ from pathlib import Path
 from textclf.base.errors import TextclfError
 from textclf.base.output import data_output
 from textclf.cli.output import say
-from textclf.evaluation.metrics import MAIN_METRICS
+from textclf.metrics.scores import MAIN_METRICS
 
 _FORMATS = {".csv": "csv", ".json": "json", ".md": "markdown"}
 
@@ -32,8 +32,9 @@ def main(arguments: list[str]) -> int:
     if kind is None or (kind == "text" and options.output):
         raise TextclfError(f"Name a .csv, .json or .md file, not {options.output}.")
 
-    from textclf.reporting import leaderboard, tables
-    from textclf.tracking.boards import boards_of
+    from textclf.reporting.render import tables
+    from textclf.reporting.sweeps import leaderboard
+    from textclf.tracking.reading.boards import boards_of
 
     files = [name for name in options.runs if Path(name).is_file()]
     names = [name for name in options.runs if name not in files]

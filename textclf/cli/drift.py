@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from textclf.api.loading import load
-from textclf.cli.file_options import add_file_options, page_path, unlabelled_reading
+from textclf.cli.options import add_file_options, page_path, unlabelled_reading
 from textclf.cli.output import say
-from textclf.driver.drift import check_drift, log_drift
-from textclf.reporting.html import write_page
+from textclf.commands.drift import check_drift, log_drift
+from textclf.reporting.render.html import write_page
 
 DRIFTED = 3
 

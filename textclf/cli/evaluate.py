@@ -5,11 +5,18 @@ from pathlib import Path
 
 from textclf.api.loading import load
 from textclf.base.errors import SettingError
-from textclf.cli.file_options import add_file_options, column, page_path, read_options, text_columns
+from textclf.cli.options import (
+    add_file_options,
+    add_rule_options,
+    column,
+    page_path,
+    read_options,
+    rule_overrides,
+    text_columns,
+)
 from textclf.cli.output import say
-from textclf.cli.rule_options import add_rule_options, rule_overrides
-from textclf.driver.evaluate import Columns, evaluate_file
-from textclf.evaluation.metrics import MAIN_METRICS
+from textclf.commands.evaluate import Columns, evaluate_file
+from textclf.metrics.scores import MAIN_METRICS
 from textclf.reporting.page import Table
 
 GATE_FAILED = 3
@@ -64,7 +71,7 @@ def main(arguments: list[str]) -> int:
     )
     say(report.blocks)
     if path:
-        from textclf.reporting.html import write_page  # imports matplotlib
+        from textclf.reporting.render.html import write_page  # imports matplotlib
 
         write_page(report.page, path, prefix=f"{path.stem}-")
         say(["", f"The page is {path}, with the classes beside it as CSV."])

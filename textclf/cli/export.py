@@ -4,11 +4,10 @@ import argparse
 from pathlib import Path
 
 from textclf.api.loading import load
-from textclf.cli.file_options import add_file_options, read_options, text_columns
+from textclf.cli.options import add_file_options, add_rule_options, read_options, text_columns
 from textclf.cli.output import say
-from textclf.cli.rule_options import add_rule_options
-from textclf.driver.evaluate import Columns
-from textclf.driver.export import CheckRows, export
+from textclf.commands.evaluate import Columns
+from textclf.commands.export import CheckRows, export
 
 
 def main(arguments: list[str]) -> int:
@@ -32,6 +31,6 @@ def main(arguments: list[str]) -> int:
         labels = options.label, None, options.label_separator, options.keep_label_case
         columns = Columns(text_columns(options, ()), *labels)
         rows = CheckRows.read(model, options.data, columns, read_options(options))
-    policy = model.policy(options.positive, options.precision, options.recall)
-    say(export(model, policy, options.output, options.max_mb, rows))
+    rule = model.rule(options.positive, options.precision, options.recall)
+    say(export(model, rule, options.output, options.max_mb, rows))
     return 0

@@ -62,6 +62,8 @@ def run(arguments: list[str]) -> int:
     try:
         if name not in _COMMANDS:
             raise TextclfError(f"There is no command {name!r}. {suggest(name, _COMMANDS)}")
+        if name == "sweep":
+            name, rest = "train", ["--multirun", *rest]
         return int(import_module(f"textclf.cli.{name}").main(rest))
     except BrokenPipeError:
         # Such as `predict | head`. Python would complain when it flushes at exit.

@@ -37,7 +37,7 @@ def message_stream(stream: TextIO, outlives_reader: bool) -> TextIO:
 
 def say(blocks: list[Any], indent: str = "") -> None:
     """Print sentences and tables."""
-    from textclf.reporting.tables import blocks_to_text  # NumPy is not needed for --help
+    from textclf.reporting.render.tables import blocks_to_text  # NumPy is not needed for --help
 
     if blocks:
         print(blocks_to_text(blocks, indent), flush=True)

@@ -7,18 +7,18 @@ from pathlib import Path
 from textclf.api.loading import load
 from textclf.base.cells import one_line
 from textclf.base.errors import SettingError
-from textclf.cli.file_options import (
+from textclf.cli.options import (
     add_file_options,
+    add_rule_options,
+    rule_overrides,
     unlabelled_reading,
 )
-from textclf.cli.rule_options import add_rule_options, rule_overrides
+from textclf.commands.predict import Labeller
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.source import STDIN
 from textclf.data.tables.table import Wanted
-from textclf.data.tables.writers import WRITERS, write_tables
-from textclf.evaluation.drift import judge_drift
-from textclf.inference.drift import FEWEST_ROWS, RETRAIN
-from textclf.inference.labelling import Labeller
+from textclf.data.writing.writers import WRITERS, write_tables
+from textclf.monitoring.drift import RETRAIN
 
 
 def main(arguments: list[str]) -> int:
@@ -47,18 +47,15 @@ def main(arguments: list[str]) -> int:
 
     model = load(options.model)
     columns, reading = unlabelled_reading(options, model.layout)
-    policy, top_k = (
-        model.policy(**rule_overrides(options)),
-        options.top_k if options.top_k > 1 else None,
-    )
-    labeller = Labeller(model, columns, reading, policy, top_k)
+    rule = model.rule(**rule_overrides(options))
+    labeller = Labeller(model, columns, reading, rule, options.top_k)
     tables = read_tables(options.file, Wanted(tuple(("text", c) for c in columns)), reading)
     write_tables(labeller.label(tables), options.output, kind)
     rows = labeller.tally.pop("rows", 0)
     remarks = [
         f"{count:,} {what.replace('_', ' ')}" for what, count in labeller.tally.items() if count
     ]
-    notes = [*labeller.notes, *filter(None, [policy.warning, _drift_note(labeller)])]
+    notes = [*labeller.notes, *filter(None, [rule.warning, labeller.drift_warning()])]
     if model.familiarity is None and options.output:
         notes.append(RETRAIN)
     if options.output or remarks or notes:
@@ -67,16 +64,3 @@ def main(arguments: list[str]) -> int:
             *map(one_line, notes), "; ".join([written, *remarks]) + ".", sep="\n", file=sys.stderr
         )
     return 0
-
-
-def _drift_note(labeller: Labeller) -> str | None:
-    model = labeller.model
-    if labeller.monitor.rows < FEWEST_ROWS:
-        return None
-    drifted = judge_drift(model, labeller.monitor, labeller.policy.rule is model.rule).drifted
-    if not drifted:
-        return None
-    return (
-        f"WARNING: these texts have drifted from the training texts ({', '.join(drifted)}), so "
-        "confidence and any precision promise may not hold. See `textclf drift`."
-    )

@@ -15,11 +15,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("-o", "--output", type=Path, help="a folder (default: reports/STUDY)")
     options = parser.parse_intermixed_args(arguments)
     with Sidecar() as sidecar:
+        from textclf.commands.study import run_study
         from textclf.config.composer import Composer
         from textclf.config.overrides import parse
         from textclf.config.studies import plan_study
-        from textclf.driver.study import run_study
-        from textclf.reporting.html import write_page
+        from textclf.reporting.render.html import write_page
 
         study = plan_study(options.study, parse(options.overrides, False, Composer().options))
         folder = options.output or Path("reports") / options.study

@@ -1,4 +1,4 @@
-"""`textclf train`, and train.py."""
+"""`textclf train` and `sweep`, and the two scripts."""
 
 import sys
 import time
@@ -9,19 +9,19 @@ from textclf.cli.output import say, textclf_command
 from textclf.tracking.sidecar import Sidecar
 
 
-def main(arguments: list[str], sweeping: bool = False) -> int:
+def main(arguments: list[str]) -> int:
     """Run `textclf train`, and return its exit code."""
     began = time.time()
     # Its imports start now, and ours are made below, so that the two overlap.
     with Sidecar() as sidecar:
-        return _train(arguments, sweeping, sidecar, began)
+        return _train(arguments, sidecar, began)
 
 
-def _train(arguments: list[str], sweeping: bool, sidecar: Sidecar, began: float) -> int:
+def _train(arguments: list[str], sidecar: Sidecar, began: float) -> int:
     from textclf.config.command_line import plan_of_command
 
     as_script = Path(sys.argv[0]).name in ("train.py", "sweep.py")
-    plan = plan_of_command("python train.py" if as_script else "textclf train", arguments, sweeping)
+    plan = plan_of_command("python train.py" if as_script else "textclf train", arguments)
     if plan is None:
         return 0
 

@@ -15,7 +15,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
 
     from textclf.tracking import landing, server
-    from textclf.tracking.history import explained_errors, open_history
+    from textclf.tracking.reading.history import explained_errors, open_history
     from textclf.tracking.view import shared_path, view_of
 
     with explained_errors():

@@ -9,7 +9,6 @@ from hydra.utils import instantiate
 
 from textclf.base.errors import SettingError, suggest
 from textclf.base.settings import Settings
-from textclf.base.user_code import make_importable
 from textclf.config.composer import PARTS, Composer
 from textclf.config.tree import Config, flatten, has_key, refers_to, resolved, section_of, set_key
 from textclf.data.dataset import Dataset
@@ -17,17 +16,17 @@ from textclf.experiment.trial import (
     AutoSettings,
     AutoTrial,
     CrossValidation,
-    Decision,
+    DecisionSettings,
     Evaluation,
     PipelineTrial,
     Trial,
 )
+from textclf.experiment.user_code import make_importable
+from textclf.features.raw_text import RawText
 from textclf.features.selectors.base import Selector
 from textclf.features.vectorizers import Vectorizer
-from textclf.models.base import Model, TextModel
-from textclf.models.feature_learner import FeatureLearner
-from textclf.models.learner import Learner
-from textclf.models.text_learner import TextLearner
+from textclf.learning.learner import Learner
+from textclf.models.base import Model
 from textclf.optim.base import Optimizer
 
 TARGET = "_target_"
@@ -38,7 +37,7 @@ _KINDS: dict[str, type[Settings]] = {
     "selector": Selector,
     "optimizer": Optimizer,
     "cv": CrossValidation,
-    "decision": Decision,
+    "decision": DecisionSettings,
 }
 
 
@@ -74,7 +73,7 @@ class Builder:
         targets = [
             value for key, value in (flatten(config) | values).items() if key.endswith(TARGET)
         ]
-        for target in targets:
+        for target in [target for target in targets if not str(target).startswith("textclf.")]:
             make_importable(str(target), self.composer.sources.code_folders)
         kind = _model_class(config, overrides.get(f"model.{TARGET}"))
         is_foreign = kind is None
@@ -183,11 +182,8 @@ def _model(config: Config) -> Model | AutoSettings:
 
 
 def _learner(parts: dict[str, Any]) -> Learner:
-    model = parts["model"]
-    if isinstance(model, TextModel):
-        return TextLearner(model)
-    selector = parts.get("selector", Selector())
-    return FeatureLearner(parts["vectorizer"], selector, model, parts.get("optimizer"))
+    vectorizer, selector = parts.get("vectorizer", RawText()), parts.get("selector", Selector())
+    return Learner(vectorizer, selector, parts["model"], parts.get("optimizer"))
 
 
 def _params(config: Config, parts: dict[str, Any], applied: dict[str, Any]) -> dict[str, Any]:

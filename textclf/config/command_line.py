@@ -11,13 +11,13 @@ from textclf.config.plan import Plan
 from textclf.config.planning import make_plan
 
 
-def plan_of_command(program: str, arguments: list[str], sweeping: bool) -> Plan | None:
+def plan_of_command(program: str, arguments: list[str]) -> Plan | None:
     """The plan; or None if the arguments asked a question, such as --help, which is answered."""
     flags = hydra_app.parse_flags(arguments, program)
     sources = Sources(flags.config_path, flags.config_name, flags.config_dir)
     composer = Composer(sources)
     hydra_settings = hydra_app.read_hydra_settings(composer, flags.overrides)
-    sweeping = sweeping or flags.multirun or hydra_settings.multirun
+    sweeping = flags.multirun or hydra_settings.multirun
 
     for_hydra = [item for item in flags.overrides if hydra_app.is_for_hydra(item)]
     ours = [item for item in flags.overrides if item not in for_hydra]

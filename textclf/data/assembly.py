@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.rows import Rows
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus, check_size
@@ -45,7 +46,7 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     notes += _slip_notes(train_spellings + other_spellings, classes)
     corpus = Corpus(
         " and ".join(dict.fromkeys(part.source for part in parts)),
-        Strings.concatenate([part.texts for part in parts]),
+        Rows.joined([part.texts for part in parts]),
         by_cell.take(cells.codes),
         tuple(labels),
         len(train.texts),

@@ -2,20 +2,39 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.shortlist import has_many_labels
+from textclf.base.rows import Column, Rows
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
+from textclf.tasks.base import Task
+from textclf.tasks.choosing import task_of
 
 MAX_CLASSES = 500_000
 NO_TEXT = "with no text"  # a reason to drop a row
 _ROWS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table keeps its text and labels. A saved model looks there by default."""
+
+    text: tuple[Column, ...] = ("text",)
+    label: Column | tuple[Column, ...] = "label"  # several are one yes/no column for each label
+    label_separator: str | None = None  # empty if the user has said that there is none
+    keep_label_case: bool = False
+    has_header: bool = True
+    missing_labels: tuple[str, ...] = ()  # each stands for an empty cell
+    row_per_label: bool = False  # a text with several labels has a row for each
+
+    @property
+    def label_columns(self) -> tuple[Column, ...]:
+        return self.label if isinstance(self.label, tuple) else (self.label,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +93,7 @@ class Corpus:
     """
 
     name: str
-    texts: Strings
+    texts: Rows
     targets: Targets
     labels: tuple[str, ...]
     n_train: int
@@ -85,7 +104,7 @@ class Corpus:
     groups: Array | None = None
     times: Array | None = None  # of the training and extra rows
     notes: tuple[str, ...] = ()
-    layout: Layout | None = None
+    layout: Layout = field(default_factory=Layout)
     n_unseen: int = 0
     n_extra: int = 0
     n_validation: int = 0
@@ -99,10 +118,9 @@ class Corpus:
     def classes(self) -> tuple[str, ...]:
         return self.labels[: self.n_classes]
 
-    @property
-    def has_many_labels(self) -> bool:
-        """Whether its scores are shortlists."""
-        return has_many_labels(self.n_train, self.n_classes)
+    @cached_property
+    def task(self) -> Task:
+        return task_of(self.multilabel, self.n_train, self.n_classes)
 
     @property
     def n_fitted(self) -> int:
@@ -227,23 +245,6 @@ class Corpus:
         targets = self.targets.of_labels(np.array(order, np.int64))
         labels, unseen = tuple(self.labels[k] for k in order), int((used & ~trained).sum())
         return replace(self, targets=targets, labels=labels, n_unseen=unseen)
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where a table keeps its text and labels. A saved model looks there by default."""
-
-    text: tuple[str | int, ...]
-    label: str | int | tuple[str | int, ...]  # several are one yes/no column for each label
-    label_separator: str | None = None  # empty if the user has said that there is none
-    keep_label_case: bool = False
-    has_header: bool = True
-    missing_labels: tuple[str, ...] = ()  # each stands for an empty cell
-    row_per_label: bool = False  # a text with several labels has a row for each
-
-    @property
-    def label_columns(self) -> tuple[str | int, ...]:
-        return self.label if isinstance(self.label, tuple) else (self.label,)
 
 
 def check_size(classes: int) -> None:

@@ -40,7 +40,7 @@ class Dataset(Settings):
             raise DataError(f"The training rows of {corpus.name} have {found}; two are needed.")
         _check_labels_agree(corpus)
         counts = corpus.targets.slice(0, corpus.n_train).counts()
-        if corpus.multilabel and np.isin(counts, [0, corpus.n_train]).all():
+        if not corpus.targets.has_one_a_row and np.isin(counts, [0, corpus.n_train]).all():
             raise DataError(f"The training rows of {corpus.name} all have the same labels.")
         return corpus
 

@@ -10,21 +10,14 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, IncompatibleError, SettingError
+from textclf.base.rows import Column
 from textclf.data.assembly import to_corpus
 from textclf.data.corpus import Corpus, Layout
 from textclf.data.dataset import Dataset
 from textclf.data.label_checks import check_labels
 from textclf.data.labelled import Labelled, read_labelled
 from textclf.data.labels import factorize
-from textclf.data.tables.table import (
-    Column,
-    Escape,
-    Format,
-    Header,
-    RawTable,
-    ReadOptions,
-    named_character,
-)
+from textclf.data.tables.table import Escape, Format, Header, RawTable, ReadOptions, named_character
 from textclf.data.times import from_time_on, parse_times
 from textclf.data.unlabelled import with_unlabelled, without_labelled_texts
 

@@ -3,27 +3,21 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.machine import memory_bytes
+from textclf.base.rows import Column, Rows
 from textclf.base.strings import Strings, blank
 from textclf.data.corpus import NO_TEXT, Account, Dropped, Layout, name_rows
 from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells, factorize
 from textclf.data.tables.columns import as_strings
 from textclf.data.tables.reader import read_tables
-from textclf.data.tables.table import (
-    Column,
-    RawTable,
-    ReadOptions,
-    Wanted,
-    empty_rows,
-    fold,
-    texts_of,
-)
+from textclf.data.tables.table import RawTable, ReadOptions, Wanted, empty_rows, fold, texts_of
 
 _BYTES_A_ROW, _HARMLESS_BYTES, _COPIES_IN_TRAINING = 30, 50_000_000, 4
 _ROWS_EXAMINED, _FEWEST_EXAMINED = 5_000, 20
@@ -35,7 +29,7 @@ class Labelled:
     """One file's usable texts and labels, with an account of its other rows."""
 
     source: str
-    texts: Strings
+    texts: Rows
     labels: LabelCells
     extras: dict[str, Strings]  # by option, such as the group column
     numbers: Array
@@ -125,7 +119,7 @@ def read_labelled(
         raise DataError(f"{pieces[0].source} has no row with both a text and a label. {account}.")
     rows = Labelled(
         pieces[0].source,
-        Strings.concatenate([piece.texts for piece in pieces]),
+        Rows.joined([piece.texts for piece in pieces]),
         LabelCells.concatenate([piece.labels for piece in pieces]),
         {option: Strings.concatenate([p.extras[option] for p in pieces]) for option in extras},
         numbers,
@@ -173,7 +167,7 @@ class _Piece:
         }
         kept = np.flatnonzero(~(no_text | no_label | repeats))
 
-        def usable(cells: Strings) -> Strings:
+        def usable(cells: Any) -> Any:
             return cells if len(kept) == len(cells) else cells.take(kept)
 
         def named(place: int) -> Column:

@@ -8,26 +8,19 @@ from dataclasses import replace
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.errors import DataError, IncompatibleError
+from textclf.base.errors import DataError
+from textclf.base.rows import Column, Rows
 from textclf.base.strings import Strings, blank
 from textclf.data.corpus import Corpus
 from textclf.data.tables.reader import read_tables
-from textclf.data.tables.table import (
-    Column,
-    RawTable,
-    ReadOptions,
-    Wanted,
-    empty_rows,
-    fold,
-    texts_of,
-)
+from textclf.data.tables.table import RawTable, ReadOptions, Wanted, empty_rows, fold, texts_of
 
 MOST_UNLABELLED = 10_000  # texts that self-training uses
 
 
 def stream_texts(
     given: str | RawTable, columns: Sequence[Column], options: ReadOptions
-) -> Iterator[tuple[Strings, Array]]:
+) -> Iterator[tuple[Rows, Array]]:
     """Pieces of a file's texts, with their row numbers. An empty row or line is none of them."""
     for table in read_tables(given, Wanted(tuple(("text", c) for c in columns)), options):
         if len(table):
@@ -36,19 +29,14 @@ def stream_texts(
             yield texts if len(kept) == len(texts) else texts.take(kept), table.numbers[kept]
 
 
-def unlabelled_texts(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Strings:
+def unlabelled_texts(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Rows:
     """A lone column with no header can only be the text."""
     return texts_of(table, [0] if table.is_lines else columns, options)
 
 
 def with_unlabelled(corpus: Corpus, given: str | RawTable, options: ReadOptions) -> Corpus:
     """With a sample of the file's distinct texts, which does not depend on their order."""
-    if corpus.multilabel:
-        raise IncompatibleError(
-            "dataset.unlabelled_path guesses one label a row, and this data is multi-label. "
-            "Leave it out."
-        )
-    assert corpus.layout is not None
+    corpus.task.require("dataset.unlabelled_path")
     has_header = corpus.layout.has_header
     options = ReadOptions(
         prefix=options.prefix, trained_with_header=has_header, or_text_column=True

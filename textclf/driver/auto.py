@@ -1,26 +1,28 @@
 """model=auto: try a portfolio within a budget, tune what helps, and blend."""
 
 import time
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
-from textclf.base import pace
 from textclf.base.errors import EncoderError, IncompatibleError, SettingError, suggest
 from textclf.base.progress import progress
+from textclf.calibration.base import NEGLIGIBLE
 from textclf.config.building import Builder
-from textclf.driver.candidates import candidate_trial, entry_of, pipelines_of
-from textclf.evaluation.folds import BLIND_REFIT
-from textclf.evaluation.metrics import oriented
+from textclf.driver.candidates import Candidate, pipelines_of, self_training_remark
 from textclf.evaluation.out_of_fold import OutOfFold
-from textclf.experiment import blending
+from textclf.experiment import pace
+from textclf.experiment.fits import TrialFits
 from textclf.experiment.forecast import Forecaster
 from textclf.experiment.result import TrialResult
-from textclf.experiment.runner import TrialFits, TrialRunner
+from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import AutoTrial, PipelineTrial
 from textclf.features.encoders.encoder import check_installed
+from textclf.metrics.scores import oriented
 
 _TUNING_FACTOR, _TUNING_STEPS, _TUNED_MEMBERS = 3.0, 3, 4
 # What finishing takes besides scoring: the report, and writing the model and predictions.
@@ -33,7 +35,7 @@ _FIRST_ROUND_SHARE, _PRETRAINED_SHARE = 0.4, 0.8  # of the time left
 
 
 @dataclass(frozen=True, eq=False)
-class _Candidate:
+class _Tried:
     fits: TrialFits
     merit: tuple[float, float]  # by the metric, then by log loss
     scoring_seconds: float
@@ -48,7 +50,7 @@ class AutoSearch:
         builder: Builder,
         trial: AutoTrial,
         began: float,
-        report: Callable[[str, TrialFits, TrialResult | None], None] = lambda *candidate: None,
+        report: Callable[[TrialFits, TrialResult | None], None] = lambda *candidate: None,
     ) -> None:
         if trial.auto.embeddings:
             check_installed()
@@ -57,7 +59,7 @@ class AutoSearch:
                 "model=auto chooses by cross-validation, so it needs cv.folds of 2 or more."
             )
         named = pipelines_of(builder, trial) if trial.auto.encoder else []
-        if named and not any(pipeline.learner.is_pretrained for pipeline in named):
+        if named and not any(pipeline.learner.vectorizer.is_pretrained for pipeline in named):
             raise SettingError(
                 "model.encoder has no effect: none of the candidates has an encoder."
             )
@@ -67,10 +69,10 @@ class AutoSearch:
         self.folds = runner.corpora.folds(trial)
         self.corpus = self.folds.corpus
         self.metric = trial.evaluation.metric_for(self.corpus)
-        self.tried: dict[str, _Candidate] = {}
-        self.offered: dict[str, TrialFits] = {}  # the members that a blend can have
-        self.passed_over: list[str] = []
-        self._too_dear: list[str] = []  # pretrained entries, with every saving
+        self.tried: dict[Candidate, _Tried] = {}
+        self.offered: dict[TrialFits, Candidate] = {}  # the members that a blend can have
+        self.passed_over: list[Candidate] = []
+        self._too_dear: list[Candidate] = []  # pretrained entries, with every saving
         self._remarks: dict[str, None] = {}
         self._forecaster = Forecaster(runner, trial)
         self._blending = 0.0, 1  # the seconds that the latest blend took, and its members
@@ -81,8 +83,8 @@ class AutoSearch:
         try:
             with progress("Searching", self.settings.budget) as advance:
                 shown = self.began
-                for name, share in self._schedule():
-                    self._try(name, share)
+                for candidate, share in self._schedule():
+                    self._try(candidate, share)
                     now = time.time()
                     advance(now - shown)
                     shown = now
@@ -96,41 +98,40 @@ class AutoSearch:
             )
         return self._finish()
 
-    def _schedule(self) -> Iterator[tuple[str, float | None]]:
+    def _schedule(self) -> Iterator[tuple[Candidate, float | None]]:
         """The portfolio in its order; then tuning; then what was too dear to go before that.
 
-        Each name comes with the share of the time left that it may take.
+        Each candidate comes with the share of the time left that it may take.
         """
         if self.settings.candidates:
-            yield from ((name, None) for name in self.settings.candidates)
+            yield from ((Candidate.parse(name), None) for name in self.settings.candidates)
             return
         for name, entry in self.portfolio.items():
             if not self._suits(entry.get("when")):
                 continue
             try:
-                learner = candidate_trial(self.builder, self.trial, name).learner
+                learner = Candidate(name).trial(self.builder, self.trial).learner
             except IncompatibleError:
                 continue
-            if not learner.is_pretrained:
-                yield name, _FIRST_ROUND_SHARE
+            if not learner.vectorizer.is_pretrained:
+                yield Candidate(name), _FIRST_ROUND_SHARE
             elif self.settings.embeddings and (affordable := self._within_budget(name)):
                 yield affordable, 1.0
-        yield from ((name, 1.0) for name in self._self_training())
+        yield from ((candidate, 1.0) for candidate in self._self_training())
         dear, self.passed_over = self.passed_over, []
         # Where the cheap candidates alone filled the budget, a new kind gains more than tuning.
-        if len(dear) > len(self.tried) / 2:
-            yield from ((name, 1.0) for name in dear)
-            dear = []
-        yield from ((name, 1.0) for name in self._tuning())
-        yield from ((name, 1.0) for name in dear)
+        is_kind_first = len(dear) > len(self.tried) / 2
+        rest = chain(dear, self._tuning()) if is_kind_first else chain(self._tuning(), dear)
+        yield from ((candidate, 1.0) for candidate in rest)
 
     def _suits(self, when: str | None) -> bool:
         """Whether the data is of the kind that an entry is for."""
+        has_many_labels = self.corpus.task.shortlist_length is not None
         kinds = {
             None: True,
             "few_rows": self.corpus.n_train <= _FEW_ROWS * self.corpus.n_classes,
-            "few_labels": not self.corpus.has_many_labels,
-            "many_labels": self.corpus.has_many_labels,
+            "few_labels": not has_many_labels,
+            "many_labels": has_many_labels,
         }
         if when not in kinds:
             raise SettingError(
@@ -138,106 +139,110 @@ class AutoSearch:
             )
         return kinds[when]
 
-    def _within_budget(self, entry: str) -> str | None:
-        """A pretrained entry's name, with the mildest saving that makes it affordable."""
-        names = [entry, *(f"{entry}+{saving}" for saving in self.trial.savings)]
-        trials = {name: candidate_trial(self.builder, self.trial, name) for name in names}
+    def _within_budget(self, entry: str) -> Candidate | None:
+        """A pretrained entry, with the mildest saving that makes it affordable."""
+        options = [Candidate(entry), *(Candidate(entry, (name,)) for name in self.trial.savings)]
+        trials = {option: option.trial(self.builder, self.trial) for option in options}
         if not self.tried:
-            return entry
-        encoded = [name for name in names if self.runner.has_encoding(trials[name])]
-        try:
-            for name in encoded or names:
-                if self._time_left() > 0 and self._affordable(trials[name], _PRETRAINED_SHARE):
-                    return name
-        except IncompatibleError:
-            return None
-        except EncoderError as error:
-            self._remarks[f"WARNING: an embedding was left out. {error}"] = None
-            return None
-        self._too_dear.append(entry)
+            return options[0]
+        encoded = [option for option in options if self.runner.has_encoding(trials[option])]
+        with self._unless_unusable():
+            for option in encoded or options:
+                if self._time_left() > 0 and self._affordable(trials[option], _PRETRAINED_SHARE):
+                    return option
+            self._too_dear.append(options[0])
         return None
 
-    def _self_training(self) -> Iterator[str]:
+    @contextmanager
+    def _unless_unusable(self) -> Iterator[None]:
+        """Leaves out a candidate that does not suit the data, or whose encoder cannot be had."""
+        try:
+            yield
+        except IncompatibleError:
+            pass
+        except EncoderError as error:
+            self._remarks[f"WARNING: an embedding was left out. {error}"] = None
+
+    def _self_training(self) -> list[Candidate]:
         """The best candidates so far, trained on the unlabelled texts as well."""
         if self.corpus.unlabelled is None:
-            return
-        able = [
-            name for name, one in self.tried.items() if one.fits.trial.learner.model.handles_weights
-        ]
-        by_merit = sorted(able, key=lambda name: self.tried[name].merit, reverse=True)
-        yield from (f"{name}+{blending.SELF_TRAINED}" for name in by_merit[:_SELF_TRAINED_MEMBERS])
+            return []
+        able = [c for c, one in self.tried.items() if one.fits.trial.learner.model.handles_weights]
+        able.sort(key=lambda candidate: self.tried[candidate].merit, reverse=True)
+        return [replace(one, is_self_trained=True) for one in able[:_SELF_TRAINED_MEMBERS]]
 
-    def _tuning(self) -> Iterator[str]:
+    def _tuning(self) -> Iterator[Candidate]:
         """The blend's main members, for as long as that helps."""
         if not self.tried or self._time_left() <= 0:
             return
         loss, shares = self._blend_so_far()
-        for name in sorted(shares, key=lambda name: -shares[name])[:_TUNED_MEMBERS]:
-            yield from self._tuned(name)
+        for member, share in shares.most_common(_TUNED_MEMBERS):
+            yield from self._tuned(member)
             if self._time_left() <= 0:
                 return
             before = loss
             loss, _ = self._blend_so_far()
-            if loss > (1 - blending.NEGLIGIBLE) * before and shares[name] < max(shares.values()):
+            if loss > (1 - NEGLIGIBLE) * before and share < max(shares.values()):
                 return
 
-    def _tuned(self, name: str) -> Iterator[str]:
-        entry = self.portfolio[entry_of(name)]
-        key = entry.get("tune")
-        if key is None:
+    def _tuned(self, candidate: Candidate) -> Iterator[Candidate]:
+        entry = self.portfolio[candidate.entry]
+        if (key := entry.get("tune")) is None:
             return
         for factor in _TUNING_FACTOR, 1 / _TUNING_FACTOR:
-            best = name
+            best = candidate
             for step in range(1, _TUNING_STEPS + 1):
-                tuned = f"{name}@{entry[key] * factor**step:.3g}"
+                tuned = replace(candidate, value=float(f"{entry[key] * factor**step:.3g}"))
                 yield tuned
                 if tuned not in self.tried or self.tried[tuned].merit <= self.tried[best].merit:
                     break
                 best = tuned
-            if best != name:
+            if best != candidate:
                 return
 
-    def _try(self, name: str, share: float | None) -> None:
+    def _try(self, candidate: Candidate, share: float | None) -> None:
         """Fit it, if it should take under this `share` of the time left. None sets no limit."""
         # The first candidate always runs: any budget must give a model.
-        timed = bool(self.tried) and share is not None
-        if timed and self._time_left() <= 0:
-            self.passed_over.append(name)
-            return
+        share = share if self.tried else None
+        fits = None
         try:
-            trial = candidate_trial(self.builder, self.trial, name)
-            trial.check_against(self.corpus)
-            if timed and not self._affordable(trial, share or 1.0):
-                raise TimeoutError
-            deadline = time.monotonic() + self._time_left() if timed else None
-            folds = [*trial.fold_numbers, BLIND_REFIT]
-            (fits,) = self.runner.fit([trial], folds, deadline=deadline, more_to_come=True)
-        except IncompatibleError:
-            return
-        except EncoderError as error:
-            self._remarks[f"WARNING: an embedding was left out. {error}"] = None
-            return
+            with self._unless_unusable():
+                fits = self._fit(candidate, share)
         except TimeoutError:
-            self.passed_over.append(name)
-            return
+            self.passed_over.append(candidate)
+        if fits is not None:
+            self._score(candidate, fits)
+        if share and len(self.offered) >= 1.8 * self._blending[1] + 2:
+            self._blend_so_far()  # to learn what the last one will cost
+
+    def _fit(self, candidate: Candidate, share: float | None) -> TrialFits:
+        if share and self._time_left() <= 0:
+            raise TimeoutError
+        trial = candidate.trial(self.builder, self.trial)
+        trial.check_against(self.corpus)
+        if share and not self._affordable(trial, share):
+            raise TimeoutError
+        deadline = time.monotonic() + self._time_left() if share else None
+        (fits,) = self.runner.fit([trial], deadline=deadline, more_to_come=True)
+        return replace(fits, name=str(candidate))
+
+    def _score(self, candidate: Candidate, fits: TrialFits) -> None:
         if fits.error is not None:
             self._first_error = self._first_error or fits.error
-            self.report(name, fits, None)
+            self.report(fits, None)
             if self.settings.candidates:
                 raise fits.error
             return
+        # Without its refit it has no test score, which nobody may choose by.
         began = time.time()
-        result = TrialResult.of(fits, self.folds)
+        result = TrialResult.of(self.runner.corpora, fits.trial, [fits.without_refit()])
         assert result.cv is not None
-        merit = (
-            oriented(self.metric, result.cv.values[self.metric]),
-            -result.cv.values["log_loss"],
-        )
-        self.report(name, fits, result)
-        self.offered |= blending.offered_members(name, fits, self.corpus)
-        self.tried[name] = _Candidate(fits, merit, time.time() - began)
-        if timed and len(self.offered) >= 1.8 * self._blending[1] + 2:
-            self._blend_so_far()  # to learn what the last one will cost
+        merit = oriented(self.metric, result.cv.values[self.metric]), -result.cv.values["log_loss"]
+        self.report(fits, result)
+        self.offered[fits] = candidate
+        if self.corpus.task.can_standardize(self.corpus.n_classes):
+            self.offered[fits.standardized()] = candidate
+        self.tried[candidate] = _Tried(fits, merit, time.time() - began)
 
     def _affordable(self, trial: PipelineTrial, share: float) -> bool:
         forecast = self._forecaster.forecast(trial)
@@ -245,40 +250,36 @@ class AutoSearch:
 
     def _time_left(self) -> float:
         """For fitting: what scoring one more candidate and finishing will take is set aside."""
-        refits = [candidate.fits.splits[BLIND_REFIT] for candidate in self.tried.values()]
-        sizes = sorted(refit.member.nbytes for refit in refits if refit.member)[-_LIKELY_MEMBERS:]
+        sizes = sorted(one.fits.member.scorer.nbytes for one in self.tried.values())
         scoring_once = min(candidate.scoring_seconds for candidate in self.tried.values())
         seconds, members = self._blending
         blending_once = seconds * ((len(self.offered) + 2) / members) ** 1.1
         reserve = (_STEPS_TO_FINISH + _STEPS_A_ROW * len(self.corpus.texts)) * pace.seconds_a_step()
-        reserve += _COPIES_OF_THE_MODEL * sum(sizes) * pace.seconds_a_byte()
+        reserve += _COPIES_OF_THE_MODEL * sum(sizes[-_LIKELY_MEMBERS:]) * pace.seconds_a_byte()
         reserve += 2.5 * scoring_once + (len(self.trial.fold_numbers) + 1) * blending_once
         return self.began + self.settings.budget - reserve - time.time()
 
-    def _blend_so_far(self) -> tuple[float, dict[str, float]]:
+    def _blend_so_far(self) -> tuple[float, Counter[Candidate]]:
         """Its log loss, which only steers the search, and its members' shares."""
         began = time.time()
-        members = [fits.held_out for fits in self.offered.values()]
-        calibrator = OutOfFold.of(self.folds, members).calibrator()
-        rows = np.ones(len(calibrator.targets), np.bool_)
-        calibration = blending.weigh(calibrator, rows)
-        shares: dict[str, float] = defaultdict(float)
-        for name, share in zip(self.offered, calibrator.shares(calibration).tolist(), strict=True):
-            shares[name.split()[0]] += share
-        self._blending = time.time() - began, len(members)
-        return calibrator.loss(rows, calibration), {name: s for name, s in shares.items() if s}
+        calibrator = OutOfFold.of(self.folds, [fits.held_out for fits in self.offered]).calibrator()
+        rows = np.ones(len(calibrator.labels), np.bool_)
+        calibration, shares = calibrator.weigh(rows), Counter[Candidate]()
+        for member, share in zip(
+            self.offered.values(), calibrator.shares(calibration), strict=True
+        ):
+            shares[member] += share
+        self._blending = time.time() - began, len(self.offered)
+        return calibrator.loss(rows, calibration), +shares
 
     def _finish(self) -> TrialResult:
-        exact = self.builder.trial(self.trial.overrides | {"model.candidates": list(self.tried)})
-        result = blending.blended_result(self.runner, exact, self.offered)
-        self.runner.score_test(result.members)
-        remarks = [*self._remarks]
-        remarks.append(
-            f"Tried {len(self.tried)} candidates, and blended: {', '.join(result.shares)}."
-        )
-        if any(blending.SELF_TRAINED in name for name in self.tried):
-            remarks.append(blending.self_training_remark(result))
-        untried = [name for name in self._too_dear + self.passed_over if "@" not in name]
-        if untried:
+        tried = {"model.candidates": list(map(str, self.tried))}
+        exact = self.builder.trial(self.trial.overrides | tried)
+        result = TrialResult.of(self.runner.corpora, exact, list(self.offered))
+        blended = ", ".join(fits.name for fits in result.members)
+        remarks = [*self._remarks, f"Tried {len(self.tried)} candidates, and blended: {blended}."]
+        if any(candidate.is_self_trained for candidate in self.tried):
+            remarks.append(self_training_remark(result))
+        if untried := [str(one) for one in self._too_dear + self.passed_over if one.value is None]:
             remarks.append(f"A larger model.budget would also try: {', '.join(untried)}.")
         return replace(result, remarks=tuple(remarks))

@@ -1,59 +1,87 @@
-"""The candidates of model=auto, by name.
-
-A name is a portfolio's entry, then any changes to it, each after a `+`: a way to save time on the
-encoder, or `self_trained`. `@value` at its end sets what the entry tunes.
-"""
+"""The candidates of model=auto."""
 
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import cast
 
 from textclf.base.errors import IncompatibleError, SettingError, suggest
 from textclf.config.building import Builder
-from textclf.experiment.blending import SELF_TRAINED
+from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 
 _NOT_SETTINGS = "tune", "when"
+SELF_TRAINED = "self_trained"
 
 
-def entry_of(name: str) -> str:
-    """The portfolio's entry that a candidate comes from."""
-    return name.partition("@")[0].partition("+")[0]
+@dataclass(frozen=True)
+class Candidate:
+    """An entry of the portfolio, with any changes to it."""
 
+    entry: str
+    savings: tuple[str, ...] = ()  # ways to spend less time on the encoder
+    is_self_trained: bool = False
+    value: float | None = None  # of the setting that the entry tunes
 
-def candidate_trial(builder: Builder, trial: AutoTrial, name: str) -> PipelineTrial:
-    """The trial that a candidate's name stands for."""
-    untuned, _, value = name.partition("@")
-    entry, *changes = untuned.split("+")
-    if entry not in trial.portfolio:
-        raise SettingError(f"The portfolio has no {entry}. {suggest(entry, trial.portfolio)}")
-    settings = {"optimizer.tol": trial.config["portfolio_tol"], "vectorizer.class_names": True}
-    settings |= trial.portfolio[entry]
-    for change in set(changes) - {SELF_TRAINED}:
-        if change not in trial.savings:
-            raise SettingError(f"{name} has an unknown part. {suggest(change, trial.savings)}")
-        settings |= trial.savings[change]
-    if trial.auto.encoder:
-        if "vectorizer.model" in settings:
-            raise IncompatibleError(f"{entry} has its own encoder, and model.encoder is set.")
-        settings["vectorizer.model"] = trial.auto.encoder
-    try:
-        if value:
-            settings[settings.get("tune", "")] = float(value)
-        settings = {key: settings[key] for key in settings if key not in _NOT_SETTINGS}
-        candidate = builder.variant(trial, settings)
-    except IncompatibleError:
-        raise
-    except ValueError as error:
-        raise SettingError(f"The candidate {name} cannot be made: {error}") from error
-    return candidate.with_self_training() if SELF_TRAINED in changes else candidate
+    @classmethod
+    def parse(cls, name: str) -> Candidate:
+        """As users write one in model.candidates: `entry+saving+self_trained@value`."""
+        untuned, _, value = name.partition("@")
+        entry, *changes = untuned.split("+")
+        savings = tuple(change for change in changes if change != SELF_TRAINED)
+        try:
+            return cls(entry, savings, SELF_TRAINED in changes, float(value) if value else None)
+        except ValueError as error:
+            raise SettingError(f"The candidate {name} cannot be made: {error}") from error
+
+    def __str__(self) -> str:
+        name = "+".join([self.entry, *self.savings, *[SELF_TRAINED] * self.is_self_trained])
+        return name if self.value is None else f"{name}@{self.value:g}"
+
+    def trial(self, builder: Builder, auto: AutoTrial) -> PipelineTrial:
+        """The pipeline that it stands for."""
+        if self.entry not in auto.portfolio:
+            hint = suggest(self.entry, auto.portfolio)
+            raise SettingError(f"The portfolio has no {self.entry}. {hint}")
+        settings = {"optimizer.tol": auto.config["portfolio_tol"], "vectorizer.class_names": True}
+        settings |= auto.portfolio[self.entry]
+        for saving in self.savings:
+            if saving not in auto.savings:
+                raise SettingError(f"{self} has an unknown part. {suggest(saving, auto.savings)}")
+            settings |= auto.savings[saving]
+        if auto.auto.encoder:
+            if "vectorizer.model" in settings:
+                raise IncompatibleError(f"{self} has its own encoder, and model.encoder is set.")
+            settings["vectorizer.model"] = auto.auto.encoder
+        if self.value is not None:
+            settings[settings.get("tune", "")] = self.value
+        try:
+            trial = builder.variant(
+                auto, {k: v for k, v in settings.items() if k not in _NOT_SETTINGS}
+            )
+        except IncompatibleError:
+            raise
+        except ValueError as error:
+            raise SettingError(f"The candidate {self} cannot be made: {error}") from error
+        return trial.with_self_training() if self.is_self_trained else trial
 
 
 def pipelines_of(builder: Builder, trial: Trial) -> list[PipelineTrial]:
     """The pipelines that a trial may fit: itself, or the candidates of model=auto."""
-    if isinstance(trial, PipelineTrial):
-        return [trial]
-    assert isinstance(trial, AutoTrial)
+    if not isinstance(trial, AutoTrial):
+        return [cast(PipelineTrial, trial)]
     pipelines = []
     for name in trial.auto.candidates or trial.portfolio:
         with suppress(IncompatibleError):
-            pipelines.append(candidate_trial(builder, trial, name))
+            pipelines.append(Candidate.parse(name).trial(builder, trial))
     return pipelines
+
+
+def self_training_remark(result: TrialResult) -> str:
+    """Whether the unlabelled texts are used."""
+    is_used = any(fits.trial.is_self_trained for fits in result.members)
+    outcome = (
+        "helped in cross-validation, and is"
+        if is_used
+        else "did not help in cross-validation, and is not"
+    )
+    return f"Self-training on the unlabelled texts {outcome} used."

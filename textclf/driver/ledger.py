@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from textclf.comparison.boards import Entry, Influences
 from textclf.config.plan import Skipped
 from textclf.driver.run_log import Run, RunLog
 from textclf.driver.trials import LoggedTrial
-from textclf.evaluation.comparison import Entry, Influences
-from textclf.evaluation.metrics import oriented
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
+from textclf.metrics.scores import oriented
 from textclf.tracking.records import KEY
 
 _INFLUENCES_KEPT = 10**6

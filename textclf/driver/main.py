@@ -10,6 +10,7 @@ from pathlib import Path
 
 from textclf.base.errors import ModelError, SettingError
 from textclf.base.files import scratch_folder
+from textclf.comparison.boards import Board
 from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
 from textclf.driver.candidates import pipelines_of
@@ -17,19 +18,16 @@ from textclf.driver.naming import names_of
 from textclf.driver.run_log import Run, RunLog, Say
 from textclf.driver.sweep import Sweep
 from textclf.driver.trials import LoggedTrial, fit_alone, run_trials
-from textclf.evaluation.comparison import Board
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import Trial
-from textclf.inference.saved import check_destination
+from textclf.inference.format.saved import check_destination
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
 from textclf.reporting.verdict import for_terminal
-from textclf.tracking import calls
-from textclf.tracking.hosts import Host, InProcess
 from textclf.tracking.location import Destination, destination_for
-from textclf.tracking.tracker import Tracker
+from textclf.tracking.tracker import Host, Tracker
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +56,18 @@ def execute(
             done = _run_single(runner, log)
         else:
             done = _run_sweep(runner, log, keep_trials)
-        link = log.tracker.send(calls.link, done.run.handle)
-        experiment = log.tracker.send(calls.experiment)
+        link = log.tracker.send("link", done.run.handle)
+        experiment = log.tracker.send("named_experiment")
     return replace(done, link=link.result(), experiment=experiment.result()[1])
 
 
-def fit_unlogged(plan: Plan, corpus: Corpus, scored: bool = True) -> TrialResult:
+def fit_unlogged(plan: Plan, corpus: Corpus, scores: bool = True) -> TrialResult:
     """Fit the plan's one trial on this corpus, without MLflow."""
     (trial,) = plan.trials
     trial.check_against(corpus)
     with plan.executor.open() as pool:
         runner = TrialRunner(pool, CorpusCache.holding(corpus, trial))
-        return fit_alone(runner, plan.builder, trial, scored)
+        return fit_alone(runner, plan.builder, trial, scores)
 
 
 def _check_output(plan: Plan) -> None:
@@ -154,7 +152,7 @@ def _run_launched(plan: Plan, destination: Destination, parent: str, index: int)
     """One trial of a sweep, in a process that a Hydra launcher started. It logs for itself."""
     trial = plan.trials[index]
     names = {trial: names_of(plan.trials)[trial]}
-    with _opened(plan, Tracker(InProcess(), destination), lambda blocks: None, time.time()) as (
+    with _opened(plan, Tracker(Host(), destination), lambda blocks: None, time.time()) as (
         runner,
         log,
     ):

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from textclf.base.cells import one_line
+from textclf.comparison.boards import varying
 from textclf.data.corpus import Corpus
-from textclf.evaluation.comparison import varying
 from textclf.experiment.trial import Trial
 
 _IN_DATA_NAME = re.compile(r"dataset(\.(\w*path|text|label|label_separator))?")

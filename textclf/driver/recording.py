@@ -7,19 +7,18 @@ import numpy as np
 import yaml
 
 from textclf.base.arrays import Array
-from textclf.base.digests import digest_of
-from textclf.base.provenance import code_digest
+from textclf.base.provenance import code_digest, digest_of
 from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus
 from textclf.driver.naming import data_name, logged_params, ranking_name
-from textclf.evaluation.scoring import ScoredPredictions
+from textclf.evaluation.scored import Scored
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
-from textclf.inference.decisions import Decisions
 from textclf.inference.predictor import Predictor
+from textclf.outputs.predictions import Predictions
 from textclf.reporting.page import Table
+from textclf.reporting.render.tables import to_csv
 from textclf.reporting.summary import remedy_for
-from textclf.reporting.tables import to_csv
 from textclf.tracking.records import (
     ADVICE,
     DATA_NAME,
@@ -65,7 +64,7 @@ def result_record(asked: Trial, result: TrialResult, command: str) -> RunRecord:
     )
     if encoders := result.encoders:
         record.tags["encoder"] = ", ".join(encoders)
-    if report := result.decisive:
+    if report := result.fit_report:
         record.params["solver"] = report.solver
         converged = not report.unfinished
         record.tags.update(stop_reason=report.stop_reason, converged=str(converged).lower())
@@ -100,20 +99,19 @@ def details_record(result: TrialResult) -> RunRecord:
     return record
 
 
-def _predictions(
-    scored: ScoredPredictions, corpus: Corpus, splits: dict[str, Any]
-) -> dict[str, Any]:
-    names, decisions = corpus.labels[: scored.labels.n_labels], scored.decisions
+def _predictions(scored: Scored, corpus: Corpus, splits: dict[str, Any]) -> dict[str, Any]:
+    names, predictions = corpus.labels[: scored.labels.n_labels], scored.predictions
+    several = corpus.task.is_multilabel
     columns = {
         "row": corpus.row_numbers[scored.rows],
         **splits,
-        "label": Labels(scored.labels, names, corpus.multilabel),
-        "prediction": Labels(scored.predicted, names, corpus.multilabel),
-        "confidence": decisions.confidence,
+        "label": Labels(scored.labels, names, several),
+        "prediction": Labels(scored.predicted, names, several),
+        "confidence": predictions.confidence,
     }
-    if scored.withheld is not None:
-        columns["withheld"] = scored.withheld
-    for name, column in probability_columns(decisions, names).items():
+    if predictions.withheld is not None:
+        columns["withheld"] = predictions.withheld
+    for name, column in probability_columns(predictions, names).items():
         is_label = column.dtype.kind == "i"
         columns[name] = (
             Labels(Targets.one_a_row(column, len(names)), names, False) if is_label else column
@@ -123,14 +121,14 @@ def _predictions(
     return columns
 
 
-def probability_columns(decisions: Decisions, names: Sequence[str]) -> dict[str, Array]:
+def probability_columns(predictions: Predictions, names: Sequence[str]) -> dict[str, Array]:
     """Each class's probabilities; or with many labels, the most probable few by their numbers."""
-    if decisions.columns is None:
-        by_class = np.ascontiguousarray(decisions.probabilities.T, np.float32)
+    if predictions.columns is None:
+        by_class = np.ascontiguousarray(predictions.probabilities.T, np.float32)
         return {
             f"probability/{name}": column for name, column in zip(names, by_class, strict=False)
         }
-    labels, probabilities = decisions.top(_LABELS_LOGGED)
+    labels, probabilities = predictions.top(_LABELS_LOGGED)
     columns = {}
     for place in range(_LABELS_LOGGED):
         columns[f"top_{place + 1}"] = labels[:, place]
@@ -140,6 +138,6 @@ def probability_columns(decisions: Decisions, names: Sequence[str]) -> dict[str,
 
 def model_card(predictor: Predictor) -> ModelCard:
     """What MLflow must know of a model in order to serve it."""
-    packages = dict.fromkeys(name for member in predictor.members for name in member.packages)
-    columns = predictor.layout.text if predictor.layout else ()
-    return ModelCard(columns, predictor.multilabel, tuple(packages))
+    parts = [part for member in predictor.members for part in (member.reader, member.scorer)]
+    packages = tuple(dict.fromkeys(name for part in parts for name in part.packages))
+    return ModelCard(predictor.layout.text, predictor.task.is_multilabel, packages)

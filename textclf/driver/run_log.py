@@ -11,22 +11,21 @@ from functools import cached_property
 from pathlib import Path
 
 from textclf.base.errors import ModelError, TextclfError
+from textclf.comparison.boards import Board, Entry, varying
 from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
 from textclf.driver import recording
 from textclf.driver.naming import logged_params
-from textclf.evaluation.comparison import Board, Entry, varying
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
+from textclf.inference.format.saved import FORMAT, publish_copy
 from textclf.inference.predictor import Predictor
-from textclf.inference.saved import FORMAT, publish_copy
 from textclf.optim.loop import DivergedError
 from textclf.reporting.advice import STEPS, next_step
 from textclf.reporting.page import Block
+from textclf.reporting.render.tables import blocks_to_markdown
 from textclf.reporting.run_page import run_page
-from textclf.reporting.sweep_page import LOG_SCALED
-from textclf.reporting.tables import blocks_to_markdown
-from textclf.tracking import calls
+from textclf.reporting.sweeps.sweep_page import LOG_SCALED
 from textclf.tracking.errors import TrackingError
 from textclf.tracking.records import (
     DESCRIPTION,
@@ -105,7 +104,7 @@ class RunLog:
             name = self.plan.tracking.name or name
         elif self.plan.sweep is not None:
             tags[SWEEP_NAME] = self.plan.tracking.name or self.sweep_title
-        handle = self.tracker.send(calls.start, name, began or time.time(), tags, parent_id)
+        handle = self.tracker.send("start", name, began or time.time(), tags, parent_id)
         run = Run(handle, name, tags=tags)
         self._runs.append(run)
         return run
@@ -114,10 +113,10 @@ class RunLog:
         run.params |= record.params
         run.metrics |= record.metrics
         run.tags |= record.tags
-        self.tracker.send(calls.log, run.handle, record)
+        self.tracker.send("log", run.handle, record)
 
     def end(self, run: Run, status: str = "FINISHED", seconds: float | None = None) -> None:
-        self.tracker.send(calls.end, run.handle, status, seconds)
+        self.tracker.send("end", run.handle, status, seconds)
 
     def description(self, markdown: str) -> dict[str, str]:
         """The tag that MLflow shows at the top of a run's page, led by the user's note."""
@@ -184,12 +183,12 @@ class RunLog:
                 raise
             self.say([f"No model is logged. {error}"])
             return None
-        self.tracker.send(calls.log_model, run.handle, saved, recording.model_card(model))
+        self.tracker.send("log_model", run.handle, saved, recording.model_card(model))
         return saved
 
     def suggest(self, result: TrialResult) -> None:
         """Say what to try next, of what no run on these folds has tried."""
-        asked = self.tracker.send(calls.settings_tried, result.folds.digest, STEPS)
+        asked = self.tracker.send("settings_tried", result.folds.digest, STEPS)
         self.say([next_step(result, [] if asked.exception() else asked.result())])
 
     def save(self, result: TrialResult) -> Path:

@@ -16,12 +16,12 @@ from textclf.driver.ledger import SweepLedger
 from textclf.driver.naming import name_of
 from textclf.driver.recording import settings_record
 from textclf.driver.run_log import RunLog
-from textclf.driver.trials import log_fits
-from textclf.evaluation import scoring
-from textclf.evaluation.folds import REFIT
-from textclf.evaluation.metrics import oriented
-from textclf.experiment.runner import TrialFits, TrialRunner
+from textclf.driver.trials import candidates_of, log_fits
+from textclf.experiment.fits import TrialFits
+from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import PipelineTrial, Trial
+from textclf.metrics.scores import oriented
+from textclf.splits.folds import REFIT
 from textclf.tracking.records import PRUNED, RunRecord
 
 # Trials are proposed in batches of a fixed size, so that the search is the same on any machine.
@@ -116,16 +116,11 @@ class _Batch:
         if fits.error is not None or fold == REFIT:
             return
         folds = self.runner.corpora.folds(fits.trial)
-        metric = fits.trial.evaluation.metric_for(folds.corpus)
-        score = scoring.quick_score(
-            folds,
-            fold,
-            fits.splits[fold].logits,
-            fits.trial.calibration_rule,
-            metric,
-            fits.trial.positive_class(folds.corpus),
-        )
-        proposal.scores.append(oriented(metric, score))
+        scoring = fits.trial.scoring(folds)
+        # One fold's score on its own is enough to steer a search, and is never reported.
+        alone, _ = replace(scoring, weights=None).score([{fold: fits.splits[fold].logits}])
+        metric = scoring.calibration.metric
+        proposal.scores.append(oriented(metric, alone.values[metric]))
         proposal.asked.report(float(np.mean(proposal.scores)), fold)
         proposal.pruned = fold < len(fits.trial.fold_numbers) - 1 and proposal.asked.should_prune()
 
@@ -134,7 +129,8 @@ class _Batch:
         name = name_of(trial, list(self.settings.space))
         steps = {"search_scores": json.dumps(proposal.scores)}
         if not proposal.pruned:
-            logged = log_fits(self.runner, log, proposal.fits, name, ledger.parent)
+            twins = self.runner.fit(candidates_of(self.runner, trial)[1:], more_to_come=True)
+            logged = log_fits(self.runner, log, [proposal.fits, *twins], name, ledger.parent)
             log.write(logged.run, RunRecord(tags=steps))
             ledger.add(logged)
             return

@@ -7,26 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from textclf.base.digests import digest_of
 from textclf.base.errors import IncompatibleError
-from textclf.base.provenance import code_digest
+from textclf.base.provenance import code_digest, digest_of
+from textclf.comparison.boards import Board, Entry, Influences, rank
 from textclf.config.plan import Skipped
 from textclf.driver.candidates import pipelines_of
 from textclf.driver.ledger import SweepLedger
 from textclf.driver.naming import data_name, logged_params, names_of, ranking_name
 from textclf.driver.run_log import Run, RunLog
 from textclf.driver.trials import fit_alone, run_trials
-from textclf.evaluation.comparison import Board, Entry, Influences, rank
-from textclf.evaluation.intervals import Z_95
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
-from textclf.reporting import leaderboard, sweep_page
-from textclf.reporting.learning_curves import ends_of_curves
+from textclf.metrics.intervals import Z_95
 from textclf.reporting.page import Block
-from textclf.reporting.tables import to_csv
+from textclf.reporting.render.tables import to_csv
+from textclf.reporting.sweeps import leaderboard, sweep_page
+from textclf.reporting.sweeps.learning_curves import ends_of_curves
 from textclf.reporting.verdict import for_terminal
-from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError
 from textclf.tracking.records import (
     ADVICE,
@@ -39,6 +37,7 @@ from textclf.tracking.records import (
     WINNER,
     RunRecord,
 )
+from textclf.tracking.tracker import Call
 
 _ROWS_PRINTED = 20
 
@@ -74,7 +73,7 @@ class Sweep:
             waiting = self._waiting()
             numbers = [number for number, trial in enumerate(self.plan.trials) if trial in waiting]
             self.plan.launcher.run(partial(run_launched, parent.id), numbers)
-            ledger.adopt(self.log.tracker.ask(calls.finished_children, parent.handle))
+            ledger.adopt(self.log.tracker.ask("finished_children", parent.handle))
         for logged in run_trials(self.runner, self.log, self._waiting(), parent):
             ledger.add(logged)
 
@@ -100,7 +99,7 @@ class Sweep:
         name = f"sweep: {log.sweep_title} on {', '.join(dict.fromkeys(map(data_name, trials)))}"
         # A search with a larger budget goes on from a smaller one.
         budget = plan.search.trials if plan.search else None
-        earlier = log.tracker.ask(calls.resume, key, budget) if plan.tracking.resume else None
+        earlier = log.tracker.ask("resume", key, budget) if plan.tracking.resume else None
         if earlier is not None:
             resumed, finished = earlier
             count = len({entry.tags[KEY] for entry in finished})
@@ -135,17 +134,15 @@ class Sweep:
         space = [plan.search.space, plan.search.prune] if plan.search else None
         # These can change under unchanged settings: an encoder, and the parts of a portfolio.
         pipelines = {trial.learner: trial for trial in trials if isinstance(trial, PipelineTrial)}
-        fingerprints = sorted(
-            {
-                learner.fingerprint(self.runner.context(trial))
-                for learner, trial in pipelines.items()
-            }
-        )
+        revisions = {
+            learner.vectorizer.revision_used(self.runner.context(trial))
+            for learner, trial in pipelines.items()
+        }
         candidates = [one.key for trial in trials for one in pipelines_of(plan.builder, trial)]
-        inputs = code_digest(), fingerprints, sorted(candidates)
+        inputs = code_digest(), sorted(revisions), sorted(candidates)
         return digest_of([sorted(on_data), space, plan.tracking.save_all, inputs])
 
-    def _ask[Answer](self, call: Callable[..., Answer], *arguments: Any) -> Answer | None:
+    def _ask(self, call: Call, *arguments: Any) -> Any:
         """None once tracking has failed: the sweep still ends, and its results are rescued."""
         try:
             return self.log.tracker.ask(call, *arguments)
@@ -154,7 +151,7 @@ class Sweep:
 
     def _read_influences(self, entry: Entry) -> Influences | None:
         kept = self.ledger.influences.get(entry.tags[KEY])
-        return kept or self._ask(calls.influences, entry.run_id)
+        return kept or self._ask("influences", entry.run_id)
 
     def _conclude(self) -> None:
         log, ledger = self.log, self.ledger
@@ -166,14 +163,8 @@ class Sweep:
         if notes := _notes(ledger, entries):
             log.say(["", *notes])
         choices = list(map(self._choice, self.boards))
-        saved = list(
-            map(
-                self._publish_winner,
-                choices,
-                map(sweep_page.winners_title, self.boards),
-                strict=True,
-            )
-        )
+        titles = map(sweep_page.winners_title, self.boards)
+        saved = [self._publish_winner(*winner) for winner in zip(choices, titles, strict=True)]
         record = self._parent_record(choices, len(entries), notes)
         log.write(ledger.parent, record)
         log.end(
@@ -195,10 +186,10 @@ class Sweep:
             run.entry for run in self.ledger.failures if run.tags["stop_reason"] == "diverged"
         ]
         curves = {
-            run_id: self._ask(calls.curves, run_id, ["train/loss", "val/loss"]) or {}
+            run_id: self._ask("curves", run_id, ["train/loss", "val/loss"]) or {}
             for run_id in sweep_page.curves_wanted(self.boards, diverged)
         }
-        experiment_id, _ = self._ask(calls.experiment) or ("", "")
+        experiment_id, _ = self._ask("named_experiment") or ("", "")
         runs = f"#/experiments/{experiment_id}/runs"
         record = RunRecord(
             metrics={
@@ -223,7 +214,7 @@ class Sweep:
     def _publish_winner(self, board: Board, title: str) -> Path | None:
         best, ledger = board.best, self.ledger
         trial, run = ledger.trials[best.tags[KEY]], ledger.finished[best.tags[KEY]]
-        is_published = self._ask(calls.has_model, run.handle)
+        is_published = self._ask("has_model", run.handle)
         if isinstance(trial, AutoTrial):
             tried = {"model.candidates": run.tags["candidates"].split(",")}
             trial = self.plan.builder.trial(trial.overrides | tried)

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 from textclf.base.progress import progress
 from textclf.config.building import Builder
 from textclf.driver.auto import AutoSearch
+from textclf.driver.candidates import SELF_TRAINED, self_training_remark
 from textclf.driver.run_log import Run, RunLog
-from textclf.experiment.blending import result_of
+from textclf.experiment.fits import TrialFits, distinct_fits
 from textclf.experiment.result import TrialResult
-from textclf.experiment.runner import TrialFits, TrialRunner
+from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 from textclf.tracking.records import CANDIDATE, RunRecord
 
@@ -31,39 +33,59 @@ def run_trials(
     runner: TrialRunner, log: RunLog, names: dict[Trial, str], parent: Run | None
 ) -> Iterator[LoggedTrial]:
     """Fit and log the named trials: all pipelines together, then each search of model=auto."""
-    pipelines = [trial for trial in names if isinstance(trial, PipelineTrial)]
-    n_fits = sum(len(trial.fold_numbers) + 1 for trial in pipelines)
-    with progress("Fitting", n_fits, shown=bool(pipelines)) as advance:
-        for fits in runner.fit(pipelines, advance=advance):
-            yield log_fits(runner, log, fits, names[fits.trial], parent)
-    for trial in names:
-        if isinstance(trial, AutoTrial):
-            yield _run_auto(runner, log, trial, names[trial], parent)
+    searches = [trial for trial in names if isinstance(trial, AutoTrial)]
+    pipelines = [cast(PipelineTrial, trial) for trial in names if trial not in searches]
+    for offered in _fit_pipelines(runner, pipelines, shows_progress=True):
+        yield log_fits(runner, log, offered, names[offered[0].trial], parent)
+    for trial in searches:
+        yield _run_auto(runner, log, trial, names[trial], parent)
 
 
 def fit_alone(
-    runner: TrialRunner, builder: Builder, trial: Trial, scored: bool = True
+    runner: TrialRunner, builder: Builder, trial: Trial, scores: bool = True
 ) -> TrialResult:
-    """Fit one trial, with nothing logged. Unless `scored`, its `cv` may be left out."""
+    """Fit one trial, with nothing logged. Without `scores`, its `cv` may be left out."""
     if isinstance(trial, AutoTrial):
         return AutoSearch(runner, builder, trial, time.time()).run(survives_interrupt=False)
-    assert isinstance(trial, PipelineTrial)
-    (fits,) = runner.fit([trial])
-    # A rule takes its threshold from the scores.
-    if scored or trial.decision.rule.has_goal or runner.corpora.corpus(trial).unlabelled:
-        return result_of(runner, fits)
-    return TrialResult.unscored(fits, runner.corpora.folds(trial))
+    (offered,) = _fit_pipelines(runner, [cast(PipelineTrial, trial)], shows_progress=False)
+    return _result_of(runner, offered, scores or trial.decision.goal.is_set)
+
+
+def candidates_of(runner: TrialRunner, trial: PipelineTrial) -> list[PipelineTrial]:
+    """The trial; and with unlabelled texts, its self-trained twin, with which it is blended."""
+    has_twin = runner.corpora.corpus(trial).unlabelled is not None
+    return [trial, trial.with_self_training()] if has_twin else [trial]
+
+
+def _fit_pipelines(
+    runner: TrialRunner, trials: list[PipelineTrial], shows_progress: bool
+) -> Iterator[list[TrialFits]]:
+    """The fits of each trial's candidates, as soon as all are in."""
+    together = {one: group for t in trials for group in [candidates_of(runner, t)] for one in group}
+    n_fits, done = sum(len(trial.fold_numbers) + 1 for trial in together), {}
+    with progress("Fitting", n_fits, shown=shows_progress and bool(trials)) as advance:
+        for fits in runner.fit(list(together), advance=advance):
+            done[fits.trial] = fits
+            if all(one in done for one in together[fits.trial]):
+                yield [done.pop(one) for one in together[fits.trial]]
+
+
+def _result_of(runner: TrialRunner, offered: list[TrialFits], scores: bool = True) -> TrialResult:
+    for fits in offered:
+        fits.name = SELF_TRAINED if fits.trial.is_self_trained else "labelled rows"
+    result = TrialResult.of(runner.corpora, offered[0].trial, offered, scores)
+    return replace(result, remarks=(self_training_remark(result),)) if offered[1:] else result
 
 
 def log_fits(
-    runner: TrialRunner, log: RunLog, fits: TrialFits, name: str, parent: Run | None
+    runner: TrialRunner, log: RunLog, offered: list[TrialFits], name: str, parent: Run | None
 ) -> LoggedTrial:
-    """Score a pipeline's fits, and log them as a run."""
-    trial = fits.trial
-    spent = sum(sum(fit.seconds.values()) for fit in fits.splits.values())
+    """Score the fits of a pipeline's candidates, and log them as a run."""
+    trial = offered[0].trial
+    spent = sum(sum(fit.seconds.values()) for fit in distinct_fits(offered))
     run = log.start(name, trial.key, parent, began=time.time() - spent if parent else log.began)
     try:
-        result = result_of(runner, fits)
+        result = _result_of(runner, offered)
     except Exception as error:
         log.fail(run, trial, runner.corpora.corpus(trial), error)
         return LoggedTrial(trial, run, error=error)
@@ -77,8 +99,8 @@ def _run_auto(
     began = time.time() if parent else log.began
     run = log.start(name, trial.key, parent, began=began)
 
-    def log_candidate(name: str, fits: TrialFits, result: TrialResult | None) -> None:
-        child = log.start(name, fits.trial.key, run, CANDIDATE)
+    def log_candidate(fits: TrialFits, result: TrialResult | None) -> None:
+        child = log.start(fits.name, fits.trial.key, run, CANDIDATE)
         if result is None:
             assert fits.error is not None
             log.fail(child, fits.trial, runner.corpora.corpus(trial), fits.error)
@@ -95,5 +117,5 @@ def _run_auto(
         log.fail(run, trial, runner.corpora.corpus(trial), error)
         return LoggedTrial(trial, run, error=error)
     log.record(run, trial, result, time.time() - began)
-    log.write(run, RunRecord(tags={"candidates": ",".join(search.tried)}))
+    log.write(run, RunRecord(tags={"candidates": ",".join(map(str, search.tried))}))
     return LoggedTrial(trial, run, result)

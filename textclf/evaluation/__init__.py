@@ -1,1 +1,1 @@
-"""Judging models: splits that do not leak, calibration, scores, and comparisons."""
+"""Judges a model by its predictions on held-out rows."""

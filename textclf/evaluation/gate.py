@@ -1,4 +1,4 @@
-"""Whether a model may replace another: by a metric, and by what their rules promise."""
+"""Whether a model may replace another: by a metric, and by their rules' goals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.evaluation.intervals import FALSE_ALARM_RATE, Clusters
-from textclf.evaluation.metrics import oriented
-from textclf.evaluation.rule_scores import RuleScores, score_labels
-from textclf.evaluation.scoring import ScoredPredictions
-from textclf.inference.rule import Policy
+from textclf.evaluation.rule_scores import RuleScores, score_rule
+from textclf.evaluation.scored import Scored
+from textclf.metrics.intervals import FALSE_ALARM_RATE, Clusters
+from textclf.metrics.scores import oriented
+from textclf.rules.rule import Rule
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,7 @@ class Difference:
     gain: float  # the same, signed so that more is better
 
     @classmethod
-    def of(
-        cls, candidate: ScoredPredictions, baseline: ScoredPredictions, metric: str
-    ) -> Difference:
+    def of(cls, candidate: Scored, baseline: Scored, metric: str) -> Difference:
         value = candidate.values[metric] - baseline.values[metric]
         influences = candidate.influences[metric] - baseline.influences[metric]
         return cls.paired(value, influences, candidate.clusters, oriented(metric, value))
@@ -45,46 +43,46 @@ class Comparison:
     """A model against a baseline, each under its own rule.
 
     `differences` has the metric, and what a rule trades for its goal, such as the coverage.
-    `broken` are the rules, of either, whose promise only the model misses; both miss the `shared`.
+    `broken` are the rules, of either, whose goal only the model misses; both miss the `shared`.
     """
 
     differences: dict[str, Difference]
-    broken: list[Policy]
-    shared: list[Policy]
-    mends_a_promise: bool  # the baseline's own, which that misses
+    broken: list[Rule]
+    shared: list[Rule]
+    meets_baselines_goal: bool  # which the baseline misses
 
     @classmethod
     def of(
         cls,
-        candidate: ScoredPredictions,
-        baseline: ScoredPredictions,
+        candidate: Scored,
+        baseline: Scored,
         metric: str,
-        policies: Sequence[Policy],
+        rules: Sequence[Rule],
     ) -> Comparison:
-        """`policies` are the model's rule and, unless it is a file of labels, the baseline's."""
+        """`rules` are the model's rule and, unless it is a file of labels, the baseline's."""
         differences = {metric: Difference.of(candidate, baseline, metric)}
-        ruled = {str(vars(policy.rule)): policy for policy in policies if policy.rule.has_goal}
+        ruled = {str(vars(rule.goal)): rule for rule in rules if rule.goal.is_set}
         broken, shared, is_mended = [], [], False
-        for policy in ruled.values():
-            ours, theirs = (score_labels(policy, scored) for scored in (candidate, baseline))
-            is_missed, was_missed = (scores.misses(policy.rule) for scores in (ours, theirs))
-            names = [_traded(policy)] if len(policies) > 1 else []
+        for rule in ruled.values():
+            ours, theirs = (score_rule(rule, scored) for scored in (candidate, baseline))
+            is_missed, was_missed = (scores.misses(rule.goal) for scores in (ours, theirs))
+            names = [rule.gains] if len(rules) > 1 else []
             if is_missed and was_missed:
-                shared.append(policy)
-                names.append("precision" if policy.rule.precision else "recall")
+                shared.append(rule)
+                names.append("precision" if rule.goal.precision else "recall")
             elif is_missed:
-                broken.append(policy)
-            is_mended |= was_missed and not is_missed and policy in policies[1:]
+                broken.append(rule)
+            is_mended |= was_missed and not is_missed and rule in rules[1:]
             differences |= {name: _change(ours, theirs, name, candidate.clusters) for name in names}
         return cls(differences, broken, shared, is_mended)
 
     @property
     def verdict(self) -> str:
-        """Worse in any respect is worse, and a model that misses a promise is never better."""
+        """Worse in any respect is worse, and a model that misses a goal is never better."""
         verdicts = {difference.verdict for difference in self.differences.values()}
         if self.broken or "worse" in verdicts:
             return "worse"
-        is_better = self.mends_a_promise or "better" in verdicts
+        is_better = self.meets_baselines_goal or "better" in verdicts
         return "better" if is_better and not self.shared else "tie"
 
 
@@ -95,12 +93,3 @@ def _change(ours: RuleScores, theirs: RuleScores, name: str, clusters: Clusters)
     )
     influences = ours.influences[name] - theirs.influences[name]
     return Difference.paired(change, influences, clusters, -change if name == "cost" else change)
-
-
-def _traded(policy: Policy) -> str:
-    """The score that a rule makes the most of, while it keeps its goal."""
-    if policy.costs:
-        return "cost"
-    if policy.rule.recall:
-        return "precision"
-    return "coverage" if policy.positive is None and not policy.multilabel else "recall"

@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.shortlist import Logits, Shortlist, joined
-from textclf.evaluation.calibrating import Calibrator
-from textclf.evaluation.folds import Folds
-from textclf.evaluation.shortlist_calibrating import ShortlistCalibrator
+from textclf.calibration.base import Calibrator
+from textclf.outputs.shortlist import Logits, joined
+from textclf.splits.folds import Folds
 
 _SURER_THAN = 0.95  # of the new texts
 _ENOUGH = 1 / 3  # of the copies; with fewer, the new texts cover what the model says of them
 _MOST_ROWS_A_TEXT = 5
 
-AnyCalibrator = Calibrator | ShortlistCalibrator
 LogitsByFold = dict[int, Logits]
 
 
@@ -46,26 +44,20 @@ class OutOfFold:
             [joined([member[fold][size:] for fold, size in sizes.items()]) for member in members],
         )
 
-    def calibrator(self, weights: Array | None = None) -> AnyCalibrator:
+    def calibrator(self, weights: Array | None = None) -> Calibrator[Any]:
         """On the held-out rows, and after them the copies that calibrate."""
         corpus, rows = self.folds.corpus, np.append(self.rows, self.copies[self._calibrates])
-        logits: list[Any] = self.logits
+        logits, labels = self.logits, corpus.class_targets.take(rows)
+        weights = None if weights is None else weights[rows]
         if len(rows) > len(self.rows):
             pairs = zip(self.logits, self.copy_logits, strict=True)
             logits = [joined([new, copied[self._calibrates]]) for new, copied in pairs]
-        labels, weights = (
-            corpus.class_targets.take(rows),
-            None if weights is None else weights[rows],
-        )
-        if len(rows) > len(self.rows):
             # A few templates with many rows are still little evidence about new texts.
             families = self.folds.clusters(self.rows).families
             capped = np.minimum(_MOST_ROWS_A_TEXT / np.bincount(families)[families], 1)
             capped = np.append(capped, np.ones(len(rows) - len(capped)))
             weights = capped if weights is None else capped * weights
-        if corpus.has_many_labels:
-            return ShortlistCalibrator(logits, labels, corpus.multilabel, weights)
-        return Calibrator(logits, labels.dense(), corpus.multilabel, weights)
+        return corpus.task.calibrator(logits, labels, weights)
 
     def with_copies(self, flags: Array) -> Array:
         """Flags for the calibrator's rows: these held-out rows, and the copies that may join them.
@@ -86,13 +78,7 @@ class OutOfFold:
         """
         if not len(self.copies) or self.folds.overlap.follows_templates:
             return np.ones(len(self.copies), np.bool_)
-        multilabel = self.folds.corpus.multilabel
-        new, copied = (_margins(of[0], multilabel) for of in (self.logits, self.copy_logits))
+        task = self.folds.corpus.task
+        new, copied = task.margins(self.logits[0]), task.margins(self.copy_logits[0])
         is_surer = copied >= np.quantile(new, _SURER_THAN)
         return np.asarray(is_surer & (is_surer.mean() >= _ENOUGH))
-
-
-def _margins(logits: Logits, multilabel: bool) -> Array:
-    """Each row's largest logit; for one label a row, less the second largest."""
-    scores = np.sort(logits.scores if isinstance(logits, Shortlist) else logits)
-    return np.asarray(scores[:, -1] if multilabel else scores[:, -1] - scores[:, -2])

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.strings import Strings
+from textclf.base.rows import Rows
 from textclf.base.targets import Targets
 from textclf.data.predictions import targets_of
-from textclf.evaluation.metrics import label_scores
-from textclf.inference.decisions import Decisions
+from textclf.metrics.scores import label_scores
+from textclf.outputs.predictions import Predictions
+from textclf.rules.rule import Rule
+from textclf.tasks.base import Task
 
 LABEL_METRICS = "accuracy", "f1_macro"  # those that need no probabilities
 
@@ -21,16 +23,16 @@ class OutsideModel:
 
     chosen: Targets
     classes: tuple[str, ...]
-    multilabel: bool
+    task: Task
     training_texts: None = None
 
-    def decide(self, texts: Strings) -> Decisions:
+    def predictions(self, rows: Rows, rule: Rule | None) -> Predictions:
         """As a shortlist that holds each row's labels, padded with the first class."""
         labels, sizes = self.chosen, np.diff(self.chosen.offsets)
         chosen = np.arange(sizes.max()) < sizes[:, None]
         columns = np.zeros(chosen.shape, np.int32)
         columns[chosen] = labels.codes
-        return Decisions(chosen.astype(np.float64), chosen, np.ones(len(texts)), columns=columns)
+        return Predictions(chosen.astype(np.float64), chosen, np.ones(len(rows)), columns)
 
 
 def scores_by_fold(
@@ -44,7 +46,7 @@ def scores_by_fold(
     for metric in LABEL_METRICS:
         for fold in np.unique(folds):
             rows = np.flatnonzero(folds == fold)
-            scores = label_scores(true.take(rows), chosen.take(rows), multilabel=False)
+            scores = label_scores(true.take(rows), chosen.take(rows))
             values[metric] += scores.values[metric] * len(rows) / len(folds)
             influences[metric][rows] = scores.influences[metric] + scores.values[metric]
         influences[metric] -= values[metric]

@@ -14,9 +14,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from textclf.base.cancellation import cancellation
 from textclf.base.errors import TextclfError, missing_extra
-from textclf.base.jobs import Pending, Pool
+from textclf.base.jobs import Pending, Pool, cancellation
 from textclf.base.machine import core_count
 from textclf.base.provenance import code_digest
 from textclf.experiment.executors import Executor

@@ -8,10 +8,9 @@ from textclf import optim
 from textclf.base.errors import IncompatibleError
 from textclf.data.corpus import Corpus
 from textclf.data.dataset import Dataset
+from textclf.learning.learner import Learner
 from textclf.models.base import Model
 from textclf.models.class_weights import check_class_weights
-from textclf.models.feature_learner import FeatureLearner
-from textclf.models.learner import Learner
 from textclf.optim.base import Optimizer
 
 Choices = dict[str, Any]  # each group's choice, for the messages
@@ -21,16 +20,15 @@ _USE_ANOTHER_MODEL = "Use model=logreg, svm, nbsvm or a naive Bayes model."
 
 def check_parts(learner: Learner, dataset: Dataset, choices: Choices) -> None:
     """Raise IncompatibleError if these cannot work together, whatever the rows."""
-    if isinstance(learner, FeatureLearner):
-        _check_dataset(learner, dataset, choices)
-        _check_features(learner, choices)
+    _check_dataset(learner, dataset, choices)
+    _check_features(learner, choices)
     if learner.optimizer is not None:
         _check_optimizer(learner.model, learner.optimizer, choices)
 
 
 def check_data(model: Model, corpus: Corpus, choices: Choices) -> None:
     """Raise IncompatibleError if the model cannot learn from this corpus."""
-    if corpus.multilabel and not model.handles_multilabel:
+    if corpus.task.is_multilabel and not model.handles_multilabel:
         raise IncompatibleError(
             f"model={choices['model']} takes one label a row, and this data is multi-label. "
             + _USE_ANOTHER_MODEL
@@ -48,7 +46,7 @@ def check_data(model: Model, corpus: Corpus, choices: Choices) -> None:
         check_class_weights(model.class_weighting, corpus.classes)
 
 
-def _check_dataset(learner: FeatureLearner, dataset: Dataset, choices: Choices) -> None:
+def _check_dataset(learner: Learner, dataset: Dataset, choices: Choices) -> None:
     if learner.selector.needs_ratings and not dataset.has_ratings:
         raise IncompatibleError(
             f"dataset={choices['dataset']} has no ratings. Use selector.against=label, or "
@@ -61,7 +59,7 @@ def _check_dataset(learner: FeatureLearner, dataset: Dataset, choices: Choices) 
         )
 
 
-def _check_features(learner: FeatureLearner, choices: Choices) -> None:
+def _check_features(learner: Learner, choices: Choices) -> None:
     vectorizer, selector, model = learner.vectorizer, learner.selector, learner.model
     by_vectorizer = f"vectorizer={choices.get('vectorizer')}"
     by_selector = f"selector={choices.get('selector')}"

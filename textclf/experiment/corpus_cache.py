@@ -4,10 +4,11 @@ from collections.abc import Hashable
 
 from textclf.data.corpus import Corpus
 from textclf.data.dataset import Dataset
-from textclf.evaluation.folds import Folds
-from textclf.evaluation.overlap import Overlap
 from textclf.experiment.trial import Trial
 from textclf.features.terms import TermCounter
+from textclf.monitoring.corpus_words import CorpusWords
+from textclf.splits.folds import Folds
+from textclf.splits.overlap import Overlap
 
 
 class CorpusCache:
@@ -18,6 +19,7 @@ class CorpusCache:
         self._counters: dict[Corpus, TermCounter] = {}
         self._overlaps: dict[Hashable, Overlap] = {}
         self._folds: dict[Hashable, Folds] = {}
+        self._words: dict[Folds, CorpusWords] = {}
 
     @classmethod
     def holding(cls, corpus: Corpus, trial: Trial) -> CorpusCache:
@@ -46,3 +48,7 @@ class CorpusCache:
     def folds(self, trial: Trial) -> Folds:
         dealing = self.overlap(trial), trial.fold_count, trial.cv.repeats, trial.evaluation.seed
         return self._folds.setdefault(dealing, Folds(self.corpus(trial), *dealing))
+
+    def words(self, trial: Trial) -> CorpusWords:
+        folds = self.folds(trial)
+        return self._words.setdefault(folds, CorpusWords(folds))

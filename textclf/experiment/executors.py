@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from textclf.base.cancellation import cancellation
-from textclf.base.jobs import Pending, Pool
+from textclf.base.jobs import InTurn, Pending, Pool, call_with_values, cancellation
 from textclf.base.machine import core_count
 from textclf.base.settings import Count, Settings
 
@@ -51,30 +50,10 @@ def _libraries(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-class _Lazy:
-    """Computed by the first job that needs it, and freed with the last."""
-
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self._compute, self._lock = partial(function, *arguments), threading.Lock()
-        self._value: Any = None
-
-    def get(self) -> Any:
-        with self._lock:
-            if self._value is None:
-                self._value = self._compute()
-            return self._value
-
-
-class _Threads:
+class _Threads(InTurn):
     def __init__(self, size: int) -> None:
         self.size, self.threads = size, ThreadPoolExecutor(size, "textclf")
         self._stop = threading.Event()
-
-    def send(self, value: Any) -> Any:
-        return value
-
-    def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return _Lazy(function, arguments)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
         return self.threads.submit(_run, self._stop, function, arguments)
@@ -86,4 +65,4 @@ class _Threads:
 
 def _run(stop: threading.Event, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     cancellation.set(stop)
-    return function(*(value.get() if isinstance(value, _Lazy) else value for value in arguments))
+    return call_with_values(function, arguments)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textclf.base import pace
 from textclf.base.machine import memory_bytes
-from textclf.evaluation.folds import BLIND_REFIT
+from textclf.experiment import pace
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import PipelineTrial, Trial
 from textclf.features.vectorizers import EncodingCost
+from textclf.splits.folds import REFIT
 
 _SAMPLE_BYTES, _ROWS_A_CLASS = 300_000, 10
 _WORTH_SAMPLING = 4  # times the sample's size
@@ -50,14 +50,14 @@ class Forecaster:
         rounds = math.ceil(splits / self._runner.pool.size)
         if trial.learner.model.fits_in_jobs:
             rounds = splits
-        if trial.learner.is_pretrained:
+        if trial.learner.vectorizer.is_pretrained:
             return self._of_pretrained(trial, splits, rounds)
         if self._on_sample is None:
             return Forecast(0.0)
-        (fits,) = self._on_sample.fit([trial], [BLIND_REFIT])
+        (fits,) = self._on_sample.fit([trial], [REFIT])
         if fits.error is not None:
             return Forecast(0.0)
-        seconds = rounds * sum(fits.splits[BLIND_REFIT].seconds.values())
+        seconds = rounds * sum(fits.splits[REFIT].seconds.values())
         if not is_encoded:
             seconds += fits.encoding_seconds * self._texts_a_training_row
         nbytes = self._on_sample.encoded_bytes(trial) * (splits + self._texts_a_training_row)
@@ -70,7 +70,7 @@ class Forecaster:
         corpus = self._runner.corpora.corpus(trial)
         key = trial.learner.encoding_key
         if key not in self._costs:
-            self._costs[key] = trial.learner.encoding_cost(self._runner.context(trial))
+            self._costs[key] = trial.learner.vectorizer.encoding_cost(self._runner.context(trial))
         cost = self._costs[key]
         if self._runner.has_encoding(trial):
             cost = replace(cost, seconds=0.0)

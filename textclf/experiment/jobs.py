@@ -1,23 +1,22 @@
 """What a worker does: prepare one split, and fit on it. Each job only returns a value."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from textclf.base.arrays import Array
-from textclf.base.cancellation import check_cancelled
-from textclf.base.clock import work_clock
-from textclf.base.jobs import InTurn, Pool, in_order
-from textclf.base.shortlist import Logits, Shortlist, joined
-from textclf.evaluation.folds import Split
-from textclf.evaluation.transfer import Probe
-from textclf.inference.classifier import IMPOSSIBLE, Classifier
-from textclf.inference.member import Member, Standardized, standardized
-from textclf.models.base import Context, LabelledRows, fit_classifier
-from textclf.models.learner import EncodedCorpus, Learner, Preparation
+from textclf.base.arrays import Array, row_max
+from textclf.base.jobs import InTurn, Pool, check_cancelled, in_order, work_clock
+from textclf.calibration.transfer import Probe
+from textclf.inference.classifier import Classifier
+from textclf.inference.member import Member
+from textclf.kernels.dense import Matrix
+from textclf.learning.learner import EncodedCorpus, Learner, Preparation
+from textclf.models.base import Context, Examples, fit_classifier
 from textclf.optim.loop import Report
-from textclf.optim.losses import row_max
+from textclf.outputs.logits import IMPOSSIBLE
+from textclf.outputs.shortlist import Logits, joined
+from textclf.splits.folds import Split
+from textclf.tasks.base import Task
 
 _ROWS_A_JOB = 1_000
 
@@ -28,16 +27,15 @@ class PreparedSplit:
 
     split: Split
     preparation: Preparation
-    validation: LabelledRows | None
-    held: LabelledRows
-    copies: LabelledRows | None
-    probed: LabelledRows
+    validation: Examples | None
+    held: Examples
+    copies: Examples | None
+    probed: Examples
     seconds: float
-    has_many_labels: bool
 
     def __sizeof__(self) -> int:
         """By this a cluster sends fits to the features, and not features to the fits."""
-        return self.preparation.nbytes
+        return self.preparation.train.features.nbytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +50,7 @@ class SplitFit:
     seconds: dict[str, float]
     member: Member | None
     term_scores: Array | None
-    known: Array  # flags for the held rows that have any of its features
+    has_known_term: Array  # flags for the held rows
     likeness: Array | None  # of the held rows, to its training rows
 
 
@@ -68,9 +66,7 @@ def prepare_split(
     copies = preparation.examples(corpus, split.copies) if len(split.copies) else None
     probed = preparation.examples(corpus, split.probed)
     seconds = work_clock() - began
-    return PreparedSplit(
-        split, preparation, validation, held, copies, probed, seconds, corpus.has_many_labels
-    )
+    return PreparedSplit(split, preparation, validation, held, copies, probed, seconds)
 
 
 def fit_split(
@@ -93,13 +89,10 @@ def fit_split(
     ended = work_clock()
 
     scored = [prepared.held] if prepared.copies is None else [prepared.held, prepared.copies]
+    logits = joined([_logits(classifier, rows, context) for rows in scored])
     probe = Probe(prepared.split.probed[:0], np.empty((0, len(classifier.learnt)), np.float32))
-    if prepared.has_many_labels:
-        logits = joined([_shortlist(classifier, rows.inputs, context) for rows in scored])
-    else:
-        logits = joined([_logits(classifier, rows) for rows in scored])
-        if not learner.model.stores_its_rows:
-            probe = Probe(prepared.split.probed, _logits(classifier, prepared.probed))
+    if not (learner.model.stores_its_rows or prepared.held.task.shortlist_length):
+        probe = Probe(prepared.split.probed, _logits(classifier, prepared.probed, context))
     seconds = {
         "vectorize": prepared.seconds,
         "fit": ended - began - (fitted.report.tracing_seconds if fitted.report else 0.0),
@@ -112,51 +105,28 @@ def fit_split(
         len(prepared.split.train),
         preparation.train.n_features,
         seconds,
-        preparation.member(classifier) if is_refit else None,
+        Member(preparation.reader, preparation.feature_map, classifier) if is_refit else None,
         preparation.term_scores if is_refit else None,
-        prepared.held.has_features,
-        classifier.scorer.likeness(prepared.held.inputs),
+        prepared.held.features.has_entries(),
+        classifier.scorer.likeness(prepared.held.features),
     )
 
 
-def score_rows(learner: Learner, corpus: EncodedCorpus, refit: SplitFit, rows: Array) -> SplitFit:
-    """The refit, with its logits on these rows."""
-    assert refit.member is not None
-    if not len(rows):
-        return refit
-    member = refit.member.member if isinstance(refit.member, Standardized) else refit.member
-    classifier, held = learner.classifier_and_rows(member, corpus, rows)
-    refit = replace(
-        refit, known=held.has_features, likeness=classifier.scorer.likeness(held.inputs)
-    )
-    if corpus.has_many_labels:
-        return replace(refit, logits=classifier.shortlist(held.inputs))
-    logits = classifier.logits(held.inputs)
-    if isinstance(refit.member, Standardized):
-        logits = standardized(logits)
-    return replace(refit, logits=_in_single_precision(logits, corpus.multilabel))
-
-
-def _shortlist(classifier: Classifier, inputs: Any, context: Context) -> Shortlist:
+def _logits(classifier: Classifier, rows: Examples, context: Context) -> Logits:
     """A fit that had the workers to itself shares out its held rows too."""
-    if context.pool.size == 1 or len(inputs) <= _ROWS_A_JOB:
-        return classifier.shortlist(inputs)
-    shared, firsts = context.pool.send(classifier), range(0, len(inputs), _ROWS_A_JOB)
-    calls = ((shared, inputs.slice(first, first + _ROWS_A_JOB)) for first in firsts)
-    return Shortlist.joined(
-        list(in_order(context.pool, Classifier.shortlist, calls, context.deadline))
-    )
+    if context.pool.size == 1 or len(rows.labels) <= _ROWS_A_JOB:
+        return _in_single_precision(classifier, rows.task, rows.features)
+    shared, firsts = context.pool.send(classifier), range(0, len(rows.labels), _ROWS_A_JOB)
+    calls = ((shared, rows.task, rows.features.slice(at, at + _ROWS_A_JOB)) for at in firsts)
+    return joined(list(in_order(context.pool, _in_single_precision, calls, context.deadline)))
 
 
-def _logits(classifier: Classifier, rows: LabelledRows) -> Array:
-    if not len(rows.labels):
-        return np.empty((0, len(classifier.learnt)), np.float32)
-    return _in_single_precision(classifier.logits(rows.inputs), rows.multilabel)
-
-
-def _in_single_precision(logits: Array, multilabel: bool) -> Array:
-    """That is enough, once each row's largest logit is moved to 0."""
-    if not multilabel:
+def _in_single_precision(classifier: Classifier, task: Task, features: Matrix) -> Logits:
+    """That is enough, once a softmax's largest logit is moved to 0."""
+    logits = classifier.for_task(task, features)
+    if task.shortlist_length:
+        return logits
+    if classifier.link != "multilabel" and len(logits):
         logits = logits - row_max(logits)[:, None]
     if np.isnan(logits).any():
         raise ArithmeticError("The model's scores are not numbers.")

@@ -2,50 +2,34 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
-from textclf.base.clock import work_clock
-from textclf.base.jobs import Deferred, Pending, Pool, seconds_until
+from textclf.base.jobs import InTurn, Pending, Pool, seconds_until, work_clock
 from textclf.base.machine import memory_bytes
-from textclf.base.shortlist import Logits
-from textclf.evaluation.folds import BLIND_REFIT, REFIT
 from textclf.experiment.corpus_cache import CorpusCache
-from textclf.experiment.jobs import SplitFit, fit_split, prepare_split, score_rows
+from textclf.experiment.fits import TrialFits
+from textclf.experiment.jobs import fit_split, prepare_split
 from textclf.experiment.recent import RecentValues
-from textclf.experiment.trial import PipelineTrial, Trial
+from textclf.experiment.trial import PipelineTrial
 from textclf.features.vectorizers import EncodingContext
-from textclf.models.learner import EncodedCorpus
+from textclf.learning.learner import EncodedCorpus
+from textclf.splits.folds import REFIT
 
 # What is kept for a caller that will come back, besides the latest encoding and features.
 _MEMORY_SHARE_OF_ENCODINGS = 0.25
 _BYTES_OF_FEATURES = 500_000_000
 
 
-@dataclass(eq=False)
-class TrialFits:
-    """A trial's fits by fold, or the first error among them."""
-
-    trial: PipelineTrial
-    encoding_seconds: float = 0.0
-    encoder: str = ""  # the name of a pretrained one
-    splits: dict[int, SplitFit] = field(default_factory=dict)
-    error: Exception | None = None
-
-    @property
-    def held_out(self) -> dict[int, Logits]:
-        """Each fold's logits on its held rows, and then on the copies that it set aside."""
-        return {fold: fit.logits for fold, fit in self.splits.items() if fold >= 0}
-
-
 @dataclass(frozen=True, eq=False)
 class _Encoding:
     local: EncodedCorpus
     corpus: Any  # the pool's handle on it
-    nbytes: int
     seconds: float
-    encoder: str
+
+    @property
+    def nbytes(self) -> int:
+        return self.local.encoding.matrix.nbytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,23 +78,13 @@ class TrialRunner:
             if running:
                 self.pool.interrupt()
 
-    def score_test(self, members: Sequence[TrialFits]) -> None:
-        """Fill in the test rows' logits of fits that were made with `BLIND_REFIT`."""
-        jobs = []
-        for fits in members:
-            rows = self.corpora.folds(fits.trial).split(REFIT).held
-            corpus, refit = self._encoding(fits.trial).corpus, fits.splits[BLIND_REFIT]
-            jobs.append(self.pool.submit(score_rows, fits.trial.learner, corpus, refit, rows))
-        for fits, job in zip(members, jobs, strict=True):
-            fits.splits[REFIT] = job.result()
-            del fits.splits[BLIND_REFIT]
-
-    def context(self, trial: Trial, deadline: float | None = None) -> EncodingContext:
+    def context(self, trial: PipelineTrial, deadline: float | None = None) -> EncodingContext:
         """What a learner is given to encode the trial's texts."""
         corpus, counter = self.corpora.corpus(trial), self.corpora.counter(trial)
-        return EncodingContext(
+        context = EncodingContext(
             counter, corpus.n_train, corpus.classes, corpus.unlabelled, self.pool, deadline
         )
+        return trial.learner.with_its_texts(context)
 
     def has_encoding(self, trial: PipelineTrial) -> bool:
         return _encoding_key(trial) in self._encodings
@@ -143,40 +117,26 @@ class TrialRunner:
         self, trial: PipelineTrial, folds: Sequence[int] | None, deadline: float | None
     ) -> _Submitted:
         folds = [*trial.fold_numbers, REFIT] if folds is None else folds
+        # A model that makes jobs of its own is fitted here, one split after another.
+        fits_here = trial.learner.model.fits_in_jobs
+        pool, for_its_jobs = (InTurn(), (self.pool, deadline)) if fits_here else (self.pool, ())
         try:
             encoding = self._encoding(trial, deadline)
-            if trial.learner.model.fits_in_jobs:
-                return self._defer(trial, encoding, folds)
-            prepared = self._prepared_splits(trial, encoding, folds)
+            corpus = encoding.local if fits_here else encoding.corpus
+            prepared = self._prepared_splits(trial, pool, corpus, encoding.nbytes, folds)
         except Exception as error:
             if isinstance(error, TimeoutError) and deadline is not None:
                 raise
             return _Submitted(TrialFits(trial, error=error), {})
+        # The longest jobs go first: the one that records curves, and the one with every row. But
+        # in turn the refit comes last, since it keeps its model.
+        order = sorted(folds, key=lambda fold: (fold != trial.traced_fold, fold), reverse=fits_here)
         jobs = {}
-        # The longest jobs go first: the one that records curves, and the one with every row.
-        for fold in sorted(folds, key=lambda fold: (fold != trial.traced_fold, fold)):
-            is_traced, is_refit = fold == trial.traced_fold, fold < 0
-            jobs[fold] = self.pool.submit(
-                fit_split, trial.learner, prepared[fold], trial.evaluation.seed, is_traced, is_refit
-            )
-        return _Submitted(TrialFits(trial, encoding.seconds, encoding.encoder), jobs)
-
-    def _defer(self, trial: PipelineTrial, encoding: _Encoding, folds: Sequence[int]) -> _Submitted:
-        """Splits that are fitted one after another, as they are collected, each on all workers."""
-
-        def fit(fold: int, deadline: float | None) -> SplitFit:
-            split = self.corpora.folds(trial).split(fold, trial.dataset.train_fraction)
-            learner, seed = trial.learner, trial.evaluation.seed
-            prepared = prepare_split(learner, encoding.local, split, seed)
-            return fit_split(
-                learner, prepared, seed, fold == trial.traced_fold, fold < 0, self.pool, deadline
-            )
-
-        # The refit comes last, since it keeps its model.
-        jobs: dict[int, Pending] = {
-            fold: Deferred(partial(fit, fold)) for fold in sorted(folds, reverse=True)
-        }
-        return _Submitted(TrialFits(trial, encoding.seconds, encoding.encoder), jobs)
+        for fold in order:
+            how = trial.evaluation.seed, fold == trial.traced_fold, fold == REFIT, *for_its_jobs
+            jobs[fold] = pool.submit(fit_split, trial.learner, prepared[fold], *how)
+        encoder = encoding.local.encoding.reader.encoder_name
+        return _Submitted(TrialFits(trial, encoding.seconds, encoder), jobs)
 
     def _encoding(self, trial: PipelineTrial, deadline: float | None = None) -> _Encoding:
         key = _encoding_key(trial)
@@ -185,35 +145,24 @@ class TrialRunner:
             began = work_clock()
             encoded = trial.learner.encode(context)
             targets = corpus.targets.of_first_labels(corpus.n_classes)
-            local = EncodedCorpus(
-                encoded,
-                targets,
-                corpus.classes,
-                corpus.multilabel,
-                corpus.ratings,
-                corpus.has_many_labels,
-            )
-            handle = self.pool.send(local)
-            nbytes = trial.learner.encoded_bytes(encoded)
-            encoder = trial.learner.encoder_name(encoded)
-            self._encodings.put(
-                key, _Encoding(local, handle, nbytes, work_clock() - began, encoder), nbytes
-            )
+            local = EncodedCorpus(encoded, targets, corpus.classes, corpus.task, corpus.ratings)
+            encoding = _Encoding(local, self.pool.send(local), work_clock() - began)
+            self._encodings.put(key, encoding, encoding.nbytes)
         return self._encodings.get(key)
 
     def _prepared_splits(
-        self, trial: PipelineTrial, encoding: _Encoding, folds: Sequence[int]
+        self, trial: PipelineTrial, pool: Pool, corpus: Any, nbytes: int, folds: Sequence[int]
     ) -> dict[int, Any]:
         """The pool's handle on each fold's `PreparedSplit`."""
         key = _preparation_key(trial)
         if key not in self._prepared:
-            self._prepared.put(key, {}, encoding.nbytes * (len(trial.fold_numbers) + 1))
+            self._prepared.put(key, {}, nbytes * (len(trial.fold_numbers) + 1))
         prepared = self._prepared.get(key)
         fractions = trial.dataset.train_fraction, trial.learner.validation_fraction
         for fold in set(folds) - set(prepared):
             split = self.corpora.folds(trial).split(fold, *fractions)
-            prepared[fold] = self.pool.share(
-                prepare_split, trial.learner, encoding.corpus, split, trial.evaluation.seed
+            prepared[fold] = pool.share(
+                prepare_split, trial.learner, corpus, split, trial.evaluation.seed
             )
         return prepared
 
@@ -239,7 +188,7 @@ def _encoding_key(trial: PipelineTrial) -> Hashable:
 
 def _preparation_key(trial: PipelineTrial) -> Hashable:
     splits = trial.cv, trial.evaluation.seed, trial.learner.validation_fraction
-    return trial.dataset, trial.learner.preparation_key, splits
+    return trial.dataset, trial.learner.preparation_key, splits, trial.learner.model.fits_in_jobs
 
 
 def _grouped(

@@ -6,23 +6,22 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from textclf.base.arrays import Array
-from textclf.base.digests import digest_of
 from textclf.base.errors import IncompatibleError, SettingError
+from textclf.base.provenance import digest_of
 from textclf.base.settings import Positive, Range, Seed, Settings
-from textclf.base.user_code import code_fingerprint
+from textclf.calibration.base import CalibrationSettings
 from textclf.data.corpus import Corpus
 from textclf.data.dataset import Dataset
-from textclf.evaluation import scoring
-from textclf.evaluation.folds import REFIT
-from textclf.evaluation.metrics import Metric, default_metric, metrics_of
-from textclf.evaluation.overlap import NearDuplicates
+from textclf.evaluation.scoring import Scoring
 from textclf.experiment import compatibility
-from textclf.inference.rule import Rule
+from textclf.experiment.user_code import code_fingerprint
+from textclf.learning.learner import Learner
+from textclf.learning.self_training import SelfTrainingLearner
+from textclf.metrics.scores import Metric
 from textclf.models.class_weights import ClassWeight, weights_of_rows
-from textclf.models.feature_learner import FeatureLearner
-from textclf.models.learner import Learner
-from textclf.models.self_training import SelfTrainingLearner
+from textclf.rules.goal import Goal
+from textclf.splits.folds import REFIT, Folds
+from textclf.splits.overlap import NearDuplicates
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class CrossValidation(Settings):
 
 
 @dataclass(frozen=True)
-class Decision(Settings):
+class DecisionSettings(Settings):
     """How a label is chosen from the scores."""
 
     section = "decision"
@@ -54,12 +53,12 @@ class Decision(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ = self.rule  # checks the goal
+        _ = self.goal  # which checks itself
 
     @property
-    def rule(self) -> Rule:
+    def goal(self) -> Goal:
         positive = None if self.positive is None else str(self.positive)
-        return Rule(positive, self.precision, self.recall, dict(self.costs) if self.costs else None)
+        return Goal(positive, self.precision, self.recall, dict(self.costs) if self.costs else None)
 
 
 @dataclass(frozen=True)
@@ -71,18 +70,14 @@ class Evaluation(Settings):
     metric: Metric | None
 
     def metric_for(self, corpus: Corpus) -> str:
-        if self.metric == "f1_micro" and not corpus.multilabel:
+        task = corpus.task
+        task.require(f"metric={self.metric}")
+        if self.metric not in (None, *(usable := task.metrics(corpus.n_classes))):
             raise SettingError(
-                "With one label a row, metric=f1_micro is metric=accuracy. Use that."
-            )
-        usable = metrics_of(corpus.n_classes, corpus.multilabel, corpus.has_many_labels)
-        if self.metric not in (None, *usable):
-            kind = "labels, several a row" if corpus.multilabel else "classes"
-            raise SettingError(
-                f"metric={self.metric} does not apply to {corpus.n_classes:,} {kind}. "
+                f"metric={self.metric} does not apply to {corpus.n_classes:,} {task.noun}. "
                 f"Choose from: {', '.join(usable)}."
             )
-        return self.metric or default_metric(corpus.multilabel, corpus.has_many_labels)
+        return self.metric or task.default_metric
 
 
 @dataclass(frozen=True)
@@ -113,7 +108,7 @@ class Trial:
     dataset: Dataset
     cv: CrossValidation
     evaluation: Evaluation
-    decision: Decision
+    decision: DecisionSettings
     params: dict[str, Any]  # every setting that affects the result, by its dotted key
     config: dict[str, Any]
     overrides: dict[str, Any]  # what was changed from the defaults
@@ -167,33 +162,40 @@ class Trial:
         return f"{group}={self.params.get(group)}"
 
     def positive_class(self, corpus: Corpus) -> int | None:
-        """The one that is named; or else the rarer of two, and of two equals the second."""
-        named = self.decision.rule.positive_among(corpus.classes)
-        if named is not None or corpus.multilabel or corpus.n_classes != 2:
-            return named
-        return int(corpus.fitted_counts[1] <= corpus.fitted_counts[0])
+        """The one that is named, or else the task's."""
+        named = self.decision.goal.positive_among(corpus.classes)
+        sizes = corpus.fitted_counts[: corpus.n_classes]
+        return corpus.task.positive_class(sizes) if named is None else named
+
+    def scoring(self, folds: Folds, n_members: int = 1) -> Scoring:
+        """How the held-out logits of this many members are calibrated and scored."""
+        corpus = folds.corpus
+        settings = self._calibration(self.evaluation.metric_for(corpus), n_members)
+        # Weights are meant to move the labels, so a calibration that picks the labels heeds them.
+        # Otherwise it describes the rows as they are, but for those of weight 0.
+        weights = corpus.class_targets.weights
+        if settings.keeps_label or corpus.task.is_multilabel:
+            weights = None if weights is None else np.sign(weights)
+        elif self._class_weighting is not None:
+            targets = corpus.class_targets.dense()
+            weights = weights_of_rows(targets, weights, corpus.classes, self._class_weighting)
+        return Scoring(folds, settings, weights, self.positive_class(corpus))
+
+    def _calibration(self, metric: str, n_members: int) -> CalibrationSettings:
+        return CalibrationSettings(metric, blends=True)
 
     @property
-    def keeps_label(self) -> bool:
-        """Whether a blend's label is its members' own, and not the most probable class."""
-        return False
-
-    def calibration_weights(self, corpus: Corpus) -> Array | None:
-        """Each row's weight in a calibration that picks the labels, as a blend's does."""
-        return _calibration_weights(corpus, None, picks_labels=not corpus.multilabel)
+    def _class_weighting(self) -> ClassWeight:
+        return None
 
     def check_against(self, corpus: Corpus) -> None:
         """Raise if these settings cannot be used on this data."""
         self.evaluation.metric_for(corpus)
-        self.decision.rule.check(corpus.classes, corpus.multilabel)
-        if self.decision.rule.has_goal and not self.fold_numbers:
+        self.decision.goal.check(corpus.classes, corpus.task)
+        corpus.task.require(f"decision.by={self.decision.by}")
+        if self.decision.goal.is_set and not self.fold_numbers:
             raise IncompatibleError(
                 "A decision rule is set from held-out scores, so it needs cv.folds of 2 or more."
-            )
-        if corpus.multilabel and self.decision.by == "probability":
-            raise IncompatibleError(
-                "decision.by=probability picks one class, and this data is multi-label: each "
-                "label has a threshold. Leave it out."
             )
 
 
@@ -217,26 +219,24 @@ class PipelineTrial(Trial):
             return super()._overruled | {"decision.by": "calibrate=false"}
         return super()._overruled
 
+    @property
+    def is_self_trained(self) -> bool:
+        return "self_training" in self.params
+
     def with_self_training(self) -> PipelineTrial:
         """The same pipeline, trained on the unlabelled texts as well."""
-        if not (isinstance(self.learner, FeatureLearner) and self.learner.model.handles_weights):
+        if not self.learner.model.handles_weights:
             raise IncompatibleError(
                 f"{self.choice('model')} cannot use dataset.unlabelled_path, since it cannot give "
                 "guessed labels less weight than true ones. Use model=logreg or svm."
             )
-        learner = SelfTrainingLearner.of(self.learner)
+        learner = SelfTrainingLearner(**vars(self.learner))
         return replace(self, learner=learner, params=self.params | {"self_training": True})
 
     @property
     def traced_fold(self) -> int:
         """The fit whose curves are logged: the refit if it has validation rows, else the first."""
         return REFIT if self.learner.validation_fraction or not self.fold_numbers else 0
-
-    @property
-    def calibration_rule(self) -> scoring.Choose:
-        if not self.evaluation.calibrate:
-            return scoring.raw
-        return scoring.by_model if self.decision.by == "model" else scoring.by_probability
 
     def check_against(self, corpus: Corpus) -> None:
         super().check_against(corpus)
@@ -250,15 +250,17 @@ class PipelineTrial(Trial):
                 "dataset.unlabelled_path is judged and blended by calibrated probabilities, so it "
                 "cannot go with calibrate=false."
             )
+        if corpus.unlabelled is not None:
+            self.with_self_training()  # raises if the model cannot
         compatibility.check_data(self.learner.model, corpus, self.params)
 
-    @property
-    def keeps_label(self) -> bool:
-        return self.decision.by == "model"
+    def _calibration(self, metric: str, n_members: int) -> CalibrationSettings:
+        keeps_label = self.decision.by == "model"
+        return CalibrationSettings(metric, self.evaluation.calibrate, keeps_label, n_members > 1)
 
-    def calibration_weights(self, corpus: Corpus) -> Array | None:
-        by_class = self.learner.model.class_weighting
-        return _calibration_weights(corpus, by_class, picks_labels=not self.keeps_label)
+    @property
+    def _class_weighting(self) -> ClassWeight:
+        return self.learner.model.class_weighting
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -276,17 +278,3 @@ class AutoTrial(Trial):
     def savings(self) -> dict[str, dict[str, Any]]:
         """Overrides that make an encoder cheaper, by name, the mildest first."""
         return dict(self.config.get("portfolio_savings", {}))
-
-
-def _calibration_weights(corpus: Corpus, by_class: ClassWeight, picks_labels: bool) -> Array | None:
-    """Each row's weight in the calibration.
-
-    Weights are meant to move the labels, so a calibration that picks the labels heeds them.
-    Otherwise it describes the rows as they are, but for those of weight 0.
-    """
-    targets = corpus.class_targets
-    if not picks_labels:
-        return None if targets.weights is None else np.sign(targets.weights)
-    if by_class is None:
-        return targets.weights
-    return weights_of_rows(targets.dense(), targets.weights, corpus.classes, by_class)

@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.onnx_graph import Value
 from textclf.export.vectors import VectorGraph
+from textclf.kernels.onnx_graph import Value
 
 N_POINTS = 0x110000
 Fold = Callable[[str], str]

@@ -3,27 +3,31 @@
 import json
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import reduce
+from typing import Any, cast
 
 import numpy as np
 
 from textclf import __version__
 from textclf.base.arrays import Array
 from textclf.base.errors import ModelError
-from textclf.base.onnx_graph import Value
+from textclf.base.rows import Rows
 from textclf.base.strings import Strings
-from textclf.export.decisions import DecisionGraph
 from textclf.export.folding import folded
-from textclf.export.members import MemberGraph, exportable, standardized
+from textclf.export.members import MemberGraph, check_exportable
 from textclf.export.terms import TermSpace, WordTable, sharing_key
+from textclf.export.tracing import Traced
 from textclf.export.vectors import VectorGraph
 from textclf.features.alphabets import WORDS
 from textclf.features.terms import Vocabulary
-from textclf.inference.answers import FLAGS
-from textclf.inference.feature_member import FeatureMember, compacted
-from textclf.inference.member import Standardized
+from textclf.features.words import word_table
+from textclf.inference.member import Member, compacted
 from textclf.inference.predictor import Predictor
-from textclf.inference.rule import Policy
+from textclf.kernels.onnx_graph import Value
+from textclf.monitoring.familiarity import WordProfile, WordSignals
+from textclf.outputs.predictions import FLAGS
+from textclf.rules.rule import Rule
 
 TOLERANCE = 1e-4
 # A text that goes before the user's and is thrown away, so that no step meets an empty input.
@@ -32,19 +36,15 @@ _TRICKY = "", "?", "Straße İÇİN ΟΔΟΣ J\u030c", "订单 สวัสด�
 _TEXTS_CHECKED, _TERMS_A_TEXT = 20, 12
 
 
-def members_of(model: Predictor) -> list[FeatureMember]:
+def members_of(model: Predictor) -> tuple[Member, ...]:
     """Each without the terms that it does not use. Raises if the model cannot be exported."""
-    members = [exportable(member) for member in model.members]
-    if model.has_many_labels:
-        raise ModelError(
-            f"The model has {len(model.classes):,} labels, and ONNX takes models that score every "
-            "label: up to 500. Serve it with MLflow, or use its folder from Python."
-        )
-    smaller = compacted(members)
-    return [smaller[member] for member in members]
+    for member in model.members:
+        check_exportable(member)
+    model.task.require("export")
+    return compacted(model.members)
 
 
-def to_onnx(model: Predictor, policy: Policy, compact: bool = False) -> bytes:
+def to_onnx(model: Predictor, rule: Rule, compact: bool = False) -> bytes:
     """`compact` is for a model whose numbers `shrink` has rounded."""
     graph, members = VectorGraph(), members_of(model)
     given = graph.input("codepoints", np.int64, "points")
@@ -52,77 +52,64 @@ def to_onnx(model: Predictor, policy: Policy, compact: bool = False) -> bytes:
     n_texts = graph.size(graph.flagged(graph.op("Equal", points, 0)))
     words, writers = _readers(graph, model, members, points, n_texts, compact)
 
-    logits, known = [], []
-    for member, whole in zip(members, model.members, strict=True):
-        its_logits, is_known = writers[member.reader].score(member)
-        if isinstance(whole, Standardized):
-            its_logits = standardized(graph, its_logits, member.classifier.learnt)
-        logits.append(its_logits)
-        known.append(is_known)
-    is_known = reduce(lambda left, right: graph.op("Or", left, right), known)
-    is_unknown = graph.op("Not", is_known)
-
-    steps, is_unfamiliar = DecisionGraph(graph, model), is_unknown
-    chances, chosen = steps.calibrated(logits)
-    lacks_basis = graph.op("And", is_unknown, False)
-    if model.familiarity is not None:
-        chances, is_unfamiliar, lacks_basis = steps.judged(
-            chances, chosen, words["unicode"], n_texts, is_known
-        )
-    is_doubtful = graph.op("Or", is_unknown, is_unfamiliar)
-    chosen, withheld = steps.ruled(policy, chances, chosen, is_doubtful, lacks_basis)
-    flags = graph.op("Where", withheld, 3, 0)
-    flags = graph.op("Where", is_unknown, 1, graph.op("Where", is_unfamiliar, 2, flags))
-
-    def by_text(column: Value) -> Value:
-        return graph.op("Squeeze", graph.part(column, 1), [1])
-
-    n_classes = len(model.classes)
-    graph.output(
-        "probabilities",
-        graph.cast(graph.part(chances, 1), np.float32),
-        np.float32,
-        "texts",
-        n_classes,
-    )
-    if model.multilabel:
-        labels = graph.both(graph.cast(chosen, np.bool_), graph.op("Not", withheld))
-        graph.output("label", graph.part(labels, 1), np.bool_, "texts", n_classes)
-    else:
-        best = by_text(graph.op("Where", withheld, n_classes, graph.op("ArgMax", chosen, axis=1)))
-        graph.output(
-            "label",
-            graph.op("Gather", np.array([*model.classes, ""], object), best),
-            object,
-            "texts",
-        )
-    graph.output(
-        "confidence",
-        graph.cast(by_text(steps.confidence(chances, chosen)), np.float32),
-        np.float32,
-        "texts",
-    )
-    graph.output(
-        "flag", graph.op("Gather", np.array(FLAGS, object), by_text(flags)), object, "texts"
-    )
-    rule = {name: value for name, value in vars(policy.rule).items() if value is not None}
+    logits, known = zip(*(writers[member.reader].score(member) for member in members), strict=True)
+    predictions = model.calibration.predict(logits).all_familiar(reduce(np.bitwise_or, known))
+    if model.word_profile is not None:
+        signals = _word_signals(graph, model.word_profile, words["unicode"], n_texts)
+        predictions = model.judge(predictions, signals, None)
+    _write_outputs(graph, model, rule.apply(predictions))
+    goal = {name: value for name, value in vars(rule.goal).items() if value is not None}
     return graph.serialized(
-        {"classes": json.dumps(model.classes), "rule": json.dumps(rule), "textclf": __version__}
+        {"classes": json.dumps(model.classes), "rule": json.dumps(goal), "textclf": __version__}
     )
+
+
+def _write_outputs(graph: VectorGraph, model: Predictor, predictions: Any) -> None:
+    def write(name: str, traced: Traced, names: Sequence[str] = ()) -> None:
+        value, dtype = graph.part(traced.value, 1), traced.dtype  # without the first text
+        if names:
+            value, dtype = graph.op("Gather", np.array(names, object), value), object
+        graph.output(name, value, dtype, "texts", *traced.shape[1:])
+
+    withheld = (
+        predictions.is_novel & False if predictions.withheld is None else predictions.withheld
+    )
+    write("probabilities", predictions.probabilities.astype(np.float32))
+    if model.task.is_multilabel:
+        write("label", predictions.chosen & ~withheld[:, None])
+    else:
+        best = predictions.chosen.astype(np.float32).argmax(axis=1)
+        write(
+            "label", cast(Any, np.where(withheld, len(model.classes), best)), [*model.classes, ""]
+        )
+    write("confidence", predictions.confidence.astype(np.float32))
+    write("flag", predictions.flags, FLAGS)
+
+
+def _word_signals(
+    graph: VectorGraph, profile: WordProfile, words: WordTable, n_texts: Value
+) -> WordSignals:
+    table = word_table(profile.hashes, profile.frequencies, profile.n_texts)
+    # Few rows differ, so each word stores only the number of its row. -1 is for an unknown one.
+    rows, places = np.unique(table[:-1], axis=0, return_inverse=True)
+    rows = np.vstack([rows, table[-1]]).astype(np.float64)
+    row_of = dict(zip(profile.hashes.tolist()[::-1], places.tolist()[::-1], strict=True))
+    hashes = graph.op("BitwiseAnd", words.hashes.values, 0xFFFFFFFF)
+    by_word = graph.op("Gather", rows, graph.look_up(hashes, row_of))
+    sums = graph.sums_by(words.found.texts, by_word, n_texts, 3)
+    return WordSignals.of(Traced.of(graph, sums, np.float64, 3))
 
 
 def _readers(
     graph: VectorGraph,
     model: Predictor,
-    members: list[FeatureMember],
+    members: Sequence[Member],
     points: Value,
     n_texts: Value,
     compact: bool,
 ) -> tuple[dict[str, WordTable], dict[object, MemberGraph]]:
     """A table of words for each tokenizer, and for each vocabulary the writer of its members."""
-    vocabularies = [
-        v for v in dict.fromkeys(m.reader for m in members) if isinstance(v, Vocabulary)
-    ]
+    vocabularies = cast(list[Vocabulary], list(dict.fromkeys(m.reader for m in members)))
     tables, sharing = defaultdict[str, list[Strings]](list), defaultdict(list)
     for vocabulary in vocabularies:
         tables[vocabulary.analyzer.tokenizer].append(vocabulary.tables[0])
@@ -166,7 +153,7 @@ def check_equal(exported: bytes, model: Predictor, texts: list[str]) -> None:
         texts += [" ".join(row) for row in names.reshape(_TEXTS_CHECKED, -1)]
     session = onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"])
     (found,) = session.run(["probabilities"], {"codepoints": codepoints(texts)})
-    errors = np.abs(found - model.decide(Strings.pack(map(normalized, texts))).probabilities)
+    errors = np.abs(found - model.predictions(Rows.pack(map(normalized, texts))).probabilities)
     if not errors.max() <= TOLERANCE:
         raise ModelError(
             f"The exported model's probabilities differ by {errors.max():.1e} on "

@@ -9,12 +9,11 @@ from textclf.base.errors import ModelError
 from textclf.export.members import LEVELS, scorer_columns
 from textclf.export.model import members_of, to_onnx
 from textclf.features.feature_map import FeatureMap
-from textclf.inference.feature_member import FeatureMember
-from textclf.inference.member import Member, Standardized
+from textclf.inference.member import Member
 from textclf.inference.predictor import Predictor
-from textclf.inference.rule import Rule
 from textclf.inference.scorers import Linear
 from textclf.kernels.columns import ColumnTransform
+from textclf.rules.goal import Goal
 
 _BYTES_A_TERM, _BYTES_A_WEIGHT, _BYTES_A_WORD = 12, 2, 9
 _PROFILE_SHARE = 0.3  # of the size; a larger word profile is left out
@@ -30,17 +29,13 @@ def shrink(model: Predictor, most_bytes: int) -> Predictor:
         most_bytes - _TABLE_BYTES
     ):
         model = model.without_familiarity
-    model = replace(model, rule=Rule(model.rule.positive), coverage=None, class_curves=None)
+    model = replace(model, goal=Goal(model.goal.positive), coverage=None, class_curves=None)
     parts = [_Prunable(member) for member in members_of(model)]
     ranked = np.sort(np.concatenate([part.worth_of_terms for part in parts]))[::-1]
 
     def attempt(count: int) -> tuple[Predictor, int]:
-        members: list[Member] = []
-        for part, whole in zip(parts, model.members, strict=True):
-            pruned = part.pruned(ranked[count - 1])
-            members.append(Standardized(pruned) if isinstance(whole, Standardized) else pruned)
-        smaller = replace(model, members=tuple(members))
-        return smaller, len(to_onnx(smaller, smaller.policy(), compact=True)) + _SPARE_BYTES
+        smaller = replace(model, members=tuple(part.pruned(ranked[count - 1]) for part in parts))
+        return smaller, len(to_onnx(smaller, smaller.rule(), compact=True)) + _SPARE_BYTES
 
     best, least = attempt(1)
     if least > most_bytes:
@@ -66,8 +61,8 @@ def shrink(model: Predictor, most_bytes: int) -> Predictor:
 class _Prunable:
     """A member's weights with their worth: their share in its logits' variance, by the byte."""
 
-    def __init__(self, member: FeatureMember) -> None:
-        scorer, weighting = member.classifier.scorer, member.feature_map.weighting
+    def __init__(self, member: Member) -> None:
+        scorer, weighting = member.scorer, member.feature_map.weighting
         if not isinstance(scorer, Linear):
             raise ModelError(
                 "--max-mb cannot shrink model=gnb. Train it with selector=chi2 instead."
@@ -87,7 +82,7 @@ class _Prunable:
         cost = _BYTES_A_TERM + of_norms + _BYTES_A_WEIGHT * min(weights.shape[1], 4)
         self.worth_of_terms = self._worth.sum(axis=1) / cost
 
-    def pruned(self, least_worth: float) -> FeatureMember:
+    def pruned(self, least_worth: float) -> Member:
         member, weighting = self._member, self._member.feature_map.weighting
         kept = np.flatnonzero(self.worth_of_terms >= min(least_worth, self.worth_of_terms.max()))
         weights = self._weights[kept] * (self._worth[kept] / _BYTES_A_WEIGHT >= least_worth / 4)
@@ -98,7 +93,7 @@ class _Prunable:
             weighting.kept[kept], len(weighting.columns), _halved(weighting.weights[kept])
         )
         feature_map = FeatureMap(replace(weighting, columns=fewer.columns, weights=fewer.weights))
-        return FeatureMember(member.reader, feature_map, replace(member.classifier, scorer=scorer))
+        return replace(member.with_scorer(scorer), feature_map=feature_map)
 
 
 def _halved(values: Array) -> Array:

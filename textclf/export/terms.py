@@ -7,13 +7,13 @@ import numpy as np
 
 from textclf.base.arrays import Array, offsets_of
 from textclf.base.errors import ModelError
-from textclf.base.onnx_graph import Value
 from textclf.base.strings import Strings
 from textclf.export.tokens import Found, find_pieces, find_words, hashes_of
 from textclf.export.vectors import VectorGraph
 from textclf.features.alphabets import CHUNKS, WORDS
 from textclf.features.terms import Vocabulary
-from textclf.inference.familiarity import LONGEST_WORD
+from textclf.features.words import LONGEST_WORD
+from textclf.kernels.onnx_graph import Value
 
 
 @dataclass(frozen=True)

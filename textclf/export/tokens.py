@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from textclf.base.arrays import Array, offsets_of
-from textclf.base.onnx_graph import Value
 from textclf.export.folding import N_POINTS
 from textclf.export.vectors import VectorGraph
 from textclf.features.alphabets import Alphabet
+from textclf.kernels.onnx_graph import Value
 from textclf.kernels.spans import FLAG, IGNORED, MARK, SEPARATOR, SOLO, UNSPACED, WORD
 
 _BASE = 0x9E3779B97F4A7C15

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.onnx_graph import Graph, Value
+from textclf.kernels.onnx_graph import Graph, Value
 
 _END = np.iinfo(np.int64).max
 

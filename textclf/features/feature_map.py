@@ -1,11 +1,13 @@
 """What a fold learns about its features: terms, weights, selection and scale."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.features.vectorizers import Reader
+from textclf.base.checks import check_array
+from textclf.features.reader import Reader
 from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.dense import Dense, Matrix
 from textclf.kernels.sparse import Sparse
@@ -20,13 +22,20 @@ class Projection:
     def __call__(self, matrix: Matrix) -> Matrix:
         return Dense(matrix @ self.components)
 
+    def check(self, width: int) -> int:
+        check_array(self.components, "f4", width, None)
+        return self.components.shape[1]
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureMap:
-    """Turns a reader's counts into a model's features: a weighting, then any further steps."""
+    """Turns a reader's counts into a model's features: a weighting, then any further steps.
+
+    Only the first of those may be a projection.
+    """
 
     weighting: ColumnTransform
-    steps: tuple[ColumnTransform | Projection, ...] = ()
+    steps: tuple[Any, ...] = ()
 
     def __call__(self, counts: Matrix, rows: Array | None = None) -> Matrix:
         return self.finish(self.weighting(counts, rows))
@@ -36,23 +45,36 @@ class FeatureMap:
             weighted = step(weighted)
         return weighted
 
+    @property
+    def components(self) -> Array | None:
+        """Those of its projection, if it has one."""
+        return getattr(self.steps[0], "components", None) if self.steps else None
+
     def names(self, reader: Reader, columns: Array) -> list[str]:
         """Of the map's output `columns`."""
+        if self.components is not None:
+            return [f"component {column + 1}" for column in columns]
         for step in reversed(self.steps):
-            if isinstance(step, Projection):
-                return [f"component {column + 1}" for column in columns]
             columns = step.kept[columns]
         return reader.names(self.weighting.kept[columns])
 
     def fused(self) -> FeatureMap:
         """The same map, dropping unwanted terms in its first step where that changes nothing."""
-        first, steps = self.weighting, self.steps
+        first = self.weighting
         # Where rows are normalised, a term that is dropped later still counts in their length.
-        while steps and isinstance(steps[0], ColumnTransform) and not first.unit_length:
-            weights = first.weights[steps[0].kept] * steps[0].weights
-            both = ColumnTransform.keeping(first.kept[steps[0].kept], len(first.columns), weights)
-            first, steps = replace(both, damping=first.damping), steps[1:]
-        return FeatureMap(first, steps)
+        if first.unit_length or self.components is not None:
+            return self
+        for step in self.steps:
+            weights = first.weights[step.kept] * step.weights
+            both = ColumnTransform.keeping(first.kept[step.kept], len(first.columns), weights)
+            first = replace(both, damping=first.damping)
+        return FeatureMap(first)
+
+    def check(self, width: int) -> int:
+        """Raise ValueError unless it takes this many columns. Returns how many it gives."""
+        for step in self.weighting, *self.steps:
+            width = step.check(width)
+        return width
 
 
 def compact(reader: Reader, maps: list[FeatureMap]) -> tuple[Reader, list[FeatureMap]]:

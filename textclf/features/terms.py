@@ -8,8 +8,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from textclf.base.arrays import Array, offsets_of
+from textclf.base.checks import check_indices, require
 from textclf.base.strings import Strings
 from textclf.features.alphabets import CHUNKS, WORDS, Alphabet
+from textclf.features.reader import Reader
 from textclf.features.tokens import Tokens, tokenize
 from textclf.kernels import counts, spans
 from textclf.kernels.lexicon import MISSING, Lexicon
@@ -32,12 +34,14 @@ class Analyzer:
 
 
 @dataclass(frozen=True, eq=False)
-class Vocabulary:
+class Vocabulary(Reader):
     """Terms, numbered through the tables in order.
 
     The tables are: words; then one for each longer n-gram, whose entries are two int32 ids
     (the n-gram without its last word, and that word); then character n-grams.
     """
+
+    has_terms = True
 
     analyzer: Analyzer
     tables: tuple[Strings, ...]
@@ -58,8 +62,30 @@ class Vocabulary:
         )
         return self.analyzer, *self.bases.tolist(), *checksums
 
+    @property
+    def default_vocabularies(self) -> tuple[Vocabulary, ...]:
+        return (self,) if self.analyzer.tokenizer == "unicode" else ()
+
+    @property
+    def reads_new_words(self) -> bool:
+        return self.analyzer.char_min > 0
+
     def __len__(self) -> int:
         return int(self.bases[-1])
+
+    def check(self) -> None:
+        analyzer, tables = self.analyzer, self.tables
+        orders = analyzer.ngram_min, analyzer.ngram_max, analyzer.char_min, analyzer.char_max
+        require(analyzer.tokenizer in WORDS and all(type(n) is int for n in orders), "the analyzer")
+        require(1 <= orders[0] <= orders[1] == len(tables) - 1, "the n-gram range")
+        require(orders[2:] == (0, 0) or 1 <= orders[2] <= orders[3] <= 10, "the character range")
+        require(all(type(word) is str for word in analyzer.stop_words), "the stop words")
+        for order, table in enumerate(tables):
+            table.check()
+            if 0 < order < len(tables) - 1:
+                require((table.lengths == 8).all(), "an n-gram")
+                check_indices(table.data.view(np.int32)[0::2], 0, len(tables[order - 1]))
+                check_indices(table.data.view(np.int32)[1::2], 0, len(tables[0]))
 
     def names(self, terms: Array) -> list[str]:
         """A word n-gram's words joined by spaces; a character n-gram in square brackets."""

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Annotated, ClassVar, Literal, Protocol
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from textclf.base.errors import DataError, IncompatibleError
 from textclf.base.jobs import Pool
 from textclf.base.settings import Count, Range, Settings, Share
 from textclf.base.strings import Strings
+from textclf.features.reader import Reader
 from textclf.features.terms import Analyzer, TermCounter
 from textclf.kernels import counts
 from textclf.kernels.columns import ColumnTransform
@@ -27,26 +28,6 @@ class FeatureTrait(Enum):
 
     SIGNED = "features that can be negative"
     CENTERED = "centred features"
-
-
-class Reader(Hashable, Protocol):
-    """Turns new texts into the columns that a vectorizer was fitted on."""
-
-    @property
-    def second_half(self) -> int:
-        """The first column of the part of a row that is normalised apart from the rest."""
-
-    @property
-    def identity(self) -> Hashable:
-        """Equal for readers that give the same columns, such as copies from two workers."""
-
-    def __len__(self) -> int: ...
-
-    def count(self, texts: Strings) -> Matrix: ...
-
-    def names(self, terms: Array) -> list[str]: ...
-
-    def subset(self, terms: Array) -> tuple[Reader, Array]: ...
 
 
 @dataclass(frozen=True, eq=False)

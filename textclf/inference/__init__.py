@@ -1,1 +1,1 @@
-"""Fitted models: scoring, calibration, explanation and the saved format."""
+"""Fitted models: their members, the predictor, and the saved format."""

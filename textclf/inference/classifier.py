@@ -1,21 +1,19 @@
 """A scorer's columns, mapped to every class of the data."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.shortlist import LENGTH, Shortlist
+from textclf.base.checks import check_array
 from textclf.inference.scorers import Scorer
-from textclf.inference.tree_scorer import LabelTrees
+from textclf.outputs.logits import for_each_class, standardized
+from textclf.outputs.shortlist import Shortlist
+from textclf.tasks.base import Task
 
-# The logit of a class that the training rows lacked. Finite, so that no arithmetic gives NaN.
-IMPOSSIBLE = -1e30
 _LARGEST_LISTED = 100.0
 _CELLS_A_STEP = 1 << 20
-_HALVES = np.array([-0.5, 0.5])
-Link = Literal["softmax", "one_vs_rest", "multilabel"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,46 +24,61 @@ class Classifier:
     """
 
     scorer: Scorer
-    link: Link
+    link: str  # see Task.link
     learnt: Array
     fixed: Array
+    standardize: bool = False  # each row's logits, so that no long text dominates a blend
 
     def widen(self, scores: Array, fill: Array | float) -> Array:
         """From the scorer's columns to all classes."""
-        if scores.shape[1] == 1 and np.count_nonzero(self.learnt) == 2:
-            scores = scores * _HALVES
+        scores = for_each_class(scores, int(np.count_nonzero(self.learnt)))
         if scores.shape[1] == len(self.learnt):
             return scores
-        full = np.empty((len(scores), len(self.learnt)))
-        full[:] = fill
-        full[:, self.learnt] = scores
-        return full
+        return np.where(self.learnt, scores[:, np.maximum(np.cumsum(self.learnt) - 1, 0)], fill)
 
     def logits(self, features: Any) -> Array:
-        """Their softmax is the probabilities; for multi-label, each one's sigmoid is."""
-        if not self.learnt.any():
+        """Rows by classes."""
+        if not (self.learnt.any() and len(features)):
             return np.tile(self.fixed, (len(features), 1))
-        scores = np.asarray(self.scorer.scores(features))
+        scores = self.scorer.scores(features)
         if self.link == "one_vs_rest":
             scores = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
-        return self.widen(scores, self.fixed)
+        logits = self.widen(scores, self.fixed)
+        return standardized(logits) if self.standardize else logits
 
-    def shortlist(self, features: Any) -> Shortlist:
+    def for_task(self, task: Task, features: Any) -> Any:
+        """The logits, in the form that the task keeps."""
+        if task.shortlist_length is None:
+            return self.logits(features)
+        return self.shortlist(features, task.shortlist_length)
+
+    def shortlist(self, features: Any, length: int) -> Shortlist:
         """Each row's largest logits. No more than a few rows are ever held for all classes."""
-        if isinstance(self.scorer, LabelTrees) and np.count_nonzero(self.learnt) >= LENGTH:
-            best = self.scorer.shortlist(features, LENGTH)
+        if (best := self.scorer.shortlist(features, length)) is not None:
             return self._with_certain(np.flatnonzero(self.learnt)[best.labels], best.scores)
         step, parts = max(_CELLS_A_STEP // len(self.learnt), 1), []
         for first in range(0, max(len(features), 1), step):
-            rows = slice(first, first + step)
-            some = (
-                features[rows] if isinstance(features, list) else features.slice(first, rows.stop)
-            )
-            logits = self.logits(some) if len(some) else np.empty((0, len(self.learnt)))
+            logits = self.logits(features.slice(first, first + step))
             if self.link == "softmax":
                 logits = logits - logits.max(axis=1, keepdims=True)
-            parts.append(Shortlist.of(np.clip(logits, -_LARGEST_LISTED, _LARGEST_LISTED)))
+            parts.append(Shortlist.of(np.clip(logits, -_LARGEST_LISTED, _LARGEST_LISTED), length))
         return Shortlist.joined(parts)
+
+    def contributions(self, row: Any) -> Array | None:
+        """One row's logits in parts: a row for each of its entries, and last what is left."""
+        if (explained := self.scorer.contributions(row)) is None:
+            return None
+        by_entry, rest = self.widen(explained[0], 0.0), self.widen(explained[1][None], self.fixed)
+        parts = np.vstack([by_entry, rest])
+        if not self.standardize:
+            return parts
+        centred = parts - parts[:, self.learnt].mean(axis=1, keepdims=True)
+        return centred / (parts.sum(axis=0)[self.learnt].std() + 1e-6)
+
+    def check(self, width: int, n_classes: int) -> None:
+        check_array(self.learnt, "b1", n_classes)
+        check_array(self.fixed, "f8", n_classes)
+        self.scorer.check(width, int(self.learnt.sum()))
 
     def _with_certain(self, labels: Array, scores: Array) -> Shortlist:
         """The labels that every training row had come first."""

@@ -1,40 +1,47 @@
-"""A model's answers as the columns of a table."""
+"""A model's predictions as the columns of a table."""
 
 import numpy as np
 import pyarrow as pa
 
-from textclf.base.arrays import offsets_of
+from textclf.base.arrays import Array, offsets_of
 from textclf.base.strings import Strings
+from textclf.base.targets import Targets
 from textclf.data.tables.columns import number_array, text_array
-from textclf.inference.answers import FLAGS, Answers
+from textclf.inference.trained import TrainedModel
+from textclf.outputs.predictions import FLAGS, Predictions
+
+_FLAGS = Strings.pack(FLAGS)
 
 
-def answer_columns(answers: Answers, classes: Strings, multilabel: bool) -> dict[str, pa.Array]:
-    """The columns of `textclf predict`. `classes` end in an empty name."""
+def prediction_columns(
+    model: TrainedModel, predictions: Predictions, top_k: int = 1
+) -> dict[str, pa.Array]:
+    """The columns that `textclf predict` adds."""
+    names, labels = model.packed_classes, predictions.labels(len(model.classes))
+    as_column = _label_lists if model.task.is_multilabel else _labels
     columns = {
-        "prediction": _label_lists(answers, classes) if multilabel else _labels(answers, classes),
-        "confidence": number_array(answers.confidence),
+        "prediction": as_column(labels, predictions.is_labelled, names),
+        "confidence": number_array(predictions.confidence),
     }
-    for place in range(answers.top_labels.shape[1]):
-        columns[f"top_{place + 1}"] = text_array(classes.take(answers.top_labels[:, place]))
-        columns[f"top_{place + 1}_probability"] = number_array(answers.top_probabilities[:, place])
-    columns["flag"] = text_array(Strings.pack(FLAGS).take(answers.flags))
-    if answers.familiarity is not None:
-        columns["familiarity"] = number_array(answers.familiarity)
+    if top_k > 1:
+        top, probabilities = predictions.top(top_k)
+        for place in range(top.shape[1]):
+            columns[f"top_{place + 1}"] = text_array(names.take(top[:, place]))
+            columns[f"top_{place + 1}_probability"] = number_array(probabilities[:, place])
+    columns["flag"] = text_array(_FLAGS.take(predictions.flags))
+    if model.familiarity is not None:
+        columns["familiarity"] = number_array(model.familiarity.of(predictions.familiarity_score))
     return columns
 
 
-def _labels(answers: Answers, classes: Strings) -> pa.Array:
-    return text_array(
-        classes.take(np.where(answers.withheld, len(classes) - 1, answers.labels.codes))
-    )
+def _labels(labels: Targets, is_labelled: Array, names: Strings) -> pa.Array:
+    return text_array(names.take(np.where(is_labelled, labels.codes, labels.n_labels)))
 
 
-def _label_lists(answers: Answers, classes: Strings) -> pa.Array:
+def _label_lists(labels: Targets, is_labelled: Array, names: Strings) -> pa.Array:
     """An empty list is a prediction, so an abstention is null."""
-    is_given = ~answers.withheld[answers.labels.rows]
-    offsets = offsets_of(np.diff(answers.labels.offsets) * ~answers.withheld)
-    valid = np.packbits(~answers.withheld, bitorder="little")
-    names = text_array(classes.take(answers.labels.codes[is_given]))
+    offsets = offsets_of(np.diff(labels.offsets) * is_labelled)
+    valid = np.packbits(is_labelled, bitorder="little")
+    items = text_array(names.take(labels.codes[is_labelled[labels.rows]]))
     kind, buffers = pa.large_list(pa.large_string()), [pa.py_buffer(valid), pa.py_buffer(offsets)]
-    return pa.Array.from_buffers(kind, len(answers.withheld), buffers, children=[names])
+    return pa.Array.from_buffers(kind, len(labels), buffers, children=[items])

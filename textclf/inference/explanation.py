@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from textclf.base.errors import SettingError, TextclfError, suggest
-from textclf.base.strings import Strings
-from textclf.inference.calibration import Calibration
-from textclf.inference.member import Batch, Member, Terms
+from textclf.base.rows import Rows
+from textclf.calibration.base import Calibration
+from textclf.inference.member import Member
+from textclf.inference.scorers import Terms
+from textclf.inference.trained import TrainedModel
 
 _NEAREST_ROWS = 10
 
@@ -49,33 +51,27 @@ def class_index(classes: Sequence[str], label: str) -> int:
     return classes.index(label)
 
 
-def contributions(
-    members: Sequence[Member], calibration: Calibration, text: Strings, k: int
-) -> tuple[Terms, float]:
-    """Each term's part in the score of class `k`, and the part that no term has."""
-    parts: dict[str, float] = defaultdict(float)
-    base = 0.0 if calibration.offsets is None else float(calibration.offsets[k])
-    for member, weight in zip(members, calibration.weights.tolist(), strict=True):
-        explained = member.explain(text)
-        if explained is None and len(members) == 1 and not member.nearest(text, 1):
+def explain(model: TrainedModel, row: Rows, k: int, probability: float) -> Explanation:
+    """Each term's part in one row's score for class `k`, and the part that no term has."""
+    by_term: dict[str, float] = defaultdict(float)
+    offsets, nearest = model.calibration.offsets, Terms()
+    base = 0.0 if offsets is None else float(offsets[k])
+    for member, weight in zip(model.members, model.calibration.weights.tolist(), strict=True):
+        features = member.features(row)
+        nearest = nearest or member.scorer.nearest(features, _NEAREST_ROWS)
+        if (parts := member.classifier.contributions(features)) is not None:
+            terms, (*values, rest) = member.feature_names(features.sparse().indices), parts[:, k]
+        elif len(model.members) > 1 or nearest:
+            (logits,) = member.classifier.logits(features)
+            rest = np.median(logits)
+            terms, values = [f"({member.scorer.description})"], [logits[k] - rest]
+        else:
             raise NoTermsError
-        if explained is None:
-            (logits,), _ = member.score(Batch(text))
-            parts[f"({member.description})"] += weight * float(logits[k] - np.median(logits))
-            base += weight * float(np.median(logits))
-            continue
-        for term, value in zip(explained.terms, explained.by_term[:, k].tolist(), strict=True):
-            parts[term] += weight * value
-        base += weight * float(explained.base[k])
-    return sorted(parts.items(), key=lambda part: -abs(part[1])), base
-
-
-def nearest_rows(members: Sequence[Member], text: Strings) -> Terms:
-    """The training rows that are most like the text, by the first member that keeps any."""
-    for member in members:
-        if rows := member.nearest(text, _NEAREST_ROWS):
-            return rows
-    return []
+        for term, value in zip(terms, values, strict=True):
+            by_term[term] += weight * float(value)
+        base += weight * float(rest)
+    strongest_first = sorted(by_term.items(), key=lambda part: -abs(part[1]))
+    return Explanation(model.classes[k], probability, base, strongest_first, nearest)
 
 
 def top_terms(members: Sequence[Member], calibration: Calibration, count: int) -> list[Terms]:

@@ -1,14 +1,15 @@
 """A fitted kernel ridge regression. See models/kernel.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.strings import Strings
-from textclf.inference.scorers import Scorer
+from textclf.base.checks import check_array, require
+from textclf.data.corpus import Corpus
+from textclf.inference.scorers import Scorer, Terms
 from textclf.kernels.dense import Dense
 
 _ROWS_A_STEP, _NEIGHBORS = 512, 3
@@ -33,13 +34,15 @@ def gaussian_kernel(left: Array, right: Array, gamma: float) -> Array:
 class KernelRidge(Scorer):
     """Estimates each class's probability as its share plus a weighted sum over the stored rows."""
 
+    description = "likeness to the training rows"
+
     center: Array
     rows: Array  # of unit length, in half precision
     gamma: float
     coefficients: Array  # rows by classes
     shares: Array
     multilabel: bool
-    row_names: Strings | None = None
+    row_names: Any = None
     sources: Array | None = None  # the rows' places in the corpus, until they are named
 
     def scores(self, features: Dense) -> Array:
@@ -64,13 +67,23 @@ class KernelRidge(Scorer):
             cosines[step] = np.partition(block, -count)[:, -count:].mean(axis=1)
         return cosines
 
-    def nearest(self, features: Dense, count: int) -> list[tuple[str, float]]:
-        """The stored rows that are most like one row, with their cosines."""
-        assert self.row_names is not None
-        cosines = self._rows @ unit_rows(features.values, self.center)[0]
+    def nearest(self, row: Dense, count: int) -> Terms:
+        cosines = self._rows @ unit_rows(row.values, self.center)[0]
         named = np.flatnonzero(self.row_names.lengths)
         best = named[np.argsort(-cosines[named], kind="stable")[:count]]
         return list(zip(self.row_names.tolist(best), cosines[best].tolist(), strict=True))
+
+    def with_row_names(self, corpus: Corpus) -> KernelRidge:
+        assert self.sources is not None
+        return replace(self, row_names=corpus.row_names(self.sources), sources=None)
+
+    def check(self, width: int, n_classes: int) -> None:
+        check_array(self.center, "f4", width)
+        check_array(self.rows, "f2", None, width)
+        check_array(self.coefficients, "f4", len(self.rows), n_classes)
+        check_array(self.shares, "f8", n_classes)
+        self.row_names.check()
+        require(len(self.row_names) == len(self.rows) and self.gamma > 0, "the kernel")
 
     @property
     def nbytes(self) -> int:

@@ -1,190 +1,84 @@
 """What a model is made of. It has one member, or several that it blends."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.strings import Strings
+from textclf.base.rows import Rows
 from textclf.data.corpus import Corpus
-from textclf.features.terms import Vocabulary
-from textclf.inference.classifier import IMPOSSIBLE, Classifier
-
-Terms = list[tuple[str, float]]
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Texts to score, with a place for the work that a blend's members can share."""
-
-    texts: Strings
-    as_shortlists: bool = False
-    _shared: dict[Hashable, Any] = field(default_factory=dict)
-
-    def once[Value](self, key: Hashable, compute: Callable[[Strings], Value]) -> Value:
-        if key not in self._shared:
-            self._shared[key] = compute(self.texts)
-        return self._shared[key]
-
-    def keep(self, key: Hashable, value: Any) -> None:
-        self._shared[key] = value
-
-    def logits(self, classifier: Classifier, inputs: Any) -> Any:
-        """In the form that is wanted."""
-        return classifier.shortlist(inputs) if self.as_shortlists else classifier.logits(inputs)
+from textclf.features.feature_map import FeatureMap, compact
+from textclf.features.reader import Reader
+from textclf.inference.classifier import Classifier
+from textclf.inference.scorers import Scorer, Terms
+from textclf.kernels.dense import Matrix
 
 
 @dataclass(frozen=True, eq=False)
-class Contributions:
-    """One text's logits, split by term: `base` plus the rows of `by_term`."""
+class Member:
+    """The reader counts a row's terms, the feature map weighs them, and the classifier scores."""
 
-    terms: list[str]
-    by_term: Array  # terms by classes
-    base: Array
-
-
-class Member(ABC):
-    """A fitted classifier of texts. A `Preparation` makes one, and `format.py` saves it."""
-
-    # Names its whole part in a blend's explanation, if it has no terms.
-    description = "other member"
-
-    @abstractmethod
-    def score(self, batch: Batch) -> tuple[Array, Array]:
-        """The logits, texts by classes; and flags for the texts in which it knows any term."""
+    reader: Reader
+    feature_map: FeatureMap
+    classifier: Classifier
 
     @property
-    @abstractmethod
-    def nbytes(self) -> int:
-        """The size of what it learnt."""
+    def scorer(self) -> Scorer:
+        return self.classifier.scorer
 
-    def explain(self, text: Strings) -> Contributions | None:
-        """None if its logits are no sum over terms."""
-        return None
+    def features(self, rows: Rows) -> Matrix:
+        return self.feature_map(self.reader.count(rows))
 
-    @property
-    def readers(self) -> tuple[Hashable, ...]:
-        """What reads the texts for it. `score` asks the batch for their counts."""
-        return ()
-
-    @property
-    def reads_new_words(self) -> bool:
-        """Whether it can make something of a word that training lacked, as by its characters."""
-        return not self.readers or not all(
-            isinstance(reader, Vocabulary) and not reader.analyzer.char_min
-            for reader in self.readers
-        )
-
-    def likeness(self, batch: Batch) -> Array | None:
-        """How near each text is to its nearest training rows, if it keeps any."""
-        return None
-
-    def nearest(self, text: Strings, count: int) -> Terms:
-        """The training rows that are most like the text, with their similarity, if it keeps any."""
-        return []
+    def feature_names(self, columns: Array) -> list[str]:
+        return self.feature_map.names(self.reader, columns)
 
     def top_terms(self, count: int) -> list[Terms] | None:
         """For each class, the terms with the largest weights. None if terms have no weights."""
-        return None
-
-    def finished(self, corpus: Corpus) -> Member:
-        """One that scores the same, in the form that is best to keep. It was fitted on `corpus`."""
-        return self
-
-    def self_contained(self) -> Member:
-        """One that needs no download, and no file but the saved model."""
-        return self
-
-    @property
-    def packages(self) -> tuple[str, ...]:
-        """What must be installed to use it, beyond what every model needs."""
-        return ()
-
-
-@dataclass(frozen=True, eq=False)
-class TextMember(Member):
-    """A member whose scorer reads the texts themselves."""
-
-    description = "the text model"
-
-    classifier: Classifier
-
-    def score(self, batch: Batch) -> tuple[Array, Array]:
-        texts = batch.once(TextMember, Strings.tolist)
-        if not (texts or batch.as_shortlists):
-            return np.empty((0, len(self.classifier.learnt))), np.empty(0, np.bool_)
-        logits = batch.logits(self.classifier, texts)
-        return logits, batch.texts.lengths > 0
-
-    @property
-    def nbytes(self) -> int:
-        return self.classifier.scorer.nbytes
-
-
-@dataclass(frozen=True, eq=False)
-class Standardized(Member):
-    """A member with each row's logits at mean 0 and spread 1, so that no long text dominates."""
-
-    member: Member
-
-    @property
-    def description(self) -> str:  # type: ignore[override]
-        return self.member.description
-
-    def score(self, batch: Batch) -> tuple[Array, Array]:
-        logits, is_known = self.member.score(batch)
-        return standardized(logits), is_known
-
-    @property
-    def nbytes(self) -> int:
-        return self.member.nbytes
-
-    def explain(self, text: Strings) -> Contributions | None:
-        parts = self.member.explain(text)
-        if parts is None:
+        learnt = np.flatnonzero(self.classifier.learnt)
+        if not self.reader.has_terms or not (found := self.scorer.top_features(count, len(learnt))):
             return None
-        rows = np.vstack([parts.by_term, parts.base])
-        is_possible = parts.base > IMPOSSIBLE / 2
-        spread = _spread(rows.sum(axis=0, keepdims=True))
-        rows = (rows - rows[:, is_possible].mean(axis=1, keepdims=True)) / spread
-        return Contributions(parts.terms, rows[:-1], rows[-1])
+        classes, features, weights = found
+        terms = zip(self.feature_names(features), weights.tolist(), strict=True)
+        by_class: list[Terms] = [[] for _ in self.classifier.learnt]
+        for k, term in zip(learnt[classes].tolist(), terms, strict=True):
+            by_class[k].append(term)
+        return by_class
 
-    def top_terms(self, count: int) -> list[Terms] | None:
-        return self.member.top_terms(count)
+    def with_scorer(self, scorer: Scorer) -> Member:
+        return replace(self, classifier=replace(self.classifier, scorer=scorer))
 
-    @property
-    def readers(self) -> tuple[Hashable, ...]:
-        return self.member.readers
-
-    def likeness(self, batch: Batch) -> Array | None:
-        return self.member.likeness(batch)
-
-    def nearest(self, text: Strings, count: int) -> Terms:
-        return self.member.nearest(text, count)
+    def standardized(self) -> Member:
+        return replace(self, classifier=replace(self.classifier, standardize=True))
 
     def finished(self, corpus: Corpus) -> Member:
-        return Standardized(self.member.finished(corpus))
+        """One that scores the same, in the form that is best to keep. It was fitted on `corpus`.
 
-    def self_contained(self) -> Member:
-        return Standardized(self.member.self_contained())
+        A projection is multiplied into linear weights, which are smaller and explained by terms.
+        """
+        if (components := self.feature_map.components) is not None:
+            scales = np.ones(components.shape[1], np.float32)
+            for scaling in self.feature_map.steps[1:]:
+                scales *= scaling.weights
+            if scorer := self.scorer.before_projection(components, scales):
+                feature_map = FeatureMap(self.feature_map.weighting)
+                return replace(self.with_scorer(scorer), feature_map=feature_map)
+        return self.with_scorer(self.scorer.with_row_names(corpus))
 
-    @property
-    def packages(self) -> tuple[str, ...]:
-        return self.member.packages
+    def check(self, n_classes: int) -> None:
+        self.reader.check()
+        self.classifier.check(self.feature_map.check(len(self.reader)), n_classes)
 
 
-def standardized(logits: Array) -> Array:
-    """Each row at mean 0 and spread 1, over the classes that were learnt."""
-    if not len(logits):
-        return logits
-    is_possible = logits > IMPOSSIBLE / 2
-    centred = logits - logits.mean(axis=1, where=is_possible, keepdims=True)
-    return np.where(is_possible, centred / _spread(logits), logits)
-
-
-def _spread(logits: Array) -> Array:
-    is_possible = logits > IMPOSSIBLE / 2
-    return (logits * is_possible).std(axis=1, where=is_possible, keepdims=True) + 1e-6
+def compacted(members: Sequence[Member]) -> tuple[Member, ...]:
+    """The members without the terms that none uses. Those with equal readers then share one."""
+    by_reader = defaultdict(list)
+    for member in members:
+        by_reader[member.reader.identity].append(member)
+    smaller = {}
+    for sharing in by_reader.values():
+        reader, maps = compact(sharing[0].reader, [member.feature_map for member in sharing])
+        for member, feature_map in zip(sharing, maps, strict=True):
+            smaller[member] = Member(reader, feature_map, member.classifier)
+    return tuple(smaller[member] for member in members)

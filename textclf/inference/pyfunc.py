@@ -1,5 +1,6 @@
 """A saved model behind MLflow's `predict`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 
 from textclf.base.errors import DataError, SettingError
-from textclf.inference.answers import PARAMS, input_names
 from textclf.inference.predictor import Predictor
+
+# The MLflow model's params. Each default stands for no override.
+PARAMS: dict[str, Any] = {"positive": "", "precision": 0.0, "recall": 0.0, "top_k": 1}
 
 
 class InputError(MlflowException, DataError):
@@ -19,9 +22,12 @@ class InputError(MlflowException, DataError):
         super().__init__(message, INVALID_PARAMETER_VALUE)
 
 
-def _load_pyfunc(path: str) -> PyfuncModel:
-    """The entry point that logged models name."""
-    return PyfuncModel(path)
+def input_names(text_columns: Sequence[str | int]) -> list[str | int]:
+    """The MLflow model's inputs. pandas numbers the columns of a list, so 1 shows a list of lists.
+
+    MLflow finds the name 0 only in first place.
+    """
+    return list(dict.fromkeys([0, *text_columns, "text", 1]))
 
 
 class PyfuncModel:
@@ -29,7 +35,7 @@ class PyfuncModel:
 
     def __init__(self, folder: str) -> None:
         self._predictor = Predictor.load(Path(folder))
-        self._trained = self._predictor.layout.text if self._predictor.layout else ("text",)
+        self._trained = self._predictor.layout.text
         # Compiles the kernels now, so that a server which says that it is ready is.
         self.predict(pd.DataFrame({"text": ["warm up", "é 2"]}))
 
@@ -62,14 +68,13 @@ class PyfuncModel:
 
     def _of_arguments(self, rows: pd.DataFrame) -> pd.DataFrame:
         """`spark_udf` fills the first declared columns with its arguments, and no others."""
-        given = rows.dropna(axis=1, how="all")
+        given, further = rows.dropna(axis=1, how="all"), rows.iloc[:, len(self._trained) :]
         is_text = (given.dtypes.map(lambda dtype: dtype.kind) == "O").all()
-        if len(given.columns) > len(self._trained) or not is_text:
+        if further.notna().any(axis=None) or not is_text:
             named = ", ".join(map(str, self._trained))
             raise InputError(f"Give only text columns, at most these and in this order: {named}.")
-        cells = given.fillna("").itertuples(index=False, name=None)
-        texts = ["\n".join(filter(None, row)) for row in cells] or [""] * len(rows)
-        return pd.DataFrame({"text": texts}, rows.index)
+        fields = rows.iloc[:, : len(self._trained)]
+        return fields.astype(object).set_axis(list(self._trained), axis=1)
 
 
 def _unpacked(rows: pd.DataFrame) -> pd.DataFrame:

@@ -12,4 +12,4 @@ def _load_pyfunc(path: str) -> Any:
         import_module("textclf.base.provenance").code_digest()
     ):
         package = "textclf"
-    return import_module(f"{package}.inference.pyfunc")._load_pyfunc(path)
+    return import_module(f"{package}.inference.pyfunc").PyfuncModel(path)

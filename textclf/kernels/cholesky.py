@@ -7,7 +7,7 @@ precision. By blocks, nearly all of the work is matrix products.
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.cancellation import check_cancelled
+from textclf.base.jobs import check_cancelled
 
 _BLOCK = 256
 

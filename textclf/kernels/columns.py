@@ -7,6 +7,7 @@ from typing import overload
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.checks import check_array, check_indices, require
 from textclf.kernels import counts
 from textclf.kernels.dense import Dense, Matrix
 from textclf.kernels.sparse import Sparse
@@ -46,8 +47,22 @@ class ColumnTransform:
         """Of these `rows`, by default all."""
         assert matrix.width == len(self.columns)
         rows = np.arange(len(matrix)) if rows is None else rows
+        if not matrix.width:  # as raw texts have none
+            return matrix.take(rows)
         if isinstance(matrix, Dense) and self.damping == counts.RAW and not self.unit_length:
             return Dense(matrix.values[rows].take(self.kept, axis=1) * self.weights)
         rule = self.columns, self.weights, self.damping, self.unit_length, self.boundary
         indptr, indices, values = matrix.sparse().arrays
         return Sparse(*counts.cut(indptr, indices, values, rows, *rule), len(self.weights))
+
+    def check(self, width: int) -> int:
+        """Raise ValueError unless it takes this many columns. Returns how many it gives."""
+        check_array(self.columns, "i4", width)
+        check_array(self.weights, "f4", None)
+        check_indices(self.columns, -1, len(self.weights))
+        uses = np.bincount(self.columns + 1, minlength=len(self.weights) + 1)[1:]
+        require((uses == 1).all(), "a step's columns")
+        kinds = type(self.damping), type(self.unit_length), type(self.boundary)
+        in_range = self.damping in range(3) and 0 <= self.unit_length <= 1
+        require(kinds == (int, float, int) and in_range and 0 <= self.boundary < 2**31, "a step")
+        return len(self.weights)

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numba
 from numba.core import event
 
-from textclf.base.clock import COMPILER
+from textclf.base.jobs import COMPILER
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}

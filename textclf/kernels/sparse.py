@@ -62,6 +62,13 @@ class Sparse:
     def squared(self) -> Sparse:
         return self.with_values(np.square(self.values))
 
+    def squares_times(self, dense: Array) -> Array:
+        """Exactly: single precision cannot hold a square, so the rest is multiplied apart."""
+        exact = np.square(self.values, dtype=np.float64)
+        rounded = self.with_values(exact.astype(np.float32))
+        rest = self.with_values((exact - rounded.values).astype(np.float32))
+        return rounded @ dense + rest @ dense
+
     def slice(self, start: int, stop: int) -> Sparse:
         indptr = self.indptr[start : stop + 1]
         entries = slice(indptr[0], indptr[-1])

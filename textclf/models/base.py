@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -12,24 +12,40 @@ from textclf.base.errors import DataError, ModelError
 from textclf.base.jobs import InTurn, Pool
 from textclf.base.settings import Settings
 from textclf.base.targets import Targets
+from textclf.features.raw_text import Texts
 from textclf.features.vectorizers import FeatureTrait
-from textclf.inference.classifier import IMPOSSIBLE, Classifier, Link
+from textclf.inference.classifier import Classifier
 from textclf.inference.scorers import Linear, Scorer
+from textclf.kernels.dense import Matrix
 from textclf.models.class_weights import ClassWeight
 from textclf.optim.base import Optimizer, Trait
-from textclf.optim.design import Design
 from textclf.optim.loop import Report
+from textclf.optim.objective.design import Design
+from textclf.outputs.logits import IMPOSSIBLE
+from textclf.tasks.base import Task
+from textclf.tasks.single_label import SingleLabel
 
 MAX_WEIGHTS = 10**9  # features times classes: 4 GB in single precision
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LabelledRows:
-    """The labels of some rows, in the forms that models want."""
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows of features, with their labels in the forms that models want."""
 
+    design: Design
     labels: Targets
-    multilabel: bool = False
+    task: Task = field(default_factory=SingleLabel)
     classes: tuple[str, ...] = ()
+    sources: Array | None = None  # each row's place in the corpus; -1 for a class's name
+
+    @property
+    def features(self) -> Matrix:
+        return self.design.features
+
+    @property
+    def texts(self) -> list[str]:
+        """The features of a `TextModel`."""
+        return cast(Texts, self.features)
 
     @cached_property
     def targets(self) -> Array:
@@ -52,51 +68,14 @@ class LabelledRows:
 
     @property
     def n_features(self) -> int:
-        return 0
-
-    @property
-    def inputs(self) -> Any:
-        """What a scorer reads of these rows."""
-        raise NotImplementedError
-
-    @property
-    def has_features(self) -> Array:
-        return np.ones(len(self.labels), np.bool_)
+        return self.features.width
 
     def of_classes(self, flags: Array) -> Self:
         labels = self.labels.of_labels(np.flatnonzero(flags))
         return replace(self, labels=labels, classes=tuple(compress(self.classes, flags)))
 
 
-@dataclass(frozen=True, eq=False)
-class Examples(LabelledRows):
-    """Rows of features, with their labels."""
-
-    design: Design
-    sources: Array | None = None  # each row's place in the corpus; -1 for a class's name
-
-    @property
-    def n_features(self) -> int:
-        return self.design.features.width
-
-    @property
-    def inputs(self) -> Any:
-        return self.design.features
-
-    @property
-    def has_features(self) -> Array:
-        return self.design.features.has_entries()
-
-
-@dataclass(frozen=True, eq=False)
-class TextExamples(LabelledRows):
-    """Raw texts, with their labels."""
-
-    texts: list[str]
-
-    @property
-    def inputs(self) -> Any:
-        return self.texts
+TextExamples = Examples  # by the name under which a `TextModel` gets them
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,8 +140,8 @@ class Model(Settings):
     def check_saveable(self) -> None:
         """Raise ModelError if what it fits could not be saved and loaded again."""
 
-    def fit(self, train: Any, context: Context) -> Fitted:
-        """Fit on `Examples`. Each class has at least one positive and one negative row."""
+    def fit(self, train: Examples, context: Context) -> Fitted:
+        """Each class has at least one positive and one negative row."""
         raise NotImplementedError
 
 
@@ -178,9 +157,7 @@ class TextModel(Model):
             raise ModelError(f"{type(self).__name__} does not declare is_saveable.")
 
 
-def fit_classifier(
-    model: Model, train: LabelledRows, context: Context
-) -> tuple[Classifier, Fitted]:
+def fit_classifier(model: Model, train: Examples, context: Context) -> tuple[Classifier, Fitted]:
     """Fit on the classes that `train` can teach: a rare one may be missing from a fold."""
     totals = train.labels.counts()
     learnt = (totals > 0) & (totals < len(train.labels))
@@ -193,13 +170,8 @@ def fit_classifier(
         fitted = model.fit(train, context)
     else:
         fitted = Fitted(Linear(np.zeros((train.n_features, 0), np.float32), np.zeros(0)))
-    link: Link = "softmax"
-    if train.multilabel:
-        link = "multilabel"
-    elif fitted.one_vs_rest:
-        link = "one_vs_rest"
     fixed = np.where(totals > 0, -IMPOSSIBLE, IMPOSSIBLE)
-    return Classifier(fitted.scorer, link, learnt, fixed), fitted
+    return Classifier(fitted.scorer, train.task.link(fitted.one_vs_rest), learnt, fixed), fitted
 
 
 def _check_size(features: int, classes: int) -> None:

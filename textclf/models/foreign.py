@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 from textclf.base.errors import SettingError
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference import estimators
-from textclf.inference.scorers import Foreign, estimator_input
+from textclf.inference.estimators import Foreign, estimator_input
 from textclf.models.base import Context, Examples, Fitted, Model
 from textclf.models.class_weights import ClassWeight, class_weights
 from textclf.optim.loop import CONVERGED, MAX_ITER, Report
@@ -61,7 +61,7 @@ class SklearnModel(Model):
             # One score a class is needed, and this changes no prediction.
             if name.endswith("decision_function_shape"):
                 estimator.set_params(**{name: "ovr"})
-        rows = estimator_input(estimator, train.design.features)
+        rows = estimator_input(estimator, train.features)
         weights = {} if train.weights is None else {"sample_weight": train.weights}
         by_name = self.class_weighting
         if isinstance(by_name, dict):

@@ -28,7 +28,7 @@ class Gaussian(Model):
         matrix = train.design.matrix
         added = self.var_smoothing * column_moments(matrix)[1].max()
         parts = self._describe(train, train.targets, added)
-        if train.multilabel:
+        if train.task.is_multilabel:
             others = self._describe(train, ~train.targets, added)
             parts = [inside - outside for inside, outside in zip(parts, others, strict=True)]
         return Fitted(Quadratic(*parts))

@@ -6,11 +6,12 @@ rows, only `rank` of them get coefficients (the Nystrom method), and memory does
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.cancellation import check_cancelled
+from textclf.base.jobs import check_cancelled
 from textclf.base.settings import Count, Positive
 from textclf.inference.kernel_scorer import KernelRidge, gaussian_kernel, unit_rows
 from textclf.kernels.cholesky import solve_in_place
@@ -45,8 +46,7 @@ class Kernel(Model):
         return rows * self.rank * (features + self.rank)  # half as many, in double precision
 
     def fit(self, train: Examples, context: Context) -> Fitted:
-        features = train.design.features
-        assert isinstance(features, Dense)
+        features = cast(Dense, train.features)
         weights = train.row_weights
         center = (weights.astype(np.float32) @ features.values / weights.sum()).astype(np.float32)
         problem = _Problem(features.values, center, train, self.gamma)
@@ -64,7 +64,7 @@ class Kernel(Model):
             self.gamma,
             coefficients.astype(np.float32),
             problem.shares,
-            train.multilabel,
+            train.task.is_multilabel,
             sources=kept if train.sources is None else train.sources[kept],
         )
         return Fitted(scorer)

@@ -7,7 +7,7 @@ import numpy as np
 
 from textclf.base.settings import Count
 from textclf.features.vectorizers import FeatureTrait
-from textclf.inference.scorers import Neighbors
+from textclf.inference.neighbors_scorer import Neighbors
 from textclf.models.base import Context, Examples, Fitted, Model
 
 

@@ -10,8 +10,8 @@ from textclf.inference.scorers import Linear
 from textclf.models.base import Context, Examples, Fitted, Model
 from textclf.models.class_weights import ClassWeight, weights_of_rows
 from textclf.optim.loop import minimize
-from textclf.optim.losses import Loss, Sigmoid
-from textclf.optim.problem import Problem
+from textclf.optim.objective.losses import Loss, Sigmoid
+from textclf.optim.objective.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,12 @@ class LinearModel(Model):
         return Fitted(scorer, solution.report, one_vs_rest)
 
     def _problem(self, examples: Examples) -> Problem:
-        targets, exclusive = examples.targets, not examples.multilabel
+        targets, task = examples.targets, examples.task
         row_weights = weights_of_rows(
             targets, examples.weights, examples.classes, self.class_weight
         )
-        if exclusive and targets.shape[1] == 2:
+        exclusive = not task.is_multilabel
+        if task.is_binary(targets.shape[1]):
             targets, exclusive = targets[:, 1:].copy(), False
         loss = self.loss_for(exclusive)
         return Problem(examples.design, targets, loss, row_weights, exclusive=exclusive)

@@ -6,8 +6,8 @@ from typing import Literal
 from textclf.base.settings import Share
 from textclf.models.linear import LinearModel
 from textclf.optim.base import Trait
-from textclf.optim.losses import Loss, Sigmoid, Softmax
-from textclf.optim.problem import Problem
+from textclf.optim.objective.losses import Loss, Sigmoid, Softmax
+from textclf.optim.objective.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,5 @@ class Majority(Model):
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         shares = train.class_sizes / train.row_weights.sum()
-        intercept = np.log(shares / (1 - shares) if train.multilabel else shares)
         weights = np.zeros((train.n_features, len(shares)), np.float32)
-        return Fitted(Linear(weights, intercept))
+        return Fitted(Linear(weights, train.task.logits_of(shares)))

@@ -5,12 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from textclf.base.arrays import Array
+from textclf.base.arrays import Array, row_sum
 from textclf.base.settings import Smoothing
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Linear
 from textclf.models.base import Context, Examples, Fitted, Model
-from textclf.optim.losses import row_sum
 
 _LEAST_ALPHA = 1e-10  # with none, one unseen term would rule out every class
 
@@ -54,10 +53,10 @@ class CountingBayes(Model):
     def fit(self, train: Examples, context: Context) -> Fitted:
         matrix = train.design.matrix.presence() if self.binarize else train.design.matrix
         sums, rows = matrix.sums_by_label(train.targets, train.weights), train.class_sizes
-        totals = (matrix.column_sums(train.weights) if train.multilabel else row_sum(sums))[:, None]
-        alpha = max(self.alpha, _LEAST_ALPHA)
+        totals = row_sum(sums) if train.labels.has_one_a_row else matrix.column_sums(train.weights)
+        totals, alpha = totals[:, None], max(self.alpha, _LEAST_ALPHA)
         weights, intercept = self.describe(sums, rows, totals, alpha)
-        if train.multilabel:
+        if train.task.is_multilabel:
             other_rows = train.row_weights.sum() - rows
             against, offset = self.describe(totals - sums, other_rows, totals, alpha)
         else:

@@ -1,7 +1,7 @@
 """NBSVM (Wang and Manning 2012): an SVM on presence, scaled by naive Bayes log-count ratios."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from textclf.models.base import Context, Examples, Fitted
 from textclf.models.class_weights import weights_of_rows
 from textclf.models.linear import LinearModel
 from textclf.models.naive_bayes import log_shares
-from textclf.optim.design import Design, Merged
 from textclf.optim.loop import Report
-from textclf.optim.losses import Loss, SquaredHinge
-from textclf.optim.problem import Problem
+from textclf.optim.objective.design import Design, Merged
+from textclf.optim.objective.losses import Loss, SquaredHinge
+from textclf.optim.objective.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Nbsvm(LinearModel):
     def _ratios(self, train: Examples, merged: Merged) -> Array:
         """Columns by classes: log(a term's share of the class / its share of the other classes)."""
         presence = train.design.matrix.presence()
-        is_binary = train.targets.shape[1] == 2 and not train.multilabel
+        is_binary = train.task.is_binary(train.labels.n_labels)
         inside = presence.sums_by_label(train.targets, train.weights)[:, int(is_binary) :]
         outside = presence.column_sums(train.weights)[:, None] - inside
         ratios = log_shares(inside, self.alpha, merged.sizes)
@@ -84,7 +84,7 @@ class Nbsvm(LinearModel):
 
     def _scorer(self, fits: list[Fitted], ratios: Array, merged: Merged) -> Linear:
         """The SVMs' weights, drawn towards their mean size by 1 - beta, times the ratios."""
-        svms = [fit.scorer for fit in fits if isinstance(fit.scorer, Linear)]
+        svms = [cast(Linear, fit.scorer) for fit in fits]
         weights = np.ascontiguousarray(np.array([svm.weights[:, 0] for svm in svms]).T)
         sizes = merged.sizes.astype(np.float32)
         weights /= np.sqrt(np.maximum(sizes, 1))[:, None]  # now those of each term in the column

@@ -6,8 +6,8 @@ from typing import Literal
 from textclf.base.errors import IncompatibleError
 from textclf.models.linear import LinearModel
 from textclf.optim.base import Trait
-from textclf.optim.losses import Hinge, Loss, SquaredHinge
-from textclf.optim.problem import Problem
+from textclf.optim.objective.losses import Hinge, Loss, SquaredHinge
+from textclf.optim.objective.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from textclf.base.arrays import Array, offsets_of
-from textclf.base.cancellation import check_cancelled
-from textclf.base.jobs import in_order
+from textclf.base.jobs import check_cancelled, in_order
 from textclf.base.settings import NonNegative, Range, Strength
 from textclf.inference.tree_scorer import LabelTrees, unit_length
 from textclf.kernels import dual, label_tree
@@ -79,7 +78,7 @@ class Tree(Model):
         return True
 
     def fit(self, train: Examples, context: Context) -> Fitted:
-        pool, labels, features = context.pool, train.labels, unit_length(train.design.features)
+        pool, labels, features = context.pool, train.labels, unit_length(train.features)
         by_label = labels.rows[np.argsort(labels.codes, kind="stable")]
         rows = _Rows(features, self.C * train.row_weights, offsets_of(labels.counts()), by_label)
         shared = pool.send(rows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.kernels.minibatch import adam_epoch
-from textclf.optim.problem import Problem
+from textclf.optim.objective.problem import Problem
 from textclf.optim.sgd import INTERCEPT_RATE, Sgd
 
 

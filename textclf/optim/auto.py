@@ -8,9 +8,9 @@ from textclf.optim.base import Optimizer, Trait
 from textclf.optim.coordinate import Coordinate
 from textclf.optim.dual_cd import DualCd
 from textclf.optim.lbfgs import Lbfgs
-from textclf.optim.losses import Hinge, SquaredHinge
 from textclf.optim.newton_cg import NewtonCg
-from textclf.optim.problem import Problem
+from textclf.optim.objective.losses import Hinge, SquaredHinge
+from textclf.optim.objective.problem import Problem
 
 # The dual is slow only where C * |x|^2 is large and many rows compete for each column.
 _STIFF, _CROWDED, _TALL = 100.0, 200, 10

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from textclf.base.arrays import Array
 from textclf.base.settings import Count, NonNegative, Settings
-from textclf.optim.problem import Point, Problem
+from textclf.optim.objective.problem import Point, Problem
 
 
 class Trait(Enum):

@@ -8,7 +8,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.kernels.products import dot
 from textclf.optim.base import Optimizer, State, Trait
-from textclf.optim.problem import Point, Problem
+from textclf.optim.objective.problem import Point, Problem
 from textclf.optim.quadratic import minimize_model
 
 _HALVINGS = 30

@@ -9,7 +9,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.kernels import dual
 from textclf.optim.base import Optimizer, State, Trait
-from textclf.optim.problem import Problem
+from textclf.optim.objective.problem import Problem
 
 _PLAIN_PASSES = 2
 _MAX_REVISITS = 50

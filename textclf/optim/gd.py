@@ -11,8 +11,8 @@ from textclf.base.errors import SettingError
 from textclf.base.settings import Count, NonNegative, Positive, Range
 from textclf.kernels.products import add_scaled
 from textclf.optim.base import EarlyStops, Optimizer, State, Trait
+from textclf.optim.objective.problem import Problem
 from textclf.optim.preconditioner import Preconditioner
-from textclf.optim.problem import Problem
 
 SAFE_STEP = 1.5  # over the greatest curvature
 

@@ -9,8 +9,8 @@ from textclf.base.arrays import Array
 from textclf.kernels.products import add_scaled, dot
 from textclf.optim.base import Optimizer, State, Trait
 from textclf.optim.line_search import advance
+from textclf.optim.objective.problem import Problem
 from textclf.optim.preconditioner import Preconditioner
-from textclf.optim.problem import Problem
 
 _MEMORY = 5
 _RESCALE_EVERY = 4  # iterations; the curvature changes slowly

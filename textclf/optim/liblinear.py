@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from textclf.optim.auto import Auto
 from textclf.optim.base import Trait
-from textclf.optim.losses import Sigmoid, Softmax
-from textclf.optim.problem import Problem
+from textclf.optim.objective.losses import Sigmoid, Softmax
+from textclf.optim.objective.problem import Problem
 
 
 @dataclass(frozen=True)

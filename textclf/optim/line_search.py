@@ -2,7 +2,7 @@
 
 from textclf.base.arrays import Array
 from textclf.kernels.products import add_scaled, dot
-from textclf.optim.problem import Point, Problem
+from textclf.optim.objective.problem import Point, Problem
 
 _TRIALS = 30
 _FLAT_ENOUGH = 0.3

@@ -8,13 +8,12 @@ from itertools import takewhile
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.cancellation import check_cancelled
-from textclf.base.clock import work_clock
 from textclf.base.errors import TextclfError
+from textclf.base.jobs import check_cancelled, work_clock
 from textclf.optim.base import EarlyStops, Optimizer, State
-from textclf.optim.design import Design
-from textclf.optim.gradient_check import gradient_error
-from textclf.optim.problem import Problem
+from textclf.optim.objective.design import Design
+from textclf.optim.objective.gradient_check import gradient_error
+from textclf.optim.objective.problem import Problem
 
 CONVERGED, MAX_ITER, STALLED = "converged", "max_iter", "stalled"
 GRAD_CHANGE, LOSS_CHANGE, VALIDATION_ROSE = "grad_change", "loss_change", "validation_loss"

@@ -9,8 +9,8 @@ from textclf.base.arrays import Array
 from textclf.kernels.products import add_scaled, dot
 from textclf.optim.base import Optimizer, State, Trait
 from textclf.optim.line_search import advance
+from textclf.optim.objective.problem import Point, Problem
 from textclf.optim.preconditioner import Preconditioner
-from textclf.optim.problem import Point, Problem
 
 _MAX_INNER = 200
 _FORCING = 0.5

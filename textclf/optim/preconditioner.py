@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf.base.arrays import Array
+from textclf.base.arrays import Array, row_sum
 from textclf.kernels.dense import Matrix
 from textclf.kernels.products import centre_and_scale
-from textclf.optim.losses import row_sum
-from textclf.optim.problem import Point, Problem
+from textclf.optim.objective.problem import Point, Problem
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.kernels.coordinates import sweep
 from textclf.kernels.sparse import Sparse
-from textclf.optim.problem import Problem
+from textclf.optim.objective.problem import Problem
 
 _MAX_SWEEPS = 100
 _ZEROS_EVERY = 4  # sweeps; most columns whose weights are all zero stay so

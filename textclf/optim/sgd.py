@@ -12,9 +12,9 @@ from textclf.base.arrays import Array
 from textclf.base.settings import Count
 from textclf.kernels.minibatch import sgd_epoch
 from textclf.optim.base import State
-from textclf.optim.design import Design
 from textclf.optim.gd import SAFE_STEP, RateOptimizer
-from textclf.optim.problem import Problem
+from textclf.optim.objective.design import Design
+from textclf.optim.objective.problem import Problem
 
 INTERCEPT_RATE = 0.01  # it is in every row, so at the words' rate it would be all noise
 _HARMLESS_STEP = 0.25  # over the curvature; the intercept may always move this fast

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.evaluation.giveaways import giveaways_in
 from textclf.evaluation.label_errors import suspects
-from textclf.evaluation.overlap import Overlap
-from textclf.evaluation.scoring import ScoredPredictions
+from textclf.evaluation.scored import Scored
 from textclf.reporting.data_summary import describe_data
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
 from textclf.reporting.run_page import label_text
+from textclf.splits.giveaways import giveaways_in
+from textclf.splits.overlap import Overlap
 
 _SHOWN, _BARS, _EXCERPT = 25, 20, 1000
 _RARE = 5  # rows
@@ -21,7 +21,7 @@ _RARE = 5  # rows
 class Audit:
     """The findings of `textclf audit`, as a page."""
 
-    def __init__(self, overlap: Overlap, scored: ScoredPredictions | None) -> None:
+    def __init__(self, overlap: Overlap, scored: Scored | None) -> None:
         self.overlap, self.corpus, self.scored = overlap, overlap.corpus, scored
         self.train = self.corpus.class_targets.slice(0, self.corpus.n_train)
         self.repeats = _sets_of(overlap.repeats[: self.corpus.n_train])
@@ -176,7 +176,7 @@ class Audit:
     def _suspects(self) -> list[Block]:
         if (scored := self.scored) is None:
             return ["There are too few different texts to cross-validate."]
-        places, likelihoods = suspects(scored, self.corpus.multilabel)
+        places, likelihoods = suspects(scored, self.corpus.task)
         predicted = scored.predicted
         rows = [
             [

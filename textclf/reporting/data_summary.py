@@ -6,8 +6,8 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
-from textclf.evaluation.overlap import Overlap
 from textclf.reporting.page import Block
+from textclf.splits.overlap import Overlap
 
 _NAMES_SHOWN, _CHARACTERS_OF_NAMES, _GIVEAWAYS_SHOWN = 10, 150, 3
 _LOPSIDED = 1 / 3  # of the rows, in one split group
@@ -24,8 +24,7 @@ def describe_data(overlap: Overlap) -> list[Block]:
         "test": corpus.n_test,
     }
     rows = ", ".join(f"{size:,} {part} rows" for part, size in sizes.items() if size)
-    kind = "labels, several a row" if corpus.multilabel else "classes"
-    lines: list[Block] = [f"Data: {corpus.name}. {rows}, {corpus.n_classes:,} {kind}."]
+    lines: list[Block] = [f"Data: {corpus.name}. {rows}, {corpus.n_classes:,} {corpus.task.noun}."]
     lines += [*map(str, corpus.accounts), *corpus.notes]
     lines += _validation(overlap) if corpus.n_validation else _copies(overlap) + _folds(overlap)
     lines += _row_per_label(overlap) + _extra_rows(overlap) + _test_overlap(overlap)
@@ -78,7 +77,7 @@ def _copies(overlap: Overlap) -> list[Block]:
 def _row_per_label(overlap: Overlap) -> list[Block]:
     """Many texts come under several labels, and hardly any twice under one."""
     corpus = overlap.corpus
-    if corpus.multilabel or corpus.layout is None:
+    if not corpus.targets.has_one_a_row:
         return []
     texts = overlap.repeats[: corpus.n_train]
     repeats = corpus.n_train - np.count_nonzero(np.bincount(texts))

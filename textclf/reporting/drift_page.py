@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from textclf.evaluation.drift import Drift
-from textclf.inference.drift import Check, DriftProfile, Tally
-from textclf.inference.monitor import Monitor
 from textclf.inference.predictor import Predictor
+from textclf.monitoring.drift import Check, DriftProfile, Tally
+from textclf.monitoring.judging import Drift
+from textclf.monitoring.monitor import Monitor
 from textclf.reporting.page import Block, Figure, Page, Panel, Section, Series, Shown, Table
 
 _LISTED, _BARS, _TERMS_NAMED, _EXCERPT = 20, 12, 10, 300
@@ -34,7 +34,7 @@ def drift_report(model: Predictor, source: str, sample: Monitor, drift: Drift) -
     if drifted:
         verdict = f"Drift: these {sample.rows:,} texts differ from the training texts."
         advice = (
-            "Confidence and any precision promise may not hold on them. Label a sample, and run "
+            "The confidence and any rule's precision may not hold on them. Label a sample, and run "
             "`textclf evaluate` to learn the accuracy."
         )
     if found.blank:
@@ -62,7 +62,7 @@ def drift_report(model: Predictor, source: str, sample: Monitor, drift: Drift) -
         ),
         Section(
             "Least familiar rows",
-            [f"The rows least like the training texts{on_sample}.", _examples(sample)],
+            [f"The rows least like the training texts{on_sample}.", _examples(model, sample)],
         ),
         Section("Class mix", _class_mix(model, model.drift_profile, found)),
         Section("Lengths", [_lengths(model.drift_profile, found)]),
@@ -81,10 +81,12 @@ def _checks_table(checks: list[Check]) -> Table:
     return Table(["check", "expected", "found", "verdict"], rows)
 
 
-def _examples(sample: Monitor) -> Table:
+def _examples(model: Predictor, sample: Monitor) -> Table:
+    assert model.familiarity is not None
+    familiarity = model.familiarity.of(sample.scores)
     rows = [
-        [str(sample.numbers[k]), Shown(sample.familiarity[k], ".4f"), sample.texts[k][:_EXCERPT]]
-        for k in np.argsort(sample.familiarity, kind="stable")[: 5 * _LISTED]
+        [str(sample.numbers[k]), Shown(familiarity[k], ".4f"), sample.texts[k][:_EXCERPT]]
+        for k in np.argsort(familiarity, kind="stable")[: 5 * _LISTED]
     ]
     return Table(["row", "familiarity", "text"], rows, "examples", _LISTED)
 

@@ -6,18 +6,18 @@ import numpy as np
 
 from textclf.data.corpus import Corpus
 from textclf.evaluation.gate import Comparison
-from textclf.evaluation.intervals import Z_95, Estimate
 from textclf.evaluation.outside import LABEL_METRICS
-from textclf.evaluation.rule_scores import RuleScores, score_labels
+from textclf.evaluation.rule_scores import RuleScores, score_rule
 from textclf.evaluation.saved_models import Evaluated
-from textclf.evaluation.scoring import ScoredPredictions
-from textclf.inference.rule import Policy
+from textclf.evaluation.scored import Scored
+from textclf.metrics.intervals import Z_95, Estimate
 from textclf.reporting.data_summary import some_names
-from textclf.reporting.decisions import describe_rule, found_by_class, goal_of, rule_table
 from textclf.reporting.page import Block, Page, Section, Table
+from textclf.reporting.render.tables import without_empty_columns
+from textclf.reporting.rules import describe_rule, found_by_class, rule_table
 from textclf.reporting.run_page import class_table
-from textclf.reporting.summary import score_table
-from textclf.reporting.tables import without_empty_columns
+from textclf.rules.goal import Goal
+from textclf.rules.rule import Rule
 
 TITLES = "model", "baseline"
 _CLASSES_PRINTED = 8
@@ -55,16 +55,10 @@ def data_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> lis
     return [*blocks, ""]
 
 
-def score_blocks(result: Evaluated, has_labels_only: bool, shown: list[str]) -> list[Block]:
-    """The models' scores of these names."""
-    table = score_table(estimates_of(result, has_labels_only), len(result.labels), only=shown)
-    return [table, *_on_training_rows(result), ""]
-
-
 def top_k_line(result: Evaluated, count: int) -> str:
     """How many of the rows' labels are among the model's most probable."""
     scored = result.scored[0]
-    top, probabilities = scored.decisions.top(count)
+    top, probabilities = scored.predictions.top(count)
     found = np.count_nonzero(scored.labels.has(top) & (probabilities > 0))
     return (
         f"Labels among the model's {count} most probable: {found / len(scored.labels.codes):.4f}."
@@ -96,43 +90,42 @@ def whole_page(title: str, blocks: list[Block], all_scores: Table, classes: Tabl
     return Page(title, [*sections, Section("Classes", [classes])])
 
 
-def describe_rules(policies: list[Policy]) -> list[Block]:
+def describe_rules(rules: list[Rule]) -> list[Block]:
     """The model's rule and the baseline's, where they have one."""
     blocks: list[Block] = []
-    for title, policy in zip(TITLES, policies, strict=False):
-        if policy.rule.has_goal:
-            blocks.append(describe_rule(policy, f"{title}'s rule"))
-        if policy.warning:
-            blocks.append(f"WARNING: {policy.warning}")
+    for title, rule in zip(TITLES, rules, strict=False):
+        if rule.goal.is_set:
+            blocks.append(describe_rule(rule, f"{title}'s rule"))
+        if rule.warning:
+            blocks.append(f"WARNING: {rule.warning}")
     return blocks
 
 
 def rule_blocks(
-    policies: list[Policy],
-    compared: list[ScoredPredictions],
+    rules: list[Rule],
+    compared: list[Scored],
     scores: dict[str, RuleScores],
     labels: tuple[str, ...],
 ) -> list[Block]:
-    """The rules' scores side by side, and whether each kept its promise."""
+    """The rules' scores side by side, and whether each met its goal."""
     blocks: list[Block] = []
-    for title, policy, scored in zip(TITLES, policies, compared, strict=False):
-        if policy.rule.precision or policy.rule.recall:
-            blocks.append(_promise(title, policy, score_labels(policy, scored)))
-    blocks.append(rule_table(policies, scores))
-    if policies[0].may_abstain and len(compared) == 1:
+    for title, rule, scored in zip(TITLES, rules, compared, strict=False):
+        if rule.goal.precision or rule.goal.recall:
+            blocks.append(_whether_met(title, rule.goal, score_rule(rule, scored)))
+    blocks.append(rule_table(rules, scores))
+    if rules[0].may_abstain and len(compared) == 1:
         blocks.append(found_by_class(scores["model"].recalls, labels))
     return blocks
 
 
-def _promise(title: str, policy: Policy, scores: RuleScores) -> str:
-    rule = policy.rule
-    reached = scores.estimates["precision" if rule.precision else "recall"].value
+def _whether_met(title: str, goal: Goal, scores: RuleScores) -> str:
+    reached = scores.estimates["precision" if goal.precision else "recall"].value
     if np.isnan(reached):
-        return f"These rows cannot show whether the {title} keeps its promise of {goal_of(rule)}."
-    if scores.misses(rule):
-        return f"WARNING: the {title} misses its promise of {goal_of(rule)}, with {reached:.4f}."
-    within = "" if reached >= (rule.precision or rule.recall or 0) else ", within chance"
-    return f"The {title} keeps its promise of {goal_of(rule)}{within}."
+        return f"These rows cannot show whether the {title} meets its goal of {goal}."
+    if scores.misses(goal):
+        return f"WARNING: the {title} misses its goal of {goal}, with {reached:.4f}."
+    within = "" if reached >= (goal.precision or goal.recall or 0) else ", within chance"
+    return f"The {title} meets its goal of {goal}{within}."
 
 
 def comparison_blocks(result: Evaluated, comparison: Comparison) -> list[Block]:
@@ -143,15 +136,16 @@ def comparison_blocks(result: Evaluated, comparison: Comparison) -> list[Block]:
         f"{name} {change.value:+.4f} ± {Z_95 * change.error:.4f}, p = {change.p_value:.2g}"
         for name, change in comparison.differences.items()
     ]
-    reasons += [f"it misses {goal_of(policy.rule)}" for policy in comparison.broken]
-    reasons += [f"both miss {goal_of(policy.rule)}" for policy in comparison.shared]
-    if comparison.mends_a_promise:
-        reasons.append("the baseline misses its promise")
+    reasons += [f"it misses {rule.goal}" for rule in comparison.broken]
+    reasons += [f"both miss {rule.goal}" for rule in comparison.shared]
+    if comparison.meets_baselines_goal:
+        reasons.append("the baseline misses its goal")
     verdict = f"The model {_WORDING[comparison.verdict]} the baseline: {'; '.join(reasons)}."
     return [verdict, *_worse_classes(result)]
 
 
-def _on_training_rows(result: Evaluated) -> list[Block]:
+def on_training_rows(result: Evaluated) -> list[Block]:
+    """What is said if some of the rows were trained on."""
     count = np.count_nonzero(result.trained_on)
     if not count:
         return []

@@ -7,18 +7,15 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.cells import natural_key
+from textclf.comparison.boards import Board
 from textclf.data.corpus import Corpus
-from textclf.evaluation import metrics
-from textclf.evaluation.comparison import Board
-from textclf.evaluation.curves import precision_recall_curve, roc_curve
-from textclf.evaluation.folds import REFIT
-from textclf.evaluation.scoring import ScoredPredictions
+from textclf.evaluation.scored import Scored
 from textclf.experiment.result import TrialResult
-from textclf.inference.coverage import Coverage
 from textclf.inference.explanation import NoTermsError
+from textclf.metrics.curves import precision_recall_curve, roc_curve
+from textclf.metrics.scores import reliability
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
-from textclf.reporting.decisions import coverage_blocks, rule_blocks
 from textclf.reporting.page import (
     Block,
     Figure,
@@ -30,7 +27,10 @@ from textclf.reporting.page import (
     Shown,
     Table,
 )
+from textclf.reporting.rules import coverage_blocks, rule_blocks
 from textclf.reporting.verdict import verdict
+from textclf.rules.curves import PrecisionCoverageCurve
+from textclf.splits.folds import REFIT
 
 _CLASSES_DRAWN, _CLASSES_NAMED, _CLASSES_LISTED = 100, 8, 30
 _CLASSES_IN_MATRIX = 20  # with more, its text is too small to read
@@ -43,7 +43,7 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
     corpus = result.corpus
     scored, on = (result.test, "test set") if result.test else (result.cv, "out of fold")
     scores = [*summary.describe_fit(result), *summary.scores(result, board)]
-    if corpus.has_many_labels and scored is not None:
+    if scored is not None and scored.predictions.columns is not None:
         scores.append(summary.frequency_table(scored, corpus))
     data = describe_data(result.folds.overlap)
     rule = rule_blocks(result)
@@ -61,9 +61,11 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
         sections |= {
             "Classes": [
                 class_table(corpus.labels, {"cv": result.cv, "test": result.test}),
-                *([] if corpus.has_many_labels else [_curves(scored, result, on)]),
+                *([_curves(scored, result, on)] if "auroc" in scored.values else []),
             ],
-            "Confusions": [] if corpus.multilabel else _confusions(scored, corpus.labels, on),
+            "Confusions": []
+            if corpus.task.is_multilabel
+            else _confusions(scored, corpus.labels, on),
             "Top terms": _top_terms(result),
             "Calibration and coverage": [
                 _confidence(result),
@@ -73,7 +75,7 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
     return Page(name, [Section(title, blocks) for title, blocks in sections.items() if blocks])
 
 
-def class_table(labels: Sequence[str], parts: dict[str, ScoredPredictions | None]) -> Table:
+def class_table(labels: Sequence[str], parts: dict[str, Scored | None]) -> Table:
     """Each class's scores."""
     by_part = {part: scored.by_class_as_labelled for part, scored in parts.items() if scored}
     columns = {
@@ -120,14 +122,14 @@ def _convergence(result: TrialResult) -> list[Block]:
     return [note, Figure("convergence", curve_panels(report.curves))]
 
 
-def _curves(scored: ScoredPredictions, result: TrialResult, on: str) -> Figure:
+def _curves(scored: Scored, result: TrialResult, on: str) -> Figure:
     """ROC; and where one class is positive or a rule is set, precision against recall."""
     corpus, areas = result.corpus, scored.by_class["auroc"]
     positive = result.trial.positive_class(corpus)
     drawn = [k for k in np.argsort(areas).tolist() if not np.isnan(areas[k])][:_CLASSES_DRAWN]
-    if len(areas) == 2 and not corpus.multilabel:
+    if corpus.task.is_binary(len(areas)):
         drawn = [k for k in drawn if k == positive]
-    truth, chances, series = scored.truth, scored.decisions.probabilities, []
+    truth, chances, series = scored.truth, scored.predictions.probabilities, []
     for place, k in enumerate(drawn):
         curve = roc_curve(truth[:, k], chances[:, k])
         named = place < _CLASSES_NAMED
@@ -145,10 +147,8 @@ def _curves(scored: ScoredPredictions, result: TrialResult, on: str) -> Figure:
     return Figure("roc", panels)
 
 
-def _precision_recall(
-    scored: ScoredPredictions, result: TrialResult, drawn: list[int], on: str
-) -> Panel:
-    truth, chances, labels = scored.truth, scored.decisions.probabilities, result.corpus.labels
+def _precision_recall(scored: Scored, result: TrialResult, drawn: list[int], on: str) -> Panel:
+    truth, chances, labels = scored.truth, scored.predictions.probabilities, result.corpus.labels
     series = [Series(labels[k], *precision_recall_curve(truth[:, k], chances[:, k])) for k in drawn]
     name = "the decision rule" if result.has_rule else "the model's labels"
     by_class = scored.by_class_as_labelled
@@ -156,10 +156,10 @@ def _precision_recall(
     return Panel(f"Precision and recall, {on}", "recall", "precision", series)
 
 
-def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> list[Block]:
-    size, given = scored.labels.n_labels, scored.is_labelled
-    true, predicted = scored.labels.codes[given], scored.decisions.best[given]
-    if scored.withheld is not None:
+def _confusions(scored: Scored, labels: Sequence[str], on: str) -> list[Block]:
+    size, given = scored.labels.n_labels, scored.predictions.is_labelled
+    true, predicted = scored.labels.codes[given], scored.predictions.best[given]
+    if scored.predictions.withheld is not None:
         on += ", of the rows labelled"
     cells = true.astype(np.int64) * size + predicted
     pairs, times = np.unique(cells[true != predicted], return_counts=True)
@@ -169,7 +169,7 @@ def _confusions(scored: ScoredPredictions, labels: Sequence[str], on: str) -> li
         share = Shown(times[place] / scored.by_class["support"][a], ".3f")
         rows.append([labels[a], labels[b], int(times[place]), share])
     table = Table(["true", "predicted", "rows", "share of the true class"], rows)
-    if scored.decisions.columns is not None:
+    if scored.predictions.columns is not None:
         return [f"The most confused pairs, {on}.", table]
     counts = np.bincount(cells, minlength=size * size).reshape(size, size)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -193,17 +193,20 @@ def label_text(codes: Array, labels: Sequence[str]) -> str:
     return ", ".join(labels[k] for k in codes.tolist())
 
 
-def _worst_errors(scored: ScoredPredictions | None, corpus: Corpus, on: str) -> list[Block]:
+def _worst_errors(scored: Scored | None, corpus: Corpus, on: str) -> list[Block]:
     if scored is None:
         return []
-    wrong, predicted = np.flatnonzero(~scored.right & scored.is_labelled), scored.predicted
+    wrong, predicted = (
+        np.flatnonzero(~scored.right & scored.predictions.is_labelled),
+        scored.predicted,
+    )
     worst = wrong[np.argsort(-scored.influences["log_loss"][wrong], kind="stable")[:_ROWS_LISTED]]
     rows = [
         [
             str(corpus.row_numbers[scored.rows[place]]),
             label_text(scored.labels.of_row(place), corpus.labels),
             label_text(predicted.of_row(place), corpus.labels),
-            Shown(scored.decisions.confidence[place], ".3f"),
+            Shown(scored.predictions.confidence[place], ".3f"),
             corpus.texts[scored.rows[place]],
         ]
         for place in worst
@@ -229,33 +232,31 @@ def _top_terms(result: TrialResult) -> list[Block]:
 
 
 def _confidence(result: TrialResult) -> Figure:
-    reliability, coverage = [_DIAGONAL], []
+    calibration, coverage = [_DIAGONAL], []
     for name, scored in ("out of fold", result.cv), ("test", result.test):
         if scored is not None:
-            confidence, right = scored.decisions.confidence, scored.right
-            _, claimed, reached = metrics.reliability(confidence, right)
-            reliability.append(
+            confidence, right = scored.predictions.confidence, scored.right
+            _, claimed, reached = reliability(confidence, right)
+            calibration.append(
                 Series(f"{name}, ECE {scored.values['ece']:.3f}", claimed, reached, "marked")
             )
-            curve = Coverage.of(confidence, right)
+            curve = PrecisionCoverageCurve.of(confidence, right)
             coverage.append(Series(name, curve.share[1:], curve.precision[1:]))
     if result.cv is not None:
-        reliability += _worst_calibrated_class(result.cv, result.corpus)
+        calibration += _worst_calibrated_class(result.cv, result.corpus)
     return Figure(
         "calibration",
         [
-            Panel("Calibration", "confidence", "share right", reliability),
+            Panel("Calibration", "confidence", "share right", calibration),
             Panel("Coverage", "share of rows labelled, surest first", "precision", coverage),
         ],
     )
 
 
-def _worst_calibrated_class(scored: ScoredPredictions, corpus: Corpus) -> list[Series]:
+def _worst_calibrated_class(scored: Scored, corpus: Corpus) -> list[Series]:
     errors = np.where(scored.by_class["support"] >= _ROWS_FOR_A_CURVE, scored.by_class["ece"], -1)
-    if corpus.has_many_labels or errors.max() < 0:
+    if not errors.max() >= 0:
         return []
     k = int(errors.argmax())
-    _, claimed, reached = metrics.reliability(
-        scored.decisions.probabilities[:, k], scored.truth[:, k]
-    )
+    _, claimed, reached = reliability(scored.predictions.probabilities[:, k], scored.truth[:, k])
     return [Series(f"worst class: {corpus.labels[k]}", claimed, reached, "points")]

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from textclf.comparison.boards import Board
 from textclf.data.corpus import Corpus
-from textclf.evaluation.comparison import Board
-from textclf.evaluation.folds import Folds
-from textclf.evaluation.intervals import Z_95, Estimate
-from textclf.evaluation.metrics import MAIN_METRICS
-from textclf.evaluation.overlap import Overlap
-from textclf.evaluation.scoring import ScoredPredictions
+from textclf.evaluation.scored import Scored
 from textclf.experiment.result import NEW_GROUPS, WITH_COPIES, TrialResult
+from textclf.metrics.intervals import Z_95, Estimate
+from textclf.metrics.scores import MAIN_METRICS
 from textclf.optim import loop
 from textclf.reporting.data_summary import some_names
 from textclf.reporting.page import Block, Shown, Table
+from textclf.splits.folds import Folds
+from textclf.splits.overlap import Overlap
+from textclf.tasks.base import CLASSES_TO_RANK
 
 _ROWS_TO_LEARN = 5
-_CLASSES_TO_RANK, _OF_RANKS = 20, ("top_", "recall_at_", "ndcg_at_")
+_OF_RANKS = ("top_", "recall_at_", "ndcg_at_")
 _BANDS = {"frequent": (100, np.inf), "middling": (10, 100), "rare": (0, 10)}  # training rows
 _WORTH_SAYING = 0.01  # of a score, or of the test rows
 _FAR_FEWER_ROWS = 2 / 3
@@ -43,7 +44,7 @@ def describe_fit(result: TrialResult) -> list[Block]:
     if result.encoders:
         lines.append(f"Embedded with {' and '.join(result.encoders)}.")
     lines += [*trial.ignored, *result.remarks]
-    if report := result.decisive:
+    if report := result.fit_report:
         if report.unfinished:
             lines.append(convergence_warning(report))
         elif len(result.members) == 1:
@@ -96,7 +97,7 @@ def score_table(
     ]
     if only is not None:
         names = [name for name in names if name in only]
-    elif n_classes < _CLASSES_TO_RANK:
+    elif n_classes < CLASSES_TO_RANK:
         names = [name for name in names if name == metric or not name.startswith(_OF_RANKS)]
     names.sort(key=lambda name: (*MAIN_METRICS, name).index(name))
     rows = []
@@ -134,21 +135,13 @@ def scores(
     return blocks
 
 
-def main_scores(metric: str, multilabel: bool, n_classes: int) -> list[str]:
-    """The few scores that are printed."""
-    if multilabel:
-        return [metric, "accuracy", "f1_macro", "f1_micro"]
-    third = "auroc" if n_classes < _CLASSES_TO_RANK else "top_5_accuracy"
-    return [metric, "accuracy", "f1_macro", third]
-
-
 def on_other_rows(result: TrialResult) -> list[Block]:
     """Which rows the CV scores are of, where the saved model may also meet other kinds."""
     if (cv := result.cv) is None:
         return []
     lines: list[Block] = []
     accuracy, others = cv.values["accuracy"], result.other_accuracies
-    if cv.withheld is not None:
+    if cv.predictions.withheld is not None:
         lines.append("These scores count every row's label, even where the rule would abstain.")
     if abs(others.get(WITH_COPIES, accuracy) - accuracy) > _WORTH_SAYING:
         share = result.folds.overlap.training_clusters.has_copy.mean()
@@ -170,10 +163,10 @@ def on_other_rows(result: TrialResult) -> list[Block]:
     return lines
 
 
-def frequency_table(scored: ScoredPredictions, corpus: Corpus) -> Table:
+def frequency_table(scored: Scored, corpus: Corpus) -> Table:
     """Scores of the frequent, middling and rare labels apart, pooled within each band."""
     n_labels, by_class = scored.labels.n_labels, scored.by_class
-    top, _ = scored.decisions.top(5)
+    top, _ = scored.predictions.top(5)
     in_top = np.bincount(top[scored.labels.has(top)], minlength=n_labels)
     hits, sizes = by_class["recall"] * by_class["support"], corpus.fitted_counts[:n_labels]
     rows = []
@@ -205,14 +198,14 @@ def validation_name(folds: Folds) -> str:
 def never_predicted(result: TrialResult) -> list[str]:
     """The classes that have rows enough, and that no held-out row is given."""
     cv, corpus = result.cv, result.corpus
-    if cv is None or result.is_baseline or corpus.has_many_labels:
+    if cv is None or result.is_baseline or corpus.task.shortlist_length:
         return []
     is_missed = (cv.by_class["predicted"] == 0) & (cv.by_class["support"] >= _ROWS_TO_LEARN)
     is_missed &= corpus.fitted_counts[: corpus.n_classes] > 0
     return [corpus.labels[k] for k in np.flatnonzero(is_missed)]
 
 
-def _without_copies(test: ScoredPredictions, overlap: Overlap) -> list[Block]:
+def _without_copies(test: Scored, overlap: Overlap) -> list[Block]:
     lines: list[Block] = []
     repeated, copied = overlap.repeated_in_test, overlap.copied_in_test
     if _WORTH_SAYING < repeated.mean() < 1:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from textclf.evaluation.comparison import Board
-from textclf.evaluation.intervals import Z_95, Estimate
+from textclf.comparison.boards import Board
 from textclf.experiment.result import TrialResult
+from textclf.metrics.intervals import Z_95, Estimate
 from textclf.reporting import summary
 from textclf.reporting.advice import next_step, steps_in
-from textclf.reporting.decisions import rule_blocks
 from textclf.reporting.page import Block, Shown, Table
+from textclf.reporting.rules import rule_blocks
 
 _WIDE_MARGIN = 0.03
 
@@ -16,7 +16,7 @@ _WIDE_MARGIN = 0.03
 def for_terminal(result: TrialResult, board: Board | None = None) -> list[Block]:
     """What is printed of a run, which may have won a `board`. The report has the rest."""
     corpus = result.corpus
-    shown = summary.main_scores(result.metric, corpus.multilabel, corpus.n_classes)
+    shown = [result.metric, *corpus.task.printed_metrics(corpus.n_classes)]
     blocks: list[Block] = []
     if result.rule_scores:
         blocks, shown = [*_under_the_rule(result), *rule_blocks(result), ""], [result.metric]
@@ -80,9 +80,9 @@ def _under_the_rule(result: TrialResult) -> list[Block]:
     )
     if np.isnan(precision):
         return [f"Under its rule, the model gives no label that the rule is about, {where}."]
-    positive = result.trial.decision.rule.positive
+    positive = result.trial.decision.goal.positive
     does = f"finds {recall:.1%} of {positive or 'the labels'}"
-    if positive is None and not result.corpus.multilabel:
+    if positive is None and result.corpus.task.precision_gains == "coverage":
         does = f"labels {coverage:.1%} of the rows"
     return [f"Under its rule, the model {does} at a precision of {precision:.4f}, {where}."]
 
@@ -93,7 +93,7 @@ def _with_margin(estimate: Estimate) -> str:
 
 def _baseline(result: TrialResult) -> list[str]:
     scored = result.cv or result.test
-    if scored is None or result.corpus.multilabel or result.metric != "accuracy":
+    if scored is None or not scored.labels.has_one_a_row or result.metric != "accuracy":
         return []
     share = scored.by_class["support"].max() / len(scored.rows)
     return [f"Always giving the commonest class scores {share:.4f}."]

@@ -19,7 +19,7 @@ def write_artifacts(record: RunRecord, folder: Path) -> None:
         named = [key for key, values in columns.items() if isinstance(values, Labels)]
         parquet.write_table(table, folder / name, use_dictionary=named, write_statistics=False)
     if record.page is not None:
-        from textclf.reporting.html import write_page  # imports matplotlib
+        from textclf.reporting.render.html import write_page  # imports matplotlib
 
         write_page(record.page, folder / "report.html", folder / "figures")
 

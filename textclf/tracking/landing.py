@@ -12,7 +12,7 @@ import jinja2
 from mlflow import MlflowClient
 
 from textclf.tracking.connection import Connection
-from textclf.tracking.history import History
+from textclf.tracking.reading.history import History
 from textclf.tracking.view import view_of
 
 APP_NAME, PATH, EXPERIMENT_VARIABLE = "textclf", "/textclf", "TEXTCLF_EXPERIMENT"

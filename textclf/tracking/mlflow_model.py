@@ -16,10 +16,10 @@ from mlflow.types.schema import AnyType, Array
 
 from textclf.base.errors import TextclfError
 from textclf.base.provenance import PACKAGE, code_digest
-from textclf.inference.answers import PARAMS, input_names
+from textclf.inference.pyfunc import PARAMS, input_names
 from textclf.tracking.errors import status_of
-from textclf.tracking.history import History
 from textclf.tracking.location import without_secrets
+from textclf.tracking.reading.history import History
 from textclf.tracking.records import MODEL_NAME, WINNER, ModelCard
 
 REQUIREMENTS = (
@@ -33,7 +33,9 @@ REQUIREMENTS = (
     "chardet",
     "rich",
 )
-_SHIPPED = "base", "data", "features", "inference", "kernels", "optim"
+_SHIPPED = (
+    "inference monitoring rules data features tasks calibration metrics outputs optim kernels base"
+)
 
 
 def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_id: str) -> None:
@@ -72,10 +74,11 @@ def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_i
 def _copy_code(folder: Path) -> Path:
     """What predicting needs, under a name of its own.
 
-    MLflow puts it first on the import path, where `textclf` would hide the installed package.
+    MLflow puts it first on the import path, where `textclf` would hide the installed package. So
+    the imports in the copy are renamed too.
     """
     copy = folder / f"textclf_{code_digest()}"
-    sources = [path for name in _SHIPPED for path in (PACKAGE / name).rglob("*.py")]
+    sources = [path for name in _SHIPPED.split() for path in (PACKAGE / name).rglob("*.py")]
     for source in PACKAGE / "__init__.py", *sources:
         target = copy / source.relative_to(PACKAGE)
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -6,9 +6,9 @@ outscore the blend.
 
 from collections import defaultdict
 
-from textclf.evaluation.comparison import Entry
-from textclf.evaluation.metrics import LOWER_IS_BETTER, oriented
-from textclf.tracking.history import History
+from textclf.comparison.boards import Entry
+from textclf.metrics.scores import LOWER_IS_BETTER, oriented
+from textclf.tracking.reading.history import History
 from textclf.tracking.records import CANDIDATE, DATA_NAME, KIND, PARENT, TRIAL
 
 _RUNS_A_PAGE = 100

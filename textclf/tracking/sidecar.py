@@ -18,12 +18,12 @@ from typing import Any
 
 from textclf.base.files import remove_abandoned
 from textclf.tracking.errors import explain
-from textclf.tracking.hosts import InProcess
 from textclf.tracking.location import Destination
+from textclf.tracking.tracker import Call, Host
 
 
-class Sidecar:
-    """A `Host` in a second process. It starts importing at once, and opens no store until asked."""
+class Sidecar(Host):
+    """Holds the store in a second process. It imports at once, and opens none until asked."""
 
     def __init__(self) -> None:
         program = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve()"
@@ -36,10 +36,10 @@ class Sidecar:
         )
 
     def open(self, destination: Destination) -> None:
-        self._exchange(InProcess.open, destination)
+        self._exchange(Host.open, destination)
 
-    def call(self, call: Callable[..., Any], *arguments: Any) -> Any:
-        return self._exchange(InProcess.call, call, *arguments)
+    def call(self, call: Call, *arguments: Any) -> Any:
+        return self._exchange(Host.call, call, *arguments)
 
     def _exchange(self, method: Callable[..., Any], *arguments: Any) -> Any:
         assert self._process.stdin and self._process.stdout
@@ -67,9 +67,8 @@ def serve() -> None:
     os.dup2(2, 1)  # whatever a library prints must not land among the replies
     gc.disable()  # imports make objects that live for ever
     import textclf.tracking.store  # noqa: F401
-    from textclf.tracking.calls import warm_up
 
-    host = InProcess()
+    host = Host()
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             method, arguments = pickle.load(requests)
@@ -80,7 +79,7 @@ def serve() -> None:
                 failure = explain(error, "log to")  # not every library's error can be unpickled
             pickle.dump((failure, answer), replies, pickle.HIGHEST_PROTOCOL)
             replies.flush()
-            if arguments[0] is warm_up:
+            if arguments[0] == "warm_up":
                 gc.freeze()
                 gc.enable()
     with suppress(Exception):

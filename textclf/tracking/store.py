@@ -28,15 +28,15 @@ from textclf import __version__
 from textclf.base.cache import cache_folder, made_private
 from textclf.base.errors import TextclfError
 from textclf.base.files import scratch_folder
-from textclf.evaluation.comparison import Entry
+from textclf.comparison.boards import Entry
 from textclf.tracking.artifacts import write_artifacts
 from textclf.tracking.connection import Connection
 from textclf.tracking.errors import status_of
-from textclf.tracking.history import History, if_permitted, to_entry
 from textclf.tracking.local_store import link_folder
 from textclf.tracking.location import Destination, shown_uri
 from textclf.tracking.mlflow_model import package_model
 from textclf.tracking.owner import HEARTBEAT_SECONDS, Owner
+from textclf.tracking.reading.history import History, if_permitted, to_entry
 from textclf.tracking.records import (
     HEARTBEAT,
     KEY,
@@ -79,6 +79,16 @@ class Store(History):
         self._closed = threading.Event()
         threading.Thread(target=self._beat, daemon=True).start()
         self._end_orphans()
+
+    def warm_up(self) -> None:
+        """Import what a report needs, while the driver is still fitting."""
+        from textclf.reporting.render.html import template
+
+        template()
+
+    def named_experiment(self) -> tuple[str, str]:
+        """The id and the name of the experiment that runs go to."""
+        return self.experiment, self.client.get_experiment(self.experiment).name
 
     def start(self, name: str, began: float, tags: dict[str, str], parent: str | None) -> str:
         tags = self._environment | self._owner.tags | tags | ({PARENT: parent} if parent else {})

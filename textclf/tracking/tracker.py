@@ -4,18 +4,47 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, Literal
 
-from textclf.tracking import calls
 from textclf.tracking.errors import TrackingError, explain
-from textclf.tracking.hosts import Host
 from textclf.tracking.location import Destination
 
 _BACKLOG = 32  # calls; each may hold a trial's predictions
 
 
+# The methods of `Store`. They are called by name, so that the driver need not import MLflow.
+Call = Literal[
+    "warm_up",
+    "start",
+    "log",
+    "log_model",
+    "end",
+    "close",
+    "has_model",
+    "link",
+    "named_experiment",
+    "resume",
+    "finished_children",
+    "influences",
+    "curves",
+    "settings_tried",
+]
+
+
+class Host:
+    """Holds a `Store` in this process. MLflow is imported by the thread that opens it."""
+
+    def open(self, destination: Destination) -> None:
+        from textclf.tracking.store import Store
+
+        self.store = Store(destination)
+
+    def call(self, call: Call, *arguments: Any) -> Any:
+        return getattr(self.store, call)(*arguments)
+
+
 class Tracker:
-    """Queues the calls of `calls.py` to the store. After one failure, every later call fails."""
+    """Queues calls to the store. After one failure, every later call fails."""
 
     def __init__(self, host: Host, destination: Destination) -> None:
         self.destination = destination
@@ -42,15 +71,15 @@ class Tracker:
         """Start opening the store, and make it if there is none. The first call does so too."""
         if self._opened is None:
             self._opened = self._queue(self._host.open, self.destination)
-            self._queue(self._host.call, calls.warm_up)
+            self._queue(self._host.call, "warm_up")
         return self._opened
 
-    def send[Answer](self, call: Callable[..., Answer], *arguments: Any) -> Future[Answer]:
+    def send(self, call: Call, *arguments: Any) -> Future[Any]:
         """Queue a call. An argument may be the future of an earlier one."""
         self.open()
         return self._queue(self._host.call, call, *arguments)
 
-    def ask[Answer](self, call: Callable[..., Answer], *arguments: Any) -> Answer:
+    def ask(self, call: Call, *arguments: Any) -> Any:
         """Queue a call, and wait for its answer."""
         return self.send(call, *arguments).result()
 
@@ -59,7 +88,7 @@ class Tracker:
         self._thread.shutdown()
         if self._opened is not None and self._opened.exception() is None:
             try:
-                self._host.call(calls.close, "FAILED" if self.failure else status)
+                self._host.call("close", "FAILED" if self.failure else status)
             except Exception as error:
                 self.failure = self.failure or explain(error, "log to")
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from textclf.evaluation.comparison import Entry, varying
-from textclf.evaluation.metrics import LOWER_IS_BETTER
-from textclf.tracking.history import History, if_permitted, to_entry
+from textclf.comparison.boards import Entry, varying
+from textclf.metrics.scores import LOWER_IS_BETTER
 from textclf.tracking.location import is_server, shown_uri
 from textclf.tracking.pins import runs_to_pin
+from textclf.tracking.reading.history import History, if_permitted, to_entry
 from textclf.tracking.records import (
     DATA_NAME,
     KIND,

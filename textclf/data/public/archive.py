@@ -16,6 +16,7 @@ from textclf.base.arrays import Array
 from textclf.base.cache import cached, downloads_folder, made_private
 from textclf.base.errors import DataError
 from textclf.base.progress import progress
+from textclf.base.rows import Rows
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.data.corpus import Account, Corpus, Dropped
@@ -108,7 +109,7 @@ def to_corpus(
 
     With the rows of the `wanted` labels only; the others are dropped as `otherwise`.
     """
-    texts, names = Strings(parsed["data"], parsed["offsets"]), parsed["names"].tolist()
+    texts, names = Rows(parsed["data"], parsed["offsets"]), parsed["names"].tolist()
     codes, n_train, ratings = parsed["codes"], int(parsed["n_train"]), parsed.get("ratings")
     keep = np.isin(parsed["names"], names if wanted is None else wanted)[codes]
     numbers = np.append(np.arange(n_train), np.arange(len(texts) - n_train)) + 1

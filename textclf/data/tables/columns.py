@@ -1,6 +1,6 @@
 """Conversions between Arrow's columns, Python's values and packed strings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -41,14 +41,6 @@ def as_strings(column: pa.Array) -> Strings:
     if plain and not column.null_count:
         return Strings.from_arrow(column)
     return Strings.pack(map(cell_text, column.to_pylist()))
-
-
-def joined(parts: Sequence[Strings]) -> Strings:
-    """The cells of each row, one a line."""
-    if len(parts) == 1:
-        return parts[0]
-    rows = zip(*(part.encoded() for part in parts), strict=True)
-    return Strings.from_bytes([b"\n".join(filter(None, cells)) for cells in rows])
 
 
 def starting(strings: Strings, first_bytes: Array) -> Array:

@@ -9,9 +9,13 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.data.corpus import Dropped
+from textclf.data.tables.annotations import (
+    accepted_labels,
+    flatten_tasks,
+    is_label_studio_task,
+    is_prodigy_task,
+)
 from textclf.data.tables.columns import to_column
-from textclf.data.tables.label_studio import flatten_tasks, is_label_studio_task
-from textclf.data.tables.prodigy import accepted_labels, is_prodigy_task
 from textclf.data.tables.source import whole_lines
 from textclf.data.tables.table import RawTable
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError, suggest
+from textclf.base.rows import Column, Rows
 from textclf.base.settings import Range
 from textclf.base.strings import Strings, blank
 from textclf.data.corpus import Dropped
-from textclf.data.tables.columns import as_strings, item_type, joined, number_array, to_column
+from textclf.data.tables.columns import as_strings, item_type, number_array, to_column
 
-Column = str | int
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "fasttext", "lines"]
 Escape = Literal["backslash", "none"]
 Header = bool | Annotated[int, Range(0)] | None
@@ -227,11 +227,13 @@ def _likeliest(option: str, samples: list[list[str]]) -> int | None:
     return min(usable, key=sizes.__getitem__, default=None)
 
 
-def texts_of(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Strings:
-    """A column's cells as text."""
+def texts_of(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Rows:
+    """Each row's text fields."""
     table = table.with_paths(columns)
-    texts = joined(
-        [as_strings(table.columns[place]) for place in table.text_places(columns, options)]
+    places = table.text_places(columns, options)
+    names = columns if len(places) == len(columns) else ["text"]
+    texts = Rows.of(
+        {name: as_strings(table.columns[at]) for name, at in zip(names, places, strict=True)}
     )
     if len(texts) and texts.lengths.max() > MAX_CELL_BYTES:
         raise DataError(

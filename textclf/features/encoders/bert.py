@@ -14,8 +14,8 @@ from safetensors.numpy import load_file
 
 from textclf.base.arrays import Array
 from textclf.base.errors import EncoderError
-from textclf.base.onnx_graph import Graph, Value
 from textclf.features.encoders.files import Architecture
+from textclf.kernels.onnx_graph import Graph, Value
 
 # DistilBERT's names for its weights, and those of the first BERT checkpoints, as BERT's.
 _RENAMED = {

@@ -6,7 +6,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.cache import cached
-from textclf.base.digests import digest_of
+from textclf.base.provenance import digest_of
 from textclf.features.encoders.files import TOKENIZER, EncoderFiles
 
 _GRAPH_VERSION = 1  # of what bert.py builds

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.cancellation import check_cancelled
-from textclf.base.digests import digest_of
+from textclf.base.checks import require
 from textclf.base.errors import missing_extra
+from textclf.base.jobs import check_cancelled
 from textclf.base.machine import core_count
 from textclf.base.progress import progress
+from textclf.base.provenance import digest_of
 from textclf.base.strings import Strings
 from textclf.features.encoders.bundle import Bundle, bundle_of
 from textclf.features.encoders.files import find_weights
+from textclf.features.reader import Reader
 from textclf.kernels.dense import Dense
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ _LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Encoder(Reader):
     """A hub model at a commit; or a folder, whose `revision` is the digest of its files.
 
     A text's vector has a part of unit length for each of `layers`: the mean of the tokens' states
@@ -59,12 +61,12 @@ class Encoder:
     bundle: Bundle | None = field(default=None, compare=False)  # with it, no file is needed
 
     @property
-    def second_half(self) -> int:
-        return 0
+    def encoder_name(self) -> str:
+        return self.model
 
     @property
-    def identity(self) -> Encoder:
-        return self
+    def packages(self) -> tuple[str, ...]:
+        return RUNNING_PACKAGES if self.bundle else PACKAGES
 
     @property
     def cache_name(self) -> str:
@@ -77,8 +79,8 @@ class Encoder:
     def names(self, terms: Array) -> list[str]:
         return ["(sentence embedding)"] * len(terms)
 
-    def subset(self, terms: Array) -> tuple[Encoder, Array]:
-        return self, terms
+    def check(self) -> None:
+        require(self.pooling in POOLINGS and 0 < self.tail_tokens < self.max_tokens, "the encoder")
 
     def count(self, texts: Strings) -> Dense:
         """Embed on this machine's threads."""
@@ -123,8 +125,7 @@ class Encoder:
             texts = [text.lower() for text in texts]
         return [runtime.token_ids(text, self.prefix, head, self.tail_tokens) for text in texts]
 
-    def bundled(self) -> Encoder:
-        """The same encoder, with all that running it takes."""
+    def self_contained(self) -> Encoder:
         if self.bundle is not None:
             return self
         check_installed()
@@ -148,6 +149,6 @@ def _load(encoder: Encoder) -> Runtime:
     check_installed(RUNNING_PACKAGES)
     from textclf.features.encoders.runtime import Runtime  # imports the embed extra
 
-    bundle = encoder.bundled().bundle
+    bundle = encoder.self_contained().bundle
     assert bundle is not None
     return Runtime(encoder.model, bundle, is_ours=bool(encoder.layers))

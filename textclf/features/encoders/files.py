@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from textclf.base.cache import cached
-from textclf.base.digests import digest_of
 from textclf.base.errors import EncoderError
+from textclf.base.provenance import digest_of
 
 SAFETENSORS, TOKENIZER = "model.safetensors", "tokenizer.json"
 _QUANTIZED_ONNX, _ONNX_FILES = "onnx/model_quantized.onnx", ("onnx/model.onnx", "model.onnx")

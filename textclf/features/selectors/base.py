@@ -14,6 +14,7 @@ from textclf.features.vectorizers import FeatureTrait
 from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.dense import Matrix
 from textclf.kernels.sparse import Sparse
+from textclf.tasks.base import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class TrainingRows:
 
     features: Matrix
     labels: Targets
-    multilabel: bool
+    task: Task
     ratings: Array | None
     seed: int
 

@@ -12,10 +12,10 @@ from textclf.features.selectors.univariate import Supervised
 from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.sparse import Sparse
 from textclf.optim.coordinate import Coordinate
-from textclf.optim.design import Design
 from textclf.optim.loop import minimize
-from textclf.optim.losses import SquaredError
-from textclf.optim.problem import Problem
+from textclf.optim.objective.design import Design
+from textclf.optim.objective.losses import SquaredError
+from textclf.optim.objective.problem import Problem
 
 _SOLVER = Coordinate(max_iter=200, tol=1e-5, check_gradient=False)
 _PATH_STEP, _PATH_LENGTH = 0.7, 26  # down to a ten-thousandth of the first penalty

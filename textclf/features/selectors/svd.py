@@ -9,7 +9,7 @@ from textclf.base.settings import Count
 from textclf.features.feature_map import Projection
 from textclf.features.selectors.base import Selection, Selector, TrainingRows
 from textclf.features.vectorizers import FeatureTrait
-from textclf.optim.design import Merged
+from textclf.optim.objective.design import Merged
 
 _OVERSAMPLING, _POWER_STEPS = 12, 5
 

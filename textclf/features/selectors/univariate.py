@@ -29,7 +29,7 @@ class Supervised(Selector):
         if self.needs_ratings:
             assert training.ratings is not None
             return training.ratings.astype(np.float64)[:, None]
-        binary = training.targets.shape[1] == 2 and not training.multilabel
+        binary = training.task.is_binary(training.labels.n_labels)
         return training.targets[:, int(binary) :].astype(np.float64)
 
 
@@ -88,7 +88,7 @@ class ChiSquared(Selector):
         matrix = training.matrix
         observed, shares = matrix.sums_by_label(training.targets), training.targets.mean(axis=0)
         sums = np.einsum("jk->j", observed)
-        totals = matrix.column_sums() if training.multilabel else sums
+        totals = sums if training.labels.has_one_a_row else matrix.column_sums()
         # sum((O - E)^2 / E) with E = total * share, expanded so that E is never formed.
         squares = np.einsum("jk,jk,k->j", observed, observed, 1 / np.where(shares, shares, np.inf))
         scores = squares / np.where(totals, totals, np.inf) - 2 * sums + totals * shares.sum()

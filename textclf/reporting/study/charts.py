@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from textclf.evaluation.curves import roc_curve
-from textclf.evaluation.folds import REFIT
 from textclf.features.feature_map import FeatureMap
+from textclf.metrics.curves import roc_curve
 from textclf.reporting.losses import loss_panel
 from textclf.reporting.page import Block, Figure, Heatmap, Panel, Series, Table
 from textclf.reporting.study.results import Spec, StudyRun, grouped
+from textclf.splits.folds import REFIT
 
 
 def chart_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
@@ -49,7 +49,7 @@ def roc_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     for run in runs:
         test = run.result.test
         assert test is not None
-        curve = roc_curve(test.truth[:, -1], test.decisions.probabilities[:, -1])
+        curve = roc_curve(test.truth[:, -1], test.predictions.probabilities[:, -1])
         series.append(Series(f"{run.describe(spec['series'])}: {test.values['auroc']:.3f}", *curve))
     return [
         Figure(
@@ -129,7 +129,7 @@ def weights_blocks(spec: Spec, runs: list[StudyRun]) -> list[Block]:
     terms = list(
         dict.fromkeys(term for of_class in model.top_terms(5).values() for term, _ in of_class)
     )
-    weights = runs[0].member.classifier.scorer.weights[[names.index(term) for term in terms]]  # type: ignore[attr-defined]
+    weights = runs[0].member.scorer.weights[[names.index(term) for term in terms]]  # type: ignore[attr-defined]
     heatmap = Heatmap(
         "The five largest weights of each class",
         "",

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from textclf.evaluation.comparison import Entry
+from textclf.comparison.boards import Entry
 from textclf.experiment.result import TrialResult
-from textclf.inference.feature_member import FeatureMember
+from textclf.inference.member import Member
 
 Spec = dict[str, Any]
 
@@ -42,10 +42,9 @@ class StudyRun:
         return self.entry.metrics.get(name, np.nan)
 
     @property
-    def member(self) -> FeatureMember:
-        """The refitted model. Every model of the studies is one on features."""
+    def member(self) -> Member:
+        """The refitted model."""
         (member,) = self.result.predictor.members
-        assert isinstance(member, FeatureMember)
         return member
 
     def terms(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""Turns logits into probabilities that hold, by fitting to held-out rows."""

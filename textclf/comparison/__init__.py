@@ -1,0 +1,1 @@
+"""Ranks runs, and tells a win from a tie."""

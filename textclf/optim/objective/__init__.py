@@ -1,0 +1,1 @@
+"""What an optimizer minimises: a loss and a penalty, on a design matrix."""

@@ -1,0 +1,1 @@
+"""What a model gives for some rows: logits, shortlists and predictions."""

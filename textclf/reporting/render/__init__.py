@@ -1,0 +1,1 @@
+"""Draws a page as text, CSV, Markdown, SVG and HTML."""

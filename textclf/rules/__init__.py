@@ -1,0 +1,1 @@
+"""Decision rules: labels that reach a precision or a recall, or cost least."""

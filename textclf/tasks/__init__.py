@@ -1,0 +1,1 @@
+"""The kinds of labels that textclf learns, one a file."""

@@ -1,0 +1,131 @@
+"""What a task is. The rest of textclf asks it, and does not test which one it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from textclf.base.arrays import Array
+from textclf.base.errors import IncompatibleError
+from textclf.base.targets import Targets
+from textclf.calibration.base import Calibrator
+from textclf.metrics.curves import areas_under_curves
+from textclf.metrics.scores import Scores, calibration_error, label_scores
+from textclf.outputs.predictions import Predictions
+from textclf.tasks.costs import CostTable
+
+CLASSES_TO_RANK = 20  # from this many on, the scores of a ranking are shown
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """How a kind of labels is predicted, calibrated and scored."""
+
+    noun: ClassVar[str]  # for the labels, after their number
+    default_metric: ClassVar[str]
+    calibrator: ClassVar[type[Calibrator[Any]]]
+    costs: ClassVar[type[CostTable]]
+    is_multilabel: ClassVar[bool] = False
+    shortlist_length: ClassVar[int | None] = None  # if each row keeps only its best few labels
+    default_model: ClassVar[str] = "logreg"
+    # What a precision with no positive class makes the most of: `coverage`, by abstaining on rows,
+    # or `recall`, by a threshold for each label.
+    precision_gains: ClassVar[str] = "coverage"
+    unsupported: ClassVar[Mapping[str, str]] = {}  # each feature that cannot work, with the reason
+
+    def require(self, feature: str) -> None:
+        """Raise if the feature cannot work with such labels."""
+        if feature in self.unsupported:
+            raise IncompatibleError(self.unsupported[feature])
+
+    # Fitting
+
+    def is_binary(self, n_classes: int) -> bool:
+        """Whether one column of log odds stands for both of two classes."""
+        return False
+
+    def can_standardize(self, n_classes: int) -> bool:
+        """Whether a row's logits are still of use at mean 0 and standard deviation 1."""
+        return False
+
+    @abstractmethod
+    def link(self, one_vs_rest: bool) -> str:
+        """The name of the function from a model's scores to its own probabilities."""
+
+    @abstractmethod
+    def logits_of(self, shares: Array) -> Array:
+        """The logits that give these probabilities."""
+
+    @abstractmethod
+    def margins(self, logits: Any) -> Array:
+        """How sure a model is of each row."""
+
+    # Predicting
+
+    def probabilities(self, predictions: Predictions, n_labels: int) -> Array:
+        """Rows by all labels."""
+        return predictions.probabilities
+
+    @abstractmethod
+    def confidence(self, chosen: Array, probabilities: Array) -> Array:
+        """The chance that each row's chosen labels are right."""
+
+    @abstractmethod
+    def certainty(self, predictions: Predictions) -> Array:
+        """For each row, a probability that is low if the text is unlike any label's."""
+
+    @abstractmethod
+    def choose(self, predictions: Predictions, is_set: Array, passes: Array) -> Array:
+        """Flags for the labels, where some have a threshold that each row `passes` or not."""
+
+    @abstractmethod
+    def names(self, labels: Targets, classes: Sequence[str]) -> list[Any]:
+        """Each row's labels, as users get them."""
+
+    # Scoring
+
+    @abstractmethod
+    def metrics(self, n_labels: int) -> list[str]:
+        """Those that can pick a winner."""
+
+    @abstractmethod
+    def printed_metrics(self, n_labels: int) -> list[str]:
+        """The few that a summary shows."""
+
+    @abstractmethod
+    def row_scores(self, labels: Targets, predictions: Predictions) -> dict[str, Array]:
+        """The metrics that are a mean over the rows, for each row."""
+
+    def positive_class(self, sizes: Array) -> int | None:
+        """The class that matters if none is named: the rarer of two, or the second of equals."""
+        return int(sizes[1] <= sizes[0]) if self.is_binary(len(sizes)) else None
+
+    def label_scores(self, labels: Targets, predictions: Predictions) -> Scores:
+        """The metrics that need no probabilities."""
+        scores = label_scores(labels, predictions.labels(labels.n_labels))
+        for name in set(scores.values) - set(self.metrics(labels.n_labels)):
+            del scores.values[name], scores.influences[name]
+        return scores
+
+    def score(self, labels: Targets, predictions: Predictions, positive: int | None) -> Scores:
+        """Every metric. The average precision is the `positive` class's, or else the mean."""
+        scores, wanted = self.label_scores(labels, predictions), self.metrics(labels.n_labels)
+        values, influences = scores.values, scores.influences
+        for name, by_row in self.row_scores(labels, predictions).items():
+            if name in wanted:
+                values[name] = float(by_row.mean())
+                influences[name] = by_row - values[name]
+        scores.by_class["auroc"] = np.full(labels.n_labels, np.nan)
+        if predictions.columns is None:
+            is_binary = self.is_binary(labels.n_labels)
+            areas = areas_under_curves(
+                labels.dense(), predictions.probabilities, is_binary, positive
+            )
+            scores.by_class["auroc"] = areas.auroc_by_class
+            values |= areas.values
+            influences |= areas.influences
+        right = influences["accuracy"] + values["accuracy"] > 0.5
+        values["ece"] = calibration_error(predictions.confidence, right)
+        return scores

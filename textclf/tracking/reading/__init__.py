@@ -1,0 +1,1 @@
+"""Reads runs and their predictions back from a store."""
