@@ -17,7 +17,7 @@ from textclf.driver.main import fit_unlogged
 from textclf.inference.predictor import Predictor
 
 HEADER = (
-    "| Data | Model | CV less fresh accuracy | Confidence less accuracy | Promise missed | "
+    "| Data | Model | CV less fresh accuracy | Confidence less accuracy | Precision missed | "
     "Coverage, of an exact threshold's | Calibration cost accuracy | Drift: training; fresh |\n"
     "|---|---|---:|---:|---:|---:|---:|---:|"
 )
@@ -32,7 +32,7 @@ _DRAWS = 20
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """Rows to train on, rows that come later, and the precision that the model must promise."""
+    """Rows to train on, rows that come later, and the precision that the model must reach."""
 
     train: pd.DataFrame
     fresh: pd.DataFrame

@@ -152,7 +152,7 @@ def _row(
     predict_seconds: float,
 ) -> str:
     hits = 100 * corpus.targets.take(corpus.test_rows).has(best)
-    at_5 = hits.mean() if corpus.multilabel else hits.max(axis=1).mean()
+    at_5 = hits.mean() if corpus.task.is_multilabel else hits.max(axis=1).mean()
     return (
         f"| {name} | {tool} | {hits[:, 0].mean():.1f} | {at_5:.1f} | {seconds:.3g} s "
         f"| {peak_mb:,.0f} MB | {_megabytes(model):,.0f} MB | {len(best) / predict_seconds:,.0f} |"

@@ -1,4 +1,4 @@
-"""Whether what a shipped model promises holds: familiarity, drift alarms and decision rules."""
+"""Whether what a shipped model claims holds: familiarity, drift alarms and decision rules."""
 
 import time
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def _parted(name: str, held: int, seed: int = 0) -> corpora.Data:
 
 
 def _familiarity() -> Iterator[str]:
-    """The test rows are ordinary. Off-topic are the test rows of the other two short-text sets."""
+    """The test rows are in scope. Off-topic are those of the other two short-text sets."""
     names = "banking77", "hwu64", "trec"
     for name in names[:2]:
         data = corpora.load(name)
@@ -46,10 +46,10 @@ def _familiarity() -> Iterator[str]:
         ]
         for kind, goal in ("logreg", 0.95), ("kernel", 0.97):
             model = _fit(data.texts, data.labels, model=kind)
-            ordinary, off_topic = model.predict_table(data.test_texts), model.predict_table(others)
-            truth = np.arange(len(ordinary) + len(off_topic)) < len(ordinary)
-            area = roc_auc_score(truth, np.r_[ordinary.familiarity, off_topic.familiarity])
-            flagged = [(table.flag != "").mean() for table in (ordinary, off_topic)]
+            in_scope, off_topic = model.predict_table(data.test_texts), model.predict_table(others)
+            truth = np.arange(len(in_scope) + len(off_topic)) < len(in_scope)
+            area = roc_auc_score(truth, np.r_[in_scope.familiarity, off_topic.familiarity])
+            flagged = [(table.flag != "").mean() for table in (in_scope, off_topic)]
             result = f"AUROC {area:.3f}; flags {flagged[0]:.1%}, and {flagged[1]:.0%} off-topic"
             yield f"| {name}, `{kind}`: familiarity | {result} | {goal}; 5% |"
     for name, copies in ("banking77", 30), ("newsgroups", 2):
@@ -72,10 +72,10 @@ def _drift() -> Iterator[str]:
     random = np.random.default_rng(0)
     for name, other in ("banking77", "hwu64"), ("hwu64", "trec"), ("sms", "trec"), ("trec", "sms"):
         data, off_topic = _parted(name, 2500), np.array(corpora.load(other).texts, object)
-        model, ordinary = _fit(data.texts, data.labels), np.array(data.test_texts, object)
+        model, in_scope = _fit(data.texts, data.labels), np.array(data.test_texts, object)
         alarms = np.zeros(2)
         for _ in range(_DRAWS):
-            rows = random.choice(ordinary, 500, replace=False)
+            rows = random.choice(in_scope, 500, replace=False)
             mixed = np.r_[rows[:450], random.choice(off_topic, 50, replace=False)]
             alarms += [textclf.drift(model, texts).drifted for texts in (rows, mixed)]
         false, found = alarms / _DRAWS

@@ -144,3 +144,7 @@ def artifacts(run):
     from mlflow.utils.file_utils import local_file_uri_to_path
 
     return Path(local_file_uri_to_path(run.info.artifact_uri))
+
+
+def labels_given(model, predictions):
+    return model.task.names(predictions.labels(len(model.classes)), model.classes)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import outcome, request, tagged_tickets, tickets, trial
+from tests.helpers import labels_given, outcome, request, tagged_tickets, tickets, trial
 from textclf.base.errors import IncompatibleError
 from textclf.config.composer import Composer
 from textclf.experiment.runner import TrialRunner
@@ -94,7 +94,7 @@ def assert_saved_model_scores_as_the_run(result, texts):
     np.testing.assert_allclose(
         loaded.predict_proba(texts), result.test.predictions.probabilities, atol=1e-4
     )
-    assert loaded.predict(texts) == loaded.labels_of(result.test.predictions)
+    assert loaded.predict(texts) == labels_given(loaded, result.test.predictions)
 
 
 PIPELINES = [

@@ -127,7 +127,7 @@ def test_several_labels_a_row(kind):
 
 
 def test_yes_no_columns_with_one_yes_are_classes_and_other_words_are_refused():
-    assert not read("text,x,y\na,1,0\nb,0,1\n", label=["x", "y"]).multilabel
+    assert not read("text,x,y\na,1,0\nb,0,1\n", label=["x", "y"]).task.is_multilabel
     with pytest.raises(DataError, match="row 3: column 'y' has 'maybe'"):
         read("text,x,y\na,1,0\nb,0,maybe\n", label=["x", "y"])
 

@@ -37,10 +37,11 @@ def test_multilabel_from_lists_fasttext_and_a_separator():
         read("text,label\na,\"['x', 'y']\"\nb,['y']\n", label_separator=","),
     ]
     assert all(
-        loaded.multilabel and loaded.targets.dense().tolist() == [[True, True], [False, True]]
+        loaded.task.is_multilabel
+        and loaded.targets.dense().tolist() == [[True, True], [False, True]]
         for loaded in sources
     )
-    assert not read("__label__x a\n__label__y b\n", "data.txt").multilabel
+    assert not read("__label__x a\n__label__y b\n", "data.txt").task.is_multilabel
 
 
 def test_a_test_label_never_seen_counts_as_an_error():
@@ -60,7 +61,7 @@ def test_objects_as_labels_are_flags_or_are_refused():
         return read("\n".join(map(json.dumps, rows)), "data.jsonl")
 
     flagged = labelled({"a": 1, "b": 0}, {"a": 0.0, "b": 1.0}, {"a": 1})
-    assert not flagged.multilabel and [label for _, label in pairs(flagged)] == [*"aba"]
+    assert not flagged.task.is_multilabel and [label for _, label in pairs(flagged)] == [*"aba"]
     for labels in ({"name": "a"}, {"name": "b"}), ([{"name": "a"}], [{"name": "b"}]):
         with pytest.raises(DataError, match="labels are objects"):
             labelled(*labels)

@@ -9,6 +9,7 @@ import textclf
 from tests.helpers import artifacts, outcome, request, runs, tickets, wait_until
 from textclf.base.jobs import CancelledError, check_cancelled
 from textclf.driver import auto
+from textclf.driver.candidates import Candidate
 from textclf.experiment import forecast, jobs, runner
 from textclf.models.logreg import LogisticRegression
 
@@ -50,7 +51,7 @@ def test_the_test_rows_are_scored_once_for_the_members_only(monkeypatch):
     monkeypatch.setattr(
         jobs,
         "_in_single_precision",
-        lambda logits, multilabel: sizes.append(len(logits)) or original(logits, multilabel),
+        lambda *given: sizes.append(len(given[-1])) or original(*given),
     )
     result = outcome(
         dataset=(texts[37:], labels[37:]), test=(texts[:37], labels[:37]), model="auto"
@@ -142,7 +143,9 @@ def test_the_deadline_stops_a_fit_that_would_never_end(monkeypatch):
     monkeypatch.setattr(LogisticRegression, "fit", never_ends)
     monkeypatch.setattr(auto.AutoSearch, "_time_left", lambda self: 0.2)
     monkeypatch.setattr(
-        auto.AutoSearch, "_schedule", lambda self: [("mnb_words", 1.0), ("logreg_words", 1.0)]
+        auto.AutoSearch,
+        "_schedule",
+        lambda self: [(Candidate("mnb_words"), 1.0), (Candidate("logreg_words"), 1.0)],
     )
     result = outcome(model="auto")
     assert result.trial.auto.candidates == ("mnb_words",) and was_cancelled.wait(30)

@@ -8,19 +8,19 @@ import pytest
 from tests.helpers import encode, folds_of, one_hot, outcome, tagged_tickets, tickets, trial
 from textclf.base.targets import Targets
 from textclf.calibration.base import CalibrationSettings
-from textclf.evaluation import scoring
 from textclf.evaluation.scoring import Scoring
 from textclf.experiment.jobs import fit_split, prepare_split
 from textclf.learning.learner import EncodedCorpus
 from textclf.reporting.data_summary import describe_data
 from textclf.splits.folds import Split
+from textclf.tasks.single_label import SingleLabel
 
 
 def learnt(texts, labels, chosen):
     """The first 150 rows are held out, so that their terms are numbered first."""
     learner = chosen.learner
     encoded = encode(learner, texts)
-    corpus = EncodedCorpus(encoded, Targets.from_dense(one_hot(labels)), (), False)
+    corpus = EncodedCorpus(encoded, Targets.from_dense(one_hot(labels)), (), SingleLabel())
     validation = np.arange(150, 250 if learner.validation_fraction else 150)
     train, none = np.arange(150 + len(validation), 600), np.arange(0)
     split = Split(train, validation, np.arange(150), none, none)
@@ -82,8 +82,7 @@ def test_calibration_and_thresholds_are_never_judged_on_the_rows_that_tuned_them
     other = replace(folds, corpus=replace(folds.corpus, targets=Targets.from_dense(changed)))
     vars(other)["assignments"] = folds.assignments
     before, after = (
-        scoring.score_folds(f, logits, scoring.by_model, "f1_macro")[0].predictions
-        for f in (folds, other)
+        result.trial.scoring(f, 1).score(logits)[0].predictions for f in (folds, other)
     )
     own, others = slice(first.sum()), slice(first.sum(), None)
     assert np.array_equal(before.chosen[own], after.chosen[own])

@@ -10,10 +10,11 @@ from tests.helpers import outcome, tagged_tickets, tickets
 from textclf.base.targets import Targets
 from textclf.calibration.thresholds import best_thresholds
 from textclf.comparison.boards import Entry, Influences, rank, varying
-from textclf.metrics import scores as metrics
 from textclf.metrics.intervals import Clusters
 from textclf.outputs.predictions import Predictions
 from textclf.rules.curves import PrecisionCoverageCurve
+from textclf.tasks.multi_label import MultiLabel
+from textclf.tasks.single_label import SingleLabel
 
 
 def scored(classes, random, rows=400):
@@ -26,10 +27,10 @@ def scored(classes, random, rows=400):
     return (
         labels,
         probabilities,
-        metrics.score(
+        SingleLabel().score(
             Targets.one_a_row(labels, classes),
             Predictions(probabilities, chosen, probabilities.max(axis=1)),
-            False,
+            None,
         ),
     )
 
@@ -60,8 +61,8 @@ def test_multilabel_scores_equal_sklearns():
     truth = random.random((300, 6)) < 0.3
     probabilities = 0.3 * truth + 0.7 * random.random(truth.shape)
     chosen = probabilities > 0.5
-    ours = metrics.score(
-        Targets.from_dense(truth), Predictions(probabilities, chosen, np.full(300, 0.5)), True
+    ours = MultiLabel().score(
+        Targets.from_dense(truth), Predictions(probabilities, chosen, np.full(300, 0.5)), None
     )
     expected = {
         "accuracy": reference.accuracy_score(truth, chosen),

@@ -18,7 +18,7 @@ WEIGHTS = np.random.default_rng(0).choice([0, 0.5, 1, 4], 400)
 @pytest.mark.parametrize("part", ["test", "validation", "extra"])
 def test_only_the_training_file_decides_the_task(part):
     other = corpus(dataset=TRAIN, **{part: (HELD[0], ["['sales', 'billing']", *HELD[1][1:]])})
-    assert not other.multilabel and "199 used + 1 dropped" in str(other.accounts[1])
+    assert not other.task.is_multilabel and "199 used + 1 dropped" in str(other.accounts[1])
 
 
 def test_the_test_file_changes_neither_the_folds_nor_the_classes_names():
@@ -54,7 +54,7 @@ def test_a_validation_set_scores_and_calibrates(settings):
 def test_a_validation_set_sets_thresholds_and_is_never_trained_on():
     texts, tags = tagged_tickets()
     result = outcome(dataset=(texts[150:], tags[150:]), validation=(texts[:200], tags[:200]))
-    assert len(set(result.calibration.thresholds)) > 3
+    assert len(set(result.calibrated.calibration.thresholds)) > 3
     assert result.folds.split(0).train.min() == 50 and len(result.folds.split(-1).train) == 450
     with pytest.raises(TextclfError, match="none is left to train on"):
         outcome(dataset=HELD, validation=HELD)

@@ -128,7 +128,7 @@ def test_every_output_is_the_models(chosen):
     found, table = assert_same(model, exported, [*texts[:100], "", "zzz", "?", "das ist my order"])
     np.testing.assert_allclose(found["confidence"], table.confidence, atol=1e-4)
     assert list(found["flag"]) == list(table.flag)
-    if model.multilabel:
+    if model.task.is_multilabel:
         given = [list(np.compress(row, model.classes)) for row in found["label"]]
         assert given == [labels or [] for labels in table.prediction]
     else:

@@ -9,6 +9,7 @@ from textclf.base.targets import Targets
 from textclf.features.feature_map import fit_scaling
 from textclf.features.selectors.base import TrainingRows
 from textclf.kernels.sparse import Sparse
+from textclf.tasks.single_label import SingleLabel
 
 COUNTS = CountVectorizer(min_df=8).fit_transform(tickets()[0]).astype(float)
 LABELS = np.array(tickets()[1])
@@ -17,7 +18,11 @@ BILLING = LABELS == "billing"
 
 def select(labels, ratings=None, **settings):
     training = TrainingRows(
-        Sparse.from_scipy(COUNTS.copy()), Targets.from_dense(one_hot(labels)), False, ratings, 0
+        Sparse.from_scipy(COUNTS.copy()),
+        Targets.from_dense(one_hot(labels)),
+        SingleLabel(),
+        ratings,
+        0,
     )
     return trial(**settings).learner.selector.select(training)
 

@@ -14,7 +14,7 @@ from textclf.metrics.curves import areas_under_curves
 from textclf.reporting.render.tables import blocks_to_text
 from textclf.reporting.rules import coverage_blocks, rule_blocks
 from textclf.reporting.run_page import run_page
-from textclf.rules.rule import Rule
+from textclf.rules.goal import Goal
 
 
 @cache
@@ -72,7 +72,7 @@ def test_a_model_that_catches_no_spam_does_not_read_as_a_success():
 
 def test_a_precision_that_is_seen_but_not_proven_is_aimed_for_and_said():
     model, (texts, labels) = filter_for().predictor, messages(1, 8000)
-    assert "no promise" in model.rule("spam", 0.99).warning
+    assert "new rows may fall short" in model.rule("spam", 0.99).warning
     precision, recall = precision_and_recall(model.predict(texts, 0.99, positive="spam"), labels)
     assert precision > 0.97 and recall > 0.4
 
@@ -140,7 +140,7 @@ def test_average_precision_is_scikit_learns_and_its_influences_are_the_jackknife
     truth = random.random((1000, 3)) < 0.3
     chances = (truth + random.normal(size=truth.shape)).round(1)
     areas, whole = (
-        areas_under_curves(truth, chances, True, None),
+        areas_under_curves(truth, chances, False, None),
         average_precision_score(truth, chances),
     )
     assert areas.values["average_precision"] == pytest.approx(whole)
@@ -204,8 +204,8 @@ def test_a_class_is_not_mistaken_for_a_keyword():
     ).predictor
     assert None not in model.predict(texts, 0.8, positive="none")
     with pytest.raises(SettingError, match="class of that name"):
-        Rule(costs={"error": 5}).check(model.classes, False)
-    Rule(costs={"error": {"none": 5}}).check(model.classes, False)
+        model.rule_for(Goal(costs={"error": 5}))
+    model.rule_for(Goal(costs={"error": {"none": 5}}))
 
 
 def test_a_copy_with_another_rule_raises_no_drift_alarm(command):

@@ -163,7 +163,8 @@ def test_contributions_sum_to_the_score_that_decides(kind):
         "I was charged twice, and want a refund of the invoice",
     )
     logits = [m.classifier.logits(m.features(model.read([text]))) for m in model.members]
-    (scores,) = model.calibration.weighted(logits) + model.calibration.offsets
+    offsets = model.calibration.offsets
+    (scores,) = model.calibration.weighted(logits) + (0 if offsets is None else offsets)
     explanations = [model.explain(text, label) for label in model.classes]
     np.testing.assert_allclose(
         [e.base + sum(v for _, v in e.terms) for e in explanations], scores, rtol=1e-4, atol=1e-4

@@ -72,7 +72,7 @@ def test_the_work_clock_stands_still_while_a_worker_compiles(monkeypatch):
 
     class Elsewhere(jobs.InTurn):
         def submit(self, function, *arguments):
-            return jobs.Deferred(lambda _: worker.submit(function, *arguments).result())
+            return jobs.Lazy(lambda: worker.submit(function, *arguments).result())
 
     with ThreadPoolExecutor(1) as worker:
         for pool in jobs.InTurn(), Elsewhere():

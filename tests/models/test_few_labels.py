@@ -49,7 +49,7 @@ def test_a_name_is_a_row_only_for_a_class_that_the_split_has():
 @pytest.mark.parametrize("settings", [{"model": "svm"}, ON_SVD], ids=str)
 def test_guesses_never_depend_on_a_held_out_label(settings):
     texts, labels = tickets()
-    chosen, unlabelled = SelfTrainingLearner.of(learner(**settings)), texts[:30] + texts[90:]
+    chosen, unlabelled = SelfTrainingLearner(**vars(learner(**settings))), texts[:30] + texts[90:]
     before = prepared(chosen, labels[:90], unlabelled)
     after = prepared(chosen, labels[:30][::-1] + labels[30:90], unlabelled)
     assert len(before.labels) > 500 and np.array_equal(before.labels.codes, after.labels.codes)

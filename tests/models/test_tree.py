@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 import textclf
-from tests.helpers import artifacts, fit_matrix, outcome, read_csv, runs, write_csv
+from tests.helpers import artifacts, fit_matrix, labels_given, outcome, read_csv, runs, write_csv
 from textclf.base.errors import IncompatibleError
 from textclf.kernels.label_tree import WEIGHT_BITS, WEIGHT_STEP, WEIGHT_ZERO
 from textclf.kernels.sparse import Sparse
@@ -106,7 +106,7 @@ def test_shortlists_score_as_scikit_learn_does_on_all_labels(multilabel):
     model, test = textclf.load("model"), result.test
     assert test.predictions.probabilities.shape == (600, 32)
     chances, truth, chosen = model.predict_proba(texts), test.labels.dense(), test.predicted.dense()
-    assert model.predict(texts) == model.labels_of(test.predictions)
+    assert model.predict(texts) == labels_given(model, test.predictions)
     met = (truth | chosen).any(axis=0)
     expected = {
         "accuracy": metrics.accuracy_score(truth, chosen),
@@ -169,8 +169,8 @@ def test_a_dense_model_and_a_blend_keep_shortlists_too():
     # Here naive Bayes is right no more often at 0.7 than at 0.4, which no rising curve can mend.
     for result, most in (bayes, 0.1), (blend, 0.06):
         assert result.cv.predictions.columns.shape == (3000, 32) and result.cv.values["ece"] < most
-        assert result.predictor.predict(generated()[0][3000:]) == result.predictor.labels_of(
-            result.test.predictions
+        assert result.predictor.predict(generated()[0][3000:]) == labels_given(
+            result.predictor, result.test.predictions
         )
 
 

@@ -16,7 +16,7 @@ def load(model: str | Path) -> Predictor:
     folder = Path(model).expanduser()
     if _RUN_OR_URI.fullmatch(str(model)) and not folder.is_dir():
         # Only these need MLflow, which takes a second to import.
-        from textclf.tracking.mlflow_model import download_model
+        from textclf.tracking.packaging.mlflow_model import download_model
         from textclf.tracking.reading.history import explained_errors, open_history
 
         with scratch_folder() as scratch, explained_errors():

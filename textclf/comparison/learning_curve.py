@@ -17,7 +17,7 @@ _STEEPEST = -1.0  # the fastest fall that theory allows
 _OWN_ERROR = 0.5
 # The line bends, so a point may be off it by this times its squared distance from the last one.
 _BEND = 0.1
-_DOUBT_IN_THE_LAW = 0.2  # of the predicted gain
+_ERROR_OF_THE_LAW = 0.2  # of the predicted gain
 _LEAST_LOSS = 1e-6
 
 
@@ -41,7 +41,7 @@ class LearningCurve:
         distance = np.log(rows / self.rows[-1])
         loss = np.exp(level + np.clip(slope, _STEEPEST, 0) * distance)
         of_the_slope = loss * distance * np.sqrt(covariance[0, 0])
-        of_the_law = _DOUBT_IN_THE_LAW * (losses[-1] - loss)
+        of_the_law = _ERROR_OF_THE_LAW * (losses[-1] - loss)
         error = np.linalg.norm([self.errors[-1], of_the_slope, of_the_law])
         return Estimate(float(self._loss(loss)), float(error))
 

@@ -11,7 +11,7 @@ from textclf.metrics.intervals import Z_95, Clusters, Estimate
 from textclf.rules.goal import Goal
 from textclf.rules.rule import Rule
 
-_LEAST_IN_DOUBT = 1.5  # rows, as in intervals.py
+_LEAST_ERRORS = 1.5  # rows, as in intervals.py
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,5 +64,5 @@ def _ratio(numerators: Array, denominators: Array, clusters: Clusters) -> tuple[
         return Estimate(np.nan, np.nan), np.zeros(len(numerators))
     value = numerators.sum() / denominators.sum()
     influences = (numerators - value * denominators) / denominators.mean()
-    error = max(clusters.standard_error(influences), _LEAST_IN_DOUBT / denominators.sum())
+    error = max(clusters.standard_error(influences), _LEAST_ERRORS / denominators.sum())
     return Estimate(float(value), error), influences

@@ -48,9 +48,8 @@ class Classifier:
 
     def for_task(self, task: Task, features: Any) -> Any:
         """The logits, in the form that the task keeps."""
-        if task.shortlist_length is None:
-            return self.logits(features)
-        return self.shortlist(features, task.shortlist_length)
+        length = task.shortlist_length
+        return self.shortlist(features, length) if length else self.logits(features)
 
     def shortlist(self, features: Any, length: int) -> Shortlist:
         """Each row's largest logits. No more than a few rows are ever held for all classes."""

@@ -15,7 +15,7 @@ from textclf.base.arrays import Array
 
 FALSE_ALARM_RATE = 0.05
 Z_95 = 1.96
-_LEAST_TEXTS_IN_DOUBT = 1.5  # the rule of three: no error in n texts allows 3 / n at 95%
+_LEAST_ERRORS = 1.5  # the rule of three: no error in n texts allows 3 / n at 95%
 _STUDENT = (
     2.3  # with g groups, Student's t and Bessel's correction come to about 1 + this / (g - 1)
 )
@@ -78,7 +78,7 @@ class Clusters:
             groups = max(float(sizes.sum() ** 2 / (sizes @ sizes)), 2)  # Kish's effective number
             by_split_group = _length(np.bincount(self.split_groups, influences))
             total = max(total, by_split_group * (1 + _STUDENT / (groups - 1)))
-        return max(total / len(influences), _LEAST_TEXTS_IN_DOUBT / self.n_texts)
+        return max(total / len(influences), _LEAST_ERRORS / self.n_texts)
 
     def paired_p_value(self, difference: float, influences: Array) -> float:
         """Two-sided. `influences` are the differences between two models' on the same rows.

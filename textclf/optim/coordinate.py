@@ -15,10 +15,10 @@ _HALVINGS = 30
 _LEAST_CURVATURE = 1e-6
 # Far from the optimum, a row's curvature is taken as at least this share of its slope.
 _MOST_DAMPING = 0.25
-_NEAR = 0.01  # a step that promises under this share of the objective is near the optimum
+_NEAR = 0.01  # a step whose predicted decrease is under this share is near the optimum
 # Scales the curvature under momentum, since two rival classes can have twice the diagonal's.
 _CAUTION = 1.5
-_RATIOS = 0.1, 0.97  # the least and the most that a promise is taken to be of the one before
+_RATIOS = 0.1, 0.97  # the least and the largest ratio of a decrease to the one before
 _WINDOW = 4  # iterations; or a tenth of them, where the fit is slow
 
 
@@ -38,18 +38,18 @@ class Coordinate(Optimizer):
 
 
 def _newton_steps(here: _Place, random: np.random.Generator) -> Iterator[State]:
-    """Plain proximal Newton. What is left is the sum of a geometric series of its promises."""
-    promise = 1.0
+    """Plain proximal Newton. What is left is the sum of a geometric series of decreases."""
+    predicted = 1.0
     while True:
-        step = _Step(here, promise, 1.0, random)
-        promise, before = step.promise, promise
+        step = _Step(here, predicted, 1.0, random)
+        predicted, before = step.predicted, predicted
         reached = step.take()
         if reached is None:
-            yield here.state(promise)
+            yield here.state(predicted)
             return
         here = reached
-        ratio = float(np.clip(promise / (before or 1), *_RATIOS))
-        yield here.state(promise * ratio / (1 - ratio))
+        ratio = float(np.clip(predicted / (before or 1), *_RATIOS))
+        yield here.state(predicted * ratio / (1 - ratio))
 
 
 def _with_momentum(here: _Place, random: np.random.Generator) -> Iterator[State]:
@@ -57,20 +57,20 @@ def _with_momentum(here: _Place, random: np.random.Generator) -> Iterator[State]
 
     One step then says little of what is left, so the last few stand in for it.
     """
-    before, promise, run = here, 1.0, 0
+    before, predicted, run = here, 1.0, 0
     objectives = [here.objective]
     while True:
         origin = here.beyond(before, run / (run + 3)) if run else here
-        step = _Step(origin, promise, _CAUTION if run else 1.0, random)
-        reached, promise = step.take(), step.promise
+        step = _Step(origin, predicted, _CAUTION if run else 1.0, random)
+        reached, predicted = step.take(), step.predicted
         if reached is None and not run:
-            yield here.state(promise)
+            yield here.state(predicted)
             return
         if reached is None or reached.objective > here.objective:
             run = 0
             continue
         here, before = reached, here
-        run = run + 1 if promise < _NEAR else 0
+        run = run + 1 if predicted < _NEAR else 0
         objectives.append(here.objective)
         window = min(max(_WINDOW, len(objectives) // 10), len(objectives) - 1)
         yield here.state(objectives[-1 - window] / here.objective - 1)
@@ -103,11 +103,11 @@ class _Place:
 class _Step:
     """The minimum of each class's quadratic model, over the columns that are or want to be used.
 
-    `promise` is the decrease that the slopes foretell, as a share of the objective.
+    `predicted` is the decrease that the slopes foretell, as a share of the objective.
     """
 
     def __init__(
-        self, origin: _Place, last_promise: float, caution: float, random: np.random.Generator
+        self, origin: _Place, last_predicted: float, caution: float, random: np.random.Generator
     ) -> None:
         problem, weights, slopes = origin.problem, origin.weights, origin.point.slopes
         gradient = problem.gradient(weights, slopes)
@@ -117,7 +117,7 @@ class _Step:
         self.places = np.append(active, len(wanted))  # the intercept is last
 
         curvatures = problem.loss.curvature(slopes, problem.targets)
-        curvatures = np.maximum(curvatures, min(last_promise, _MOST_DAMPING) * np.abs(slopes))
+        curvatures = np.maximum(curvatures, min(last_predicted, _MOST_DAMPING) * np.abs(slopes))
         curvatures = caution * curvatures + _LEAST_CURVATURE
         self.old = weights[self.places]
         self.new = minimize_model(problem, self.columns, self.old, slopes, curvatures, random)
@@ -125,7 +125,7 @@ class _Step:
         rises = problem.penalized(np.abs(self.new) - np.abs(self.old))
         decrease = dot(gradient[self.places], self.old - self.new)
         decrease -= problem.l1 * float(rises.sum(dtype=np.float64))
-        self.promise = max(decrease, 0.0) / origin.objective
+        self.predicted = max(decrease, 0.0) / origin.objective
 
     def take(self) -> _Place | None:
         """Halves the step until it lowers the objective (Armijo's rule); None if it never does."""
@@ -136,7 +136,7 @@ class _Step:
             moved = self.old + size * step
             point = problem.at_scores(origin.point.scores + size * change)
             objective = point.data_loss + problem.penalty(moved)
-            if objective < origin.objective * (1 - 0.01 * size * self.promise):
+            if objective < origin.objective * (1 - 0.01 * size * self.predicted):
                 weights = np.zeros_like(origin.weights)
                 weights[self.places] = moved
                 return _Place(problem, weights, point, objective)

@@ -81,13 +81,13 @@ class Copies:
     def families(self) -> Array:
         """Each row's family, named by one of its rows.
 
-        A family is a connected set of copies. A long chain, whose ends have nothing in common,
-        is cut into stars: a text, and those that copy it directly.
+        If A copies B and B copies C, the three are one family. But the ends of a long chain have
+        nothing in common, so there a family is only one text and its direct copies.
         """
         linked, ends = np.unique(self.links, return_inverse=True)
         components = connected_components(len(linked), ends)
         in_chain = np.bincount(components)[components] > _LARGEST_CHAIN
-        heads = np.where(in_chain, _stars(len(linked), ends), components)
+        heads = np.where(in_chain, _centres(len(linked), ends), components)
         family_of = np.arange(len(self.originals))
         family_of[linked] = linked[heads]
         return np.asarray(family_of[self.originals])
@@ -233,10 +233,10 @@ def _without_templates(originals: Array, links: Array, repeats: Array) -> Copies
     return found.parted(is_template[originals], repeats)
 
 
-def _stars(nodes: int, edges: Array) -> Array:
+def _centres(nodes: int, edges: Array) -> Array:
     """Each node's centre: itself, or a neighbour. The best connected nodes become centres first."""
     degrees = np.bincount(edges.ravel(), minlength=nodes)
-    # Ties are shuffled, since a chain in order would settle only one star a round.
+    # Ties are shuffled, since a chain in order would settle only one centre a round.
     order = np.lexsort((np.random.default_rng(0).permutation(nodes), -degrees))
     ranks = np.argsort(order)
     centres = np.full(nodes, -1)

@@ -34,8 +34,8 @@ from textclf.tracking.connection import Connection
 from textclf.tracking.errors import status_of
 from textclf.tracking.local_store import link_folder
 from textclf.tracking.location import Destination, shown_uri
-from textclf.tracking.mlflow_model import package_model
 from textclf.tracking.owner import HEARTBEAT_SECONDS, Owner
+from textclf.tracking.packaging.mlflow_model import package_model
 from textclf.tracking.reading.history import History, if_permitted, to_entry
 from textclf.tracking.records import (
     HEARTBEAT,

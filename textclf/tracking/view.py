@@ -10,7 +10,7 @@ from typing import Any
 from textclf.comparison.boards import Entry, varying
 from textclf.metrics.scores import LOWER_IS_BETTER
 from textclf.tracking.location import is_server, shown_uri
-from textclf.tracking.pins import runs_to_pin
+from textclf.tracking.packaging.pins import runs_to_pin
 from textclf.tracking.reading.history import History, if_permitted, to_entry
 from textclf.tracking.records import (
     DATA_NAME,

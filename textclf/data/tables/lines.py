@@ -11,9 +11,9 @@ import pyarrow as pa
 from textclf.base.arrays import offsets_of
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
+from textclf.data.mail import is_mail, subject_and_body
 from textclf.data.tables.columns import number_array, text_array
 from textclf.data.tables.decoding import utf8_blocks
-from textclf.data.tables.mail import is_mail, subject_and_body
 from textclf.data.tables.source import MAX_ROW_BYTES, check_row_size, open_bytes, whole_lines
 from textclf.data.tables.table import RawTable, ReadOptions
 

@@ -1,0 +1,1 @@
+"""A saved model, packaged as an MLflow model."""
