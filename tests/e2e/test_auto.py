@@ -45,18 +45,15 @@ def test_shuffled_labels_report_chance():
     assert np.mean(accuracies) == pytest.approx(0.5, abs=0.03)  # three standard errors
 
 
-def test_the_test_rows_are_scored_once_for_the_members_only(monkeypatch):
+def test_the_test_rows_play_no_part_in_the_blend():
     texts, labels = tickets()
-    sizes, original = [], jobs._in_single_precision
-    monkeypatch.setattr(
-        jobs,
-        "_in_single_precision",
-        lambda *given: sizes.append(len(given[-1])) or original(*given),
+    settings = {"model": "auto", "model.candidates": ["cnb_words", "svm_bigrams", "mnb_words"]}
+    one, other = (
+        outcome(dataset=(texts[37:], labels[37:]), test=(texts[:37], given), **settings)
+        for given in (labels[:37], labels[:37][::-1])
     )
-    result = outcome(
-        dataset=(texts[37:], labels[37:]), test=(texts[:37], labels[:37]), model="auto"
-    )
-    assert sizes.count(37) == len(result.members) and set(sizes[-len(result.members) :]) == {37}
+    assert one.shares == other.shares and one.cv.values == other.cv.values
+    assert one.test.values["accuracy"] > other.test.values["accuracy"]
 
 
 def test_the_budget_ends_the_search(monkeypatch):
