@@ -239,7 +239,7 @@ def test_rows_that_are_withheld_are_neither_found_nor_confused():
     assert all(pairs[true, given] == n for true, given, n, _ in sections["Confusions"][0].rows)
 
 
-def test_the_gate_heeds_coverage_and_promises(command):
+def test_the_gate_heeds_coverage_and_goals(command):
     rows = messages(1, 8000)
     write_csv("new.csv", [("text", "label"), *zip(*rows, strict=True)])
     for name, precision in ("strict", 0.997), ("usual", 0.98), ("lax", 0.9):
@@ -249,7 +249,7 @@ def test_the_gate_heeds_coverage_and_promises(command):
         return command("evaluate", model, "new.csv", "--against", baseline, "--fail-if", *flags)
 
     code, output, _ = gate("strict", "usual", "worse")
-    assert code == 3 and "coverage -" in output and "The baseline keeps its promise" in output
+    assert code == 3 and "coverage -" in output and "The baseline meets its goal" in output
     code, output, _ = gate("lax", "strict", "worse")
     assert code == 3 and "it misses a precision of 0.997" in output
     assert gate("strict", "usual", "worse", "--precision", 0.98)[0] == 0

@@ -20,6 +20,7 @@ from textclf.inference.classifier import Classifier
 from textclf.learning.class_names import names_as_texts
 from textclf.learning.learner import EncodedCorpus
 from textclf.learning.self_training import SelfTrainingLearner
+from textclf.tasks.single_label import SingleLabel
 
 ON_SVD = {"model": "kernel", "vectorizer": "tfidf", "selector": "svd", "selector.k": 30}
 
@@ -28,7 +29,7 @@ def prepared(chosen, labels, unlabelled=None):
     """On tickets 30 to 90. The first 30 are held out."""
     classes = tuple(np.unique(labels))
     encoded = encode(chosen, tickets()[0][:90], classes, unlabelled)
-    corpus = EncodedCorpus(encoded, Targets.from_dense(one_hot(labels)), classes, False)
+    corpus = EncodedCorpus(encoded, Targets.from_dense(one_hot(labels)), classes, SingleLabel())
     return chosen.prepare(corpus, np.arange(30, 90), 0).train
 
 
