@@ -148,3 +148,28 @@ def artifacts(run):
 
 def labels_given(model, predictions):
     return model.task.names(predictions.labels(len(model.classes)), model.classes)
+
+
+def orders(n_rows=600, seed=0):
+    """Generated rows whose label follows the text, the price and the channel, and not the rest."""
+    import pandas as pd
+
+    random = np.random.default_rng(seed)
+    tone, price = random.integers(2, size=n_rows), random.integers(1, 3000, n_rows) + 0.5
+    channel = random.choice(["web", "phone", "shop"], n_rows)
+    odds = 2 * (2 * tone - 1) + 2 * np.sign(price - 1500) + 2 * (channel == "phone") - 0.7
+    words = random.integers(300, size=(n_rows, 6))
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(365, size=n_rows), "D")
+    return pd.DataFrame(
+        {
+            "text": [
+                " ".join([["fine", "awful"][k], *(f"w{word}" for word in row)])
+                for k, row in zip(tone, words, strict=True)
+            ],
+            "price": price,
+            "channel": channel,
+            "age": random.integers(18, 80, n_rows),
+            "day": days.strftime("%Y-%m-%d"),
+            "label": np.where(odds + random.logistic(size=n_rows) > 0, "refund", "keep"),
+        }
+    )

@@ -13,7 +13,7 @@ portfolio_savings:
   128_tokens: {vectorizer.max_tokens: 128}
   6_layers: {vectorizer.max_tokens: 128, vectorizer.depth: 6}
 # In order of expected gain a second. Neighbours that share a vectorizer share its features.
-# `when` keeps an entry for data with few_rows (at most 30 a class), few_labels or many_labels (over 500).
+# `when` keeps an entry for data with few_rows (at most 30 a class), few_labels, many_labels (over 500) or several_fields.
 portfolio:
   tree_bigrams:
     <<: &tree {model: tree, model.C: 0.7, tune: model.C, when: many_labels}
@@ -39,6 +39,12 @@ portfolio:
     tune: model.alpha
   svm_bigrams: {<<: *bigrams, model: svm, model.C: 1.0, tune: model.C}
   mnb_bigrams: {<<: *bigrams, model: mnb, model.alpha: 0.01, tune: model.alpha}
+  logreg_fields:
+    <<: &fields {vectorizer: tfidf, vectorizer.sublinear_tf: true, vectorizer.ngram_max: 2, vectorizer.fields: separate, when: [few_labels, several_fields]}
+    model: logreg
+    model.C: 10.0
+    tune: model.C
+  cnb_fields: {<<: *fields, model: cnb, model.alpha: 0.1, tune: model.alpha}
   kernel_embedding: &kernel {vectorizer: embedding, model: kernel}
   kernel_last_layer: {<<: *kernel, vectorizer.inner_weight: 0, when: few_rows}
   kernel_second: {<<: *kernel, vectorizer.model: second}

@@ -8,4 +8,5 @@ depth: null         # run only this many layers
 inner_weight: 0.7   # of two inner layers beside the last; 0 gives the model's own vector
 quantize: true
 class_names: true
+fields: joined      # or separate: each text column is read by itself
 standardize: false

@@ -9,4 +9,5 @@ max_df: 1.0
 max_features: null
 sublinear_tf: false
 class_names: false # a class with few rows also learns from its name
+fields: joined     # or separate: each text column is read by itself
 standardize: false

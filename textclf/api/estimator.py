@@ -1,6 +1,7 @@
 """textclf as a scikit-learn classifier."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from textclf.api.settings import plan_for
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError
-from textclf.base.rows import Rows
+from textclf.base.rows import Rows, declared_columns, several
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
-from textclf.data.corpus import Account, Corpus, check_size
+from textclf.data.columns.reading import Cells
+from textclf.data.corpus import Account, Corpus, Layout, check_size
+from textclf.data.tables.json_rows import from_object
+from textclf.data.tables.table import ReadOptions, texts_of
 from textclf.data.texts import read_rows
 from textclf.driver.main import fit_unlogged
 from textclf.reporting.summary import convergence_warning
@@ -33,7 +37,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Other settings go in `settings`, as `{"model.C": 10}`. `set_params`, and so a grid search,
     also takes them as `model__C`. `calibrate=True` fits five folds first, to calibrate
     `predict_proba`, and `predict` then gives the most probable class. For multi-label, `y` is a
-    0/1 matrix.
+    0/1 matrix. Each column of a DataFrame is a text field, unless it is one of the `features`.
     """
 
     def __init__(
@@ -45,6 +49,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         calibrate: bool = True,
         seed: int = 0,
         settings: dict[str, Any] | None = None,
+        features: Sequence[str] | None = None,
+        categorical: Sequence[str] | None = None,
     ) -> None:
         self.model, self.vectorizer, self.selector, self.optimizer = (
             model,
@@ -53,6 +59,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             optimizer,
         )
         self.calibrate, self.seed, self.settings = calibrate, seed, settings
+        self.features, self.categorical = features, categorical
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -68,7 +75,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> TextClassifier:
-        corpus = self._corpus(_texts(X), _labels(y))
+        corpus = self._corpus(self._training_rows(X), _labels(y))
         if sample_weight is not None:
             weights = _weights(sample_weight, corpus.n_train)
             corpus = replace(corpus, targets=replace(corpus.targets, weights=weights))
@@ -91,7 +98,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
         model = self.model_ if self.model_.goal.is_set else self.model_.without_familiarity
-        predictions = model.predictions(_texts(X), model.rule())
+        predictions = model.predictions(self._rows(X), model.rule())
         if model.task.is_multilabel:
             return predictions.labels(len(self.classes_)).dense().astype(self._label_type)
         return self.classes_[predictions.best]
@@ -99,7 +106,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
         model = self.model_.without_familiarity
-        return model.task.probabilities(model.predictions(_texts(X)), len(self.classes_))
+        return model.task.probabilities(model.predictions(self._rows(X)), len(self.classes_))
+
+    def _training_rows(self, X: Any) -> Rows:
+        declared = declared_columns(several(self.features), several(self.categorical))
+        if not declared:
+            return _texts(X)
+        table, options = from_object(X, "X"), ReadOptions(prefix="")
+        cells = Cells.of(table, [column.name for column in declared], options)
+        others = {place for column in declared for place in table.places_of(column.name)}
+        text = [name for place, name in enumerate(table.names) if place not in others]
+        return replace(texts_of(table, text, options), columns=cells.infer(declared, None, options))
+
+    def _rows(self, X: Any) -> Rows:
+        return self.model_.read(X) if self.model_.layout.features else _texts(X)
 
     def _corpus(self, texts: Rows, y: Array) -> Corpus:
         y = y[:, 0] if y.shape[1:] == (1,) else y
@@ -120,8 +140,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError("The labels have one class; two are needed.")
         names, rows = tuple(map(str, self.classes_)), len(texts)
         accounts = (Account("train", rows),)
+        layout = Layout(texts.names, features=(*texts.columns,)) if texts.columns else Layout()
+        numbers = np.arange(rows) + 1
         return Corpus(
-            "the data", texts, targets, names, rows, np.arange(rows) + 1, accounts, multilabel
+            "the data", texts, targets, names, rows, numbers, accounts, multilabel, layout=layout
         )
 
 
@@ -159,4 +181,4 @@ def _has_lists_of_names(y: Any) -> bool:
 
 def _texts(X: Any) -> Rows:
     """Each column of a DataFrame is a text field."""
-    return read_rows(X, range(X.shape[1]) if hasattr(X, "columns") else ["text"])
+    return read_rows(X, Layout(tuple(range(X.shape[1]))) if hasattr(X, "columns") else Layout())

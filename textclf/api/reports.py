@@ -154,9 +154,8 @@ def drift(model: Any, data: Any, *, log: bool | str = False, **options: Any) -> 
     reading, layout = _reading(options), predictor.layout
     if "text" not in options:
         reading = replace(reading, trained_with_header=layout.has_header, or_text_column=True)
-    report = check_drift(
-        predictor, as_texts(data, "the data"), options.get("text", layout.text), reading
-    )
+    layout = replace(layout, text=options.get("text", layout.text))
+    report = check_drift(predictor, as_texts(data, "the data"), layout, reading)
     if log:
         log_drift(report, None if log is True else log)
     return DriftResult(report)

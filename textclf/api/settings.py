@@ -16,7 +16,16 @@ from textclf.config.planning import make_plan
 from textclf.data.tables.table import RawTable
 
 _IN_MEMORY = "(in memory)"
-_DATASET_KEYS = "text", "label", "weight", "group", "time", "label_separator"
+_DATASET_KEYS = (
+    "text",
+    "label",
+    "weight",
+    "group",
+    "time",
+    "label_separator",
+    "features",
+    "categorical",
+)
 _TABLES = {
     "dataset.path": "the training data",
     "dataset.extra_path": "the extra data",
@@ -25,7 +34,13 @@ _TABLES = {
     "dataset.unlabelled_path": "the unlabelled texts",
     "dataset.descriptions": "the descriptions",
 }
-_LISTS_OF_COLUMNS = "dataset.text", "dataset.label", "dataset.missing_labels"
+_LISTS_OF_COLUMNS = (
+    "dataset.text",
+    "dataset.label",
+    "dataset.missing_labels",
+    "dataset.features",
+    "dataset.categorical",
+)
 _SHORT_NAMES = {key: f"dataset.{key}" for key in _DATASET_KEYS}
 _SHORT_NAMES |= {
     key: f"dataset.{key}_path" for key in ("extra", "validation", "test", "unlabelled")
@@ -76,7 +91,9 @@ def as_table(data: Any, name: str) -> str | RawTable:
 def as_texts(data: Any, name: str) -> str | RawTable:
     """The same, where a list or a Series of texts is a table of one column."""
     is_table = isinstance(data, str | os.PathLike | dict) or hasattr(data, "columns")
-    return as_table(data if is_table else {"text": list(data)}, name)
+    if not is_table and not isinstance(next(iter(data := list(data)), None), dict):
+        data = {"text": data}
+    return as_table(data, name)
 
 
 def _take_tables(overrides: dict[str, Any], composer: Composer, sweeping: bool) -> dict[str, Any]:

@@ -2,14 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.errors import SettingError
 from textclf.base.strings import Strings
 
 Column = str | int  # a name, or a position from 0
+
+
+@dataclass(frozen=True)
+class FeatureColumn:
+    """A column that a model reads beside the text, and how the training file spelt it."""
+
+    name: Column
+    kind: Literal["number", "category", "date"] | None = None  # None until its cells are seen
+    spelling: str = ""  # a number's decimal mark, or a date's format
+    stored_as: Literal["long", "double", ""] = ""  # by a DataFrame, if its cells are plain numbers
+
+    def missing(self, n_rows: int) -> Array:
+        """Values for rows that have none. A date is in days since 1970."""
+        return np.full(n_rows, "", object) if self.kind == "category" else np.full(n_rows, np.nan)
+
+    def is_missing(self, values: Array) -> Array:
+        return np.asarray(values == "" if self.kind == "category" else np.isnan(values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +36,7 @@ class Rows(Strings):
 
     names: tuple[Column, ...] = ("text",)  # of the text fields
     field_lengths: Array | None = None  # rows by fields, in bytes; None if there is one field
-    columns: Mapping[Column, Strings] = field(default_factory=dict)  # the other columns' cells
+    columns: Mapping[FeatureColumn, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, fields: Mapping[Column, Strings]) -> Rows:
@@ -39,8 +57,8 @@ class Rows(Strings):
         if first.field_lengths is not None:
             lengths = np.concatenate([part._lengths_as(len(first.names)) for part in parts])
         columns = {
-            name: Strings.concatenate([part._cells_of(name) for part in parts])
-            for name in first.columns
+            column: np.concatenate([part._values_of(column) for part in parts])
+            for column in first.columns
         }
         return cls(text.data, text.offsets, first.names, lengths, columns)
 
@@ -60,15 +78,14 @@ class Rows(Strings):
         return replace(Rows.of(fields), columns=self.columns)
 
     def take(self, rows: Array) -> Rows:
-        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
-        return self._part(super().take(rows), rows, columns)
+        return self._part(super().take(rows), rows)
 
     def slice(self, start: int, stop: int) -> Rows:
-        columns = {name: cells.slice(start, stop) for name, cells in self.columns.items()}
-        return self._part(super().slice(start, stop), np.s_[start:stop], columns)
+        return self._part(super().slice(start, stop), np.s_[start:stop])
 
-    def _part(self, text: Strings, rows: Any, columns: Mapping[Column, Strings]) -> Rows:
+    def _part(self, text: Strings, rows: Any) -> Rows:
         lengths = None if self.field_lengths is None else self.field_lengths[rows]
+        columns = {column: values[rows] for column, values in self.columns.items()}
         return Rows(text.data, text.offsets, self.names, lengths, columns)
 
     def _lengths_as(self, n_fields: int) -> Array:
@@ -77,5 +94,20 @@ class Rows(Strings):
             return self.field_lengths
         return np.pad(self.lengths[:, None], ((0, 0), (n_fields - 1, 0)))
 
-    def _cells_of(self, name: Column) -> Strings:
-        return self.columns.get(name) or Strings.pack([""] * len(self))
+    def _values_of(self, column: FeatureColumn) -> Array:
+        return self.columns[column] if column in self.columns else column.missing(len(self))
+
+
+def several(columns: Column | Sequence[Column] | None) -> tuple[Column, ...]:
+    """A setting that names one column, a list of them, or none."""
+    return (columns,) if isinstance(columns, str | int) else tuple(columns or ())
+
+
+def declared_columns(
+    features: Sequence[Column], categorical: Sequence[Column]
+) -> tuple[FeatureColumn, ...]:
+    """Those that a user names. Their cells will tell the kinds of all but the `categorical`."""
+    for name in set(categorical) - set(features):
+        raise SettingError(f"dataset.categorical has {name!r}, and dataset.features does not.")
+    names = dict.fromkeys(features)
+    return tuple(FeatureColumn(name, "category" if name in categorical else None) for name in names)

@@ -11,6 +11,7 @@ from textclf.base.arrays import Array
 from textclf.base.checks import check_array, check_optional
 from textclf.base.targets import Targets
 from textclf.metrics.scores import label_scores
+from textclf.outputs.logits import log_odds
 from textclf.outputs.predictions import Predictions
 
 NEGLIGIBLE = 0.001  # of the log loss
@@ -28,6 +29,10 @@ class Calibration(ABC):
 
     @abstractmethod
     def predict(self, logits: Sequence[Any]) -> Predictions: ...
+
+    def scores(self, logits: Sequence[Any]) -> Array:
+        """What it predicts, as features for a model that is stacked on it."""
+        return log_odds(self.predict(logits).probabilities)
 
     def of_members(self, members: Array) -> Self:
         return replace(self, weights=self.weights[members])

@@ -3,8 +3,9 @@
 import argparse
 
 from textclf.api.loading import load
-from textclf.base.errors import SettingError
+from textclf.base.errors import SettingError, suggest
 from textclf.cli.output import say
+from textclf.data.corpus import Layout
 from textclf.inference.explanation import class_index
 from textclf.reporting.page import Shown, Table
 
@@ -14,19 +15,26 @@ def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser("textclf explain", description=__doc__)
     parser.add_argument("model", help="a folder, a run id or an MLflow URI")
     parser.add_argument("text", nargs="?")
+    parser.add_argument(
+        "--column",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="a cell of the row, for a model that reads other columns; repeat it for each",
+    )
     parser.add_argument("--label", help="this class, not the most probable one or all")
     parser.add_argument("--top", type=int, default=10, help="how many terms (default: 10)")
     options = parser.parse_intermixed_args(arguments)
     if options.top < 1:
         raise SettingError(f"--top must be at least 1, not {options.top}.")
     model = load(options.model)
-    if options.text is None:
+    if options.text is None and not options.column:
         only = options.label and model.classes[class_index(model.classes, options.label)]
         for label, terms in model.top_terms(options.top).items():
             if only in (None, label):
                 say([f"{label}: {', '.join(term for term, _ in terms)}"])
         return 0
-    explanation = model.explain(options.text, options.label)
+    explanation = model.explain(_row(model.layout, options.text, options.column), options.label)
     shown, others = explanation.terms[: options.top], explanation.terms[options.top :]
     if others:
         shown.append((f"({len(others)} other terms)", sum(value for _, value in others)))
@@ -49,3 +57,14 @@ def main(arguments: list[str]) -> int:
         ]
         say(["", Table(["nearest training rows", "similarity"], nearest)])
     return 0
+
+
+def _row(layout: Layout, text: str | None, cells: list[str]) -> str | dict[str, str]:
+    """The text stands for the last text field. A column that is not given is missing."""
+    names = [*map(str, layout.text), *(str(column.name) for column in layout.features)]
+    row = dict.fromkeys(names, "") | {str(layout.text[-1]): text or ""}
+    for name, _, value in (cell.partition("=") for cell in cells):
+        if name not in row:
+            raise SettingError(f"The model reads no column {name!r}. {suggest(name, names)}")
+        row[name] = value
+    return row if len(row) > 1 or cells else str(text)

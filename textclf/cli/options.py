@@ -1,6 +1,7 @@
 """The options that several commands share: how to read a file, and the decision rule."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -71,14 +72,12 @@ def read_options(options: argparse.Namespace, **known: Any) -> ReadOptions:
     return ReadOptions(**spelling_of(options), **known, prefix="--")
 
 
-def unlabelled_reading(
-    options: argparse.Namespace, layout: Layout
-) -> tuple[tuple[Column, ...], ReadOptions]:
-    """The text columns of a file for a model with this layout, and how to read it."""
+def unlabelled_reading(options: argparse.Namespace, layout: Layout) -> tuple[Layout, ReadOptions]:
+    """The columns of a file for a model with this layout, and how to read it."""
     if options.text:
-        return text_columns(options, ()), read_options(options)
+        return replace(layout, text=text_columns(options, ())), read_options(options)
     known = {"trained_with_header": layout.has_header, "or_text_column": True}
-    return layout.text, read_options(options, **known)
+    return layout, read_options(options, **known)
 
 
 def spelling_of(options: argparse.Namespace) -> dict[str, Any]:

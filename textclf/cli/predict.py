@@ -46,10 +46,10 @@ def main(arguments: list[str]) -> int:
         )
 
     model = load(options.model)
-    columns, reading = unlabelled_reading(options, model.layout)
+    layout, reading = unlabelled_reading(options, model.layout)
     rule = model.rule(**rule_overrides(options))
-    labeller = Labeller(model, columns, reading, rule, options.top_k)
-    tables = read_tables(options.file, Wanted(tuple(("text", c) for c in columns)), reading)
+    labeller = Labeller(model, layout, reading, rule, options.top_k)
+    tables = read_tables(options.file, Wanted.of(layout.text, layout.features), reading)
     write_tables(labeller.label(tables), options.output, kind)
     rows = labeller.tally.pop("rows", 0)
     remarks = [

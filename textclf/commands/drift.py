@@ -1,13 +1,13 @@
 """The work behind `textclf drift`: one pass over a file, in bounded memory."""
 
+import re
 import time
-from collections.abc import Sequence
 
 from textclf.base.errors import DataError, ModelError
 from textclf.base.progress import progress
-from textclf.base.rows import Column
+from textclf.data.corpus import Layout
 from textclf.data.tables.table import RawTable, ReadOptions
-from textclf.data.unlabelled import stream_texts
+from textclf.data.unlabelled import stream_rows
 from textclf.inference.predictor import Predictor
 from textclf.monitoring.drift import FEWEST_ROWS, RETRAIN
 from textclf.monitoring.judging import judge_drift
@@ -20,7 +20,7 @@ from textclf.tracking.tracker import Host, Tracker
 
 
 def check_drift(
-    model: Predictor, given: str | RawTable, columns: Sequence[Column], reading: ReadOptions
+    model: Predictor, given: str | RawTable, layout: Layout, reading: ReadOptions
 ) -> DriftReport:
     """Every row is counted. The new terms and the examples come from a sample."""
     if model.drift_profile is None:
@@ -28,7 +28,7 @@ def check_drift(
     source = given if isinstance(given, str) else given.source
     monitor = Monitor(model.drift_profile)
     with progress("Reading", None):
-        for texts, numbers in stream_texts(given, columns, reading):
+        for texts, numbers in stream_rows(given, layout, reading):
             for _ in monitor.watch(texts, numbers, model.answer(texts, model.rule())):
                 pass
     if monitor.rows < FEWEST_ROWS:
@@ -42,7 +42,10 @@ def log_drift(report: DriftReport, experiment: str | None) -> str:
     """Log the checks and the page as a run of their own, and return its id."""
     tracker = Tracker(Host(), destination_for(experiment))
     metrics = {"drift/drifted": float(report.has_drifted), "drift/rows": float(report.rows)}
-    metrics |= {f"drift/{check.name.replace(' ', '_')}": check.found for check in report.checks}
+    # A column's name may have characters that a metric's cannot.
+    metrics |= {
+        f"drift/{re.sub(r'\W', '_', check.name)[:200]}": check.found for check in report.checks
+    }
     tags = {
         DESCRIPTION: blocks_to_markdown(report.page.sections[0].blocks),
         OUTCOME: "drift" if report.has_drifted else "no drift",

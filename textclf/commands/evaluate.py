@@ -127,6 +127,7 @@ def read_for(
     layout = replace(
         layouts[0],
         text=tuple(dict.fromkeys(chain(*by_model))),
+        features=tuple(dict.fromkeys(chain(*(layout.features for layout in layouts)))),
         label=layouts[0].label if columns.label is None else columns.label,
         label_separator=named_character(separator) if separator else layouts[0].label_separator,
         keep_label_case=columns.keep_label_case
@@ -136,6 +137,8 @@ def read_for(
     grouping = {} if columns.group is None else {"group": columns.group}
     name = given if isinstance(given, str) else given.source
     rows = read_labelled(given, name, layout, grouping, reading)
+    if layout.features:
+        rows = rows.with_columns(rows.cells.read(layout.features, reading))
     corpus = to_corpus([rows], reading)
     return corpus, [corpus.texts.with_fields(names) for names in by_model], layout
 

@@ -1,7 +1,7 @@
 """Predictions for the rows of a table, as more columns of it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.rows import Column, Rows
+from textclf.base.rows import Rows
+from textclf.data.corpus import Layout
 from textclf.data.tables.table import RawTable, ReadOptions, empty_rows
-from textclf.data.unlabelled import unlabelled_texts
+from textclf.data.unlabelled import unlabelled_rows
 from textclf.inference.columns import prediction_columns
 from textclf.inference.predictor import Predictor
 from textclf.monitoring.drift import FEWEST_ROWS
@@ -32,13 +33,13 @@ class Labeller:
     def __init__(
         self,
         model: Predictor,
-        columns: Sequence[Column],
+        layout: Layout,
         options: ReadOptions,
         rule: Rule,
         top_k: int,
     ) -> None:
         model.check_top_k(top_k)
-        self.model, self.columns, self.options = model, columns, options
+        self.model, self.layout, self.options = model, layout, options
         self.rule, self.top_k = rule, top_k
         self.monitor = Monitor(model.drift_profile)
         self.tally, self.notes = Counter[str](), dict[str, None]()
@@ -71,7 +72,7 @@ class Labeller:
             raise DataError("The input has no rows.")
 
     def _extended(self, table: RawTable) -> RawTable:
-        texts = unlabelled_texts(table, self.columns, self.options)
+        texts = unlabelled_rows(table, self.layout, self.options)
         if (empty := empty_rows(table, texts)).any():
             self.tally["empty, skipped"] += int(empty.sum())
             kept = np.flatnonzero(~empty)

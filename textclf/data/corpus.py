@@ -9,7 +9,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.rows import Column, Rows
+from textclf.base.rows import Column, FeatureColumn, Rows
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.tasks.base import Task
@@ -31,6 +31,7 @@ class Layout:
     has_header: bool = True
     missing_labels: tuple[str, ...] = ()  # each stands for an empty cell
     row_per_label: bool = False  # a text with several labels has a row for each
+    features: tuple[FeatureColumn, ...] = ()
 
     @property
     def label_columns(self) -> tuple[Column, ...]:
@@ -170,6 +171,8 @@ class Corpus:
         digest = hashlib.sha256(json.dumps([self.scored_digest, others, sizes]).encode())
         for array in self.ratings, self.groups, self.times, self.targets.weights:
             digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
+        for column, values in self.texts.columns.items():
+            digest.update("\n".join(values).encode() if column.kind == "category" else values.data)
         if self.unlabelled is not None:
             digest.update(self.unlabelled.data.tobytes() + self.unlabelled.offsets.tobytes())
         return digest.hexdigest()[:16]

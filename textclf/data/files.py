@@ -10,7 +10,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, IncompatibleError, SettingError
-from textclf.base.rows import Column
+from textclf.base.rows import Column, FeatureColumn, declared_columns, several
 from textclf.data.assembly import to_corpus
 from textclf.data.corpus import Corpus, Layout
 from textclf.data.dataset import Dataset
@@ -53,6 +53,8 @@ class FileDataset(Dataset):
     test_from: str | int | float | None = None
     missing_labels: tuple[str | int, ...] = ()
     row_per_label: bool = False
+    features: Column | tuple[Column, ...] = ()
+    categorical: Column | tuple[Column, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,6 +72,15 @@ class FileDataset(Dataset):
                 "dataset.test_from takes the test set from the training file, so it cannot go "
                 "with dataset.test_path or test_sheet."
             )
+        if self.feature_columns and self.unlabelled_path is not None:
+            raise IncompatibleError(
+                "dataset.unlabelled_path is read as texts alone, so it cannot go with "
+                "dataset.features. Leave one out."
+            )
+
+    @property
+    def feature_columns(self) -> tuple[FeatureColumn, ...]:
+        return declared_columns(several(self.features), several(self.categorical))
 
     @property
     def has_validation_set(self) -> bool:
@@ -98,6 +109,8 @@ class FileDataset(Dataset):
         parts = self._read_parts(options)
         if self.test_from is not None:
             parts = self._cut_in_time(parts, options)
+        if self.feature_columns:
+            parts = self._with_columns(parts, options)
         corpus = to_corpus(parts, options)
         fitted = [part for part in parts if part.account.part in ("train", "extra")]
         if self.weight is not None:
@@ -119,15 +132,15 @@ class FileDataset(Dataset):
 
     def _read_parts(self, options: ReadOptions) -> list[Labelled]:
         assert self.path is not None
-        text = self.text if isinstance(self.text, tuple) else (self.text,)
         separator = named_character(self.label_separator) if self.label_separator else None
         layout = Layout(
-            text,
+            several(self.text),
             _lone_or_several(self.label),
             separator,
             self.keep_label_case,
             missing_labels=tuple(map(str, self.missing_labels)),
             row_per_label=self.row_per_label,
+            features=self.feature_columns,
         )
         train = read_labelled(
             self.path, "train", layout, self._columns("group", "time", "weight"), options
@@ -156,6 +169,16 @@ class FileDataset(Dataset):
         if not train.not_one_label.any():
             others = [part.with_one_label_a_row() for part in others]
         return [train, *others]
+
+    def _with_columns(self, parts: list[Labelled], options: ReadOptions) -> list[Labelled]:
+        """The training rows alone decide each column's kind. Descriptions have no columns."""
+        train, *others = parts
+        columns = train.cells.infer(self.feature_columns, self.time_format, options)
+        others = [
+            part if part.cells is None else part.with_columns(part.cells.read([*columns], options))
+            for part in others
+        ]
+        return [train.with_columns(columns), *others]
 
     def _cut_in_time(self, parts: list[Labelled], options: ReadOptions) -> list[Labelled]:
         """The training file's later rows are the test set, and later extra rows are left out."""
@@ -193,7 +216,7 @@ class Sample(Dataset):
             Path(__file__).with_name("sample_tickets.csv"),
             ReadOptions(encoding="utf-8"),
         )
-        layout = Layout(self.text if isinstance(self.text, tuple) else (self.text,), "queue")
+        layout = Layout(several(self.text), "queue")
         corpus = to_corpus([read_labelled(str(path), "train", layout, {}, options)], options)
         return replace(
             corpus, name="the bundled sample: model-written, model-labelled support tickets"

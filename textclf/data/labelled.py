@@ -10,7 +10,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.machine import memory_bytes
-from textclf.base.rows import Column, Rows
+from textclf.base.rows import Column, FeatureColumn, Rows
 from textclf.base.strings import Strings, blank
 from textclf.data.corpus import NO_TEXT, Account, Dropped, Layout, name_rows
 from textclf.data.label_names import label_key
@@ -36,6 +36,7 @@ class Labelled:
     account: Account
     notes: tuple[str, ...]
     layout: Layout  # with the columns as this file names them
+    cells: Any = None  # of the layout's features, until they are read into the `texts`
 
     @cached_property
     def not_one_label(self) -> Array:
@@ -72,7 +73,16 @@ class Labelled:
             extras={option: cells.take(kept) for option, cells in self.extras.items()},
             numbers=self.numbers[kept],
             account=Account(part, len(kept), dropped),
+            cells=None if self.cells is None else self.cells.take(kept),
         )
+
+    def with_columns(self, columns: dict[FeatureColumn, Array]) -> Labelled:
+        """With these values in place of its `cells`."""
+        texts, layout = (
+            replace(self.texts, columns=columns),
+            replace(self.layout, features=(*columns,)),
+        )
+        return replace(self, texts=texts, layout=layout, cells=None)
 
 
 def read_labelled(
@@ -87,7 +97,7 @@ def read_labelled(
 
     `extras` are further columns, by the option that names each. `optional` may be absent.
     """
-    columns = [("text", column) for column in layout.text]
+    columns = list(Wanted.of(layout.text, layout.features).columns)
     columns += [("label", column) for column in layout.label_columns]
     pieces, dropped, notes = list[_Piece](), defaultdict(list), []
     held_bytes = 0
@@ -102,7 +112,7 @@ def read_labelled(
         piece = _Piece(table, layout, extras, options)
         pieces.append(piece)
         notes += [*table.notes, *piece.notes]
-        held_bytes += len(piece.texts.data) + _BYTES_A_ROW * len(table)
+        held_bytes += len(piece.texts.data) + _BYTES_A_ROW * len(table) * (1 + len(layout.features))
         if held_bytes > _HARMLESS_BYTES and held_bytes > memory_bytes() / _COPIES_IN_TRAINING:
             raise DataError(
                 f"{table.source} is too large for {memory_bytes() / 1e9:.1f} GB of memory: by row "
@@ -126,6 +136,7 @@ def read_labelled(
         account,
         tuple(dict.fromkeys(notes)),
         pieces[0].layout,
+        pieces[0].cells.joined([piece.cells for piece in pieces]) if layout.features else None,
     )
     return _with_a_row_a_text(rows) if layout.row_per_label else rows
 
@@ -158,6 +169,8 @@ class _Piece:
         label_place = label_places[0]
         no_text, no_label = blank(texts), labels.missing
         is_empty = empty_rows(table, texts)
+        if layout.features:  # they may be all that a row has
+            no_text = is_empty
         repeats = _repeats_header(table, texts, text_places, labels, label_place)
         reasons = {
             "empty": is_empty,
@@ -180,6 +193,9 @@ class _Piece:
             option: usable(as_strings(table.columns[table.find(option, column, options)]))
             for option, column in extras.items()
         }
+        self.cells: Any = None
+        if layout.features:
+            self.cells = usable(_feature_cells(table, layout, label_places, options))
         self.dropped = [Dropped(why, table.numbers[f]) for why, f in reasons.items() if f.any()]
         self.notes = _stray_cells(table, [*text_places, label_place], options)
         if len(text_places) > 1:
@@ -193,6 +209,21 @@ class _Piece:
             self.notes.append(f"The {len(label_places)} columns named {label!r} all give labels.")
         text = tuple(map(named, text_places))
         self.layout = replace(layout, text=text, label=label, has_header=table.has_header)
+
+
+def _feature_cells(
+    table: RawTable, layout: Layout, label_places: list[int], options: ReadOptions
+) -> Any:
+    from textclf.data.columns.reading import Cells  # imports Arrow's functions, which is slow
+
+    names = [column.name for column in layout.features]
+    for name in names:
+        if set(table.places_of(name)) & set(label_places):
+            raise DataError(
+                f"{table.source}: column {name!r} is both the label and one of the features, so a "
+                "model would only read the answer off it."
+            )
+    return Cells.of(table, names, options)
 
 
 def _label_places(table: RawTable, layout: Layout, options: ReadOptions) -> list[int]:

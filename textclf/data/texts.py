@@ -1,30 +1,33 @@
-"""Texts to predict, from whatever a program holds them in."""
+"""Rows to predict, from whatever a program holds them in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from textclf.base.errors import DataError
 from textclf.base.rows import Rows
+from textclf.data.corpus import Layout
 
 
-def read_rows(data: Any, columns: Sequence[str | int], or_text_column: bool = False) -> Rows:
-    """Each row's text fields. A table of several columns must have `columns`, or else `text`."""
+def read_rows(data: Any, layout: Layout, or_text_column: bool = False) -> Rows:
+    """A table of several columns must have the layout's, or else `text` for its text fields."""
     if isinstance(data, str | bytes):
         raise DataError("Expected a list of texts, not one string: write [text].")
-    if isinstance(data, list | tuple):
+    if isinstance(data, list | tuple) and not layout.features:
         try:
             return Rows.pack(data)
         except AttributeError:
             pass  # not all are strings
-    return _read_with_arrow(data, columns, or_text_column)
+    return _read_with_arrow(data, layout, or_text_column)
 
 
-def _read_with_arrow(data: Any, columns: Sequence[str | int], or_text_column: bool) -> Rows:
+def _read_with_arrow(data: Any, layout: Layout, or_text_column: bool) -> Rows:
     import pyarrow as pa
 
     from textclf.data.tables.columns import as_strings, to_column
     from textclf.data.tables.json_rows import from_object
-    from textclf.data.tables.table import ReadOptions, texts_of
+    from textclf.data.tables.table import ReadOptions
+    from textclf.data.unlabelled import unlabelled_rows
 
     if hasattr(data, "columns") or isinstance(data, Mapping):
         table = from_object(data)
@@ -35,10 +38,15 @@ def _read_with_arrow(data: Any, columns: Sequence[str | int], or_text_column: bo
                 raise DataError(f"Expected one text a row, not an array of shape {values.shape}.")
             values = values[:, 0]
         if not (isinstance(values, list) and values and isinstance(values[0], Mapping)):
+            if layout.features:
+                names = [*layout.text, *(column.name for column in layout.features)]
+                raise DataError(
+                    "This model reads more than a text. Give a DataFrame, or a list of "
+                    f"dictionaries, with the columns {', '.join(map(str, names))}."
+                )
             return Rows.of({"text": as_strings(to_column(values))})
         table = from_object(values)
     # A lone column is the text whatever its name, unless it holds no text at all.
     alone = len(table.names) == 1 and not pa.types.is_integer(table.columns[0].type)
-    return texts_of(
-        table, [0] if alone else columns, ReadOptions(prefix="", or_text_column=or_text_column)
-    )
+    options = ReadOptions(prefix="", or_text_column=or_text_column)
+    return unlabelled_rows(table, replace(layout, text=(0,)) if alone else layout, options)

@@ -56,6 +56,27 @@ def from_time_on(
     return _agreed(by_spelling, cells, source, options)
 
 
+def days_of(
+    cells: list[str], numbers: Array, source: str, usual: str, options: ReadOptions
+) -> tuple[Array, str]:
+    """Dates as days since 1970, and their spelling: the `usual` one, if it fits them."""
+    import pandas as pd
+
+    as_usual = pd.to_datetime(
+        pd.Series(cells), format=usual or "ISO8601", errors="coerce", utc=True
+    )
+    readings = {usual or "ISO8601": as_usual}
+    if as_usual.isna().any():
+        readings = _readings(cells, numbers, source, None, options)
+    if "numbers" in readings:
+        raise DataError(f"{source} has numbers such as {cells[0]!r}, where dates are expected.")
+    days = {
+        spelling: ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy()
+        for spelling, times in readings.items()
+    }
+    return _agreed(days, cells, source, options), next(iter(days))
+
+
 def _readings(
     cells: list[str], numbers: Array, source: str, pattern: str | None, options: ReadOptions
 ) -> dict[str, Any]:

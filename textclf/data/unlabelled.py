@@ -2,36 +2,41 @@
 
 import hashlib
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
-from textclf.base.rows import Column, Rows
+from textclf.base.rows import Rows
 from textclf.base.strings import Strings, blank
-from textclf.data.corpus import Corpus
+from textclf.data.corpus import Corpus, Layout
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.table import RawTable, ReadOptions, Wanted, empty_rows, fold, texts_of
 
 MOST_UNLABELLED = 10_000  # texts that self-training uses
 
 
-def stream_texts(
-    given: str | RawTable, columns: Sequence[Column], options: ReadOptions
+def stream_rows(
+    given: str | RawTable, layout: Layout, options: ReadOptions
 ) -> Iterator[tuple[Rows, Array]]:
-    """Pieces of a file's texts, with their row numbers. An empty row or line is none of them."""
-    for table in read_tables(given, Wanted(tuple(("text", c) for c in columns)), options):
+    """Pieces of a file's rows, with their numbers. An empty row or line is none of them."""
+    for table in read_tables(given, Wanted.of(layout.text, layout.features), options):
         if len(table):
-            texts = unlabelled_texts(table, columns, options)
+            texts = unlabelled_rows(table, layout, options)
             kept = np.flatnonzero(~(blank(texts) if table.is_lines else empty_rows(table, texts)))
             yield texts if len(kept) == len(texts) else texts.take(kept), table.numbers[kept]
 
 
-def unlabelled_texts(table: RawTable, columns: Sequence[Column], options: ReadOptions) -> Rows:
-    """A lone column with no header can only be the text."""
-    return texts_of(table, [0] if table.is_lines else columns, options)
+def unlabelled_rows(table: RawTable, layout: Layout, options: ReadOptions) -> Rows:
+    """What a model with this layout reads. A lone column with no header can only be the text."""
+    texts = texts_of(table, [0] if table.is_lines else layout.text, options)
+    if not layout.features:
+        return texts
+    from textclf.data.columns.reading import with_columns  # imports Arrow's functions: slow
+
+    return with_columns(texts, table, layout.features, options)
 
 
 def with_unlabelled(corpus: Corpus, given: str | RawTable, options: ReadOptions) -> Corpus:
@@ -42,7 +47,7 @@ def with_unlabelled(corpus: Corpus, given: str | RawTable, options: ReadOptions)
         prefix=options.prefix, trained_with_header=has_header, or_text_column=True
     )
     sample, count = list[bytes](), 0
-    for texts, _ in stream_texts(given, corpus.layout.text, options):
+    for texts, _ in stream_rows(given, corpus.layout, options):
         written = texts.encoded(np.flatnonzero(~blank(texts)))
         count += len(written)
         sample = heapq.nsmallest(MOST_UNLABELLED, {*sample, *written}, key=_digest)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -20,7 +20,8 @@ from textclf.experiment.fits import TrialFits
 from textclf.experiment.forecast import Forecaster
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
-from textclf.experiment.trial import AutoTrial, PipelineTrial
+from textclf.experiment.stacking import BOOSTED_TREES, seconds_to_boost, stacked_on
+from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 from textclf.features.encoders.encoder import check_installed
 from textclf.metrics.scores import oriented
 
@@ -31,6 +32,7 @@ _STEPS_TO_FINISH, _STEPS_A_ROW, _COPIES_OF_THE_MODEL = 8e6, 10, 6
 _SELF_TRAINED_MEMBERS = 3
 _FEW_ROWS = 30  # a class, on average
 _LIKELY_MEMBERS = 4
+_BOOSTING_SHARE = 0.4  # of the budget
 _FIRST_ROUND_SHARE, _PRETRAINED_SHARE = 0.4, 0.8  # of the time left
 
 
@@ -77,6 +79,7 @@ class AutoSearch:
         self._forecaster = Forecaster(runner, trial)
         self._blending = 0.0, 1  # the seconds that the latest blend took, and its members
         self._first_error: Exception | None = None
+        self._boosting = 0.0  # the seconds that are set aside for it
 
     def run(self, survives_interrupt: bool) -> TrialResult:
         """Search and blend. If it `survives_interrupt`, Ctrl-C gives the best blend so far."""
@@ -106,6 +109,7 @@ class AutoSearch:
         if self.settings.candidates:
             yield from ((Candidate.parse(name), None) for name in self.settings.candidates)
             return
+        self._boosting = self._seconds_to_boost()
         for name, entry in self.portfolio.items():
             if not self._suits(entry.get("when")):
                 continue
@@ -123,15 +127,32 @@ class AutoSearch:
         is_kind_first = len(dear) > len(self.tried) / 2
         rest = chain(dear, self._tuning()) if is_kind_first else chain(self._tuning(), dear)
         yield from ((candidate, 1.0) for candidate in rest)
+        if self._boosting and self.tried:
+            self._boosting = 0.0
+            yield Candidate(BOOSTED_TREES), 1.0
 
-    def _suits(self, when: str | None) -> bool:
-        """Whether the data is of the kind that an entry is for."""
+    def _seconds_to_boost(self) -> float:
+        """0 if there is nothing to boost on, or it would take too much of the budget."""
+        if not self.corpus.texts.columns or not self._suits("few_labels"):
+            return 0.0
+        n_splits = len(self.trial.fold_numbers) + 1
+        seconds = seconds_to_boost(self.corpus, n_splits, self.runner.pool.size)
+        if seconds < _BOOSTING_SHARE * self.settings.budget:
+            return seconds
+        self._too_dear.append(Candidate(BOOSTED_TREES))
+        return 0.0
+
+    def _suits(self, when: str | list[str] | None) -> bool:
+        """Whether the data is of the kind, or of all the kinds, that an entry is for."""
+        if isinstance(when, list):
+            return all(map(self._suits, when))
         has_many_labels = self.corpus.task.shortlist_length is not None
         kinds = {
             None: True,
             "few_rows": self.corpus.n_train <= _FEW_ROWS * self.corpus.n_classes,
             "few_labels": not has_many_labels,
             "many_labels": has_many_labels,
+            "several_fields": len(self.corpus.texts.names) > 1,
         }
         if when not in kinds:
             raise SettingError(
@@ -218,13 +239,32 @@ class AutoSearch:
     def _fit(self, candidate: Candidate, share: float | None) -> TrialFits:
         if share and self._time_left() <= 0:
             raise TimeoutError
-        trial = candidate.trial(self.builder, self.trial)
-        trial.check_against(self.corpus)
-        if share and not self._affordable(trial, share):
-            raise TimeoutError
+        base: Sequence[TrialFits] = ()
+        if candidate.entry == BOOSTED_TREES:
+            trial, base = self._stacked()
+        else:
+            trial = candidate.trial(self.builder, self.trial)
+            trial.check_against(self.corpus)
+            if share and not self._affordable(trial, share):
+                raise TimeoutError
         deadline = time.monotonic() + self._time_left() if share else None
         (fits,) = self.runner.fit([trial], deadline=deadline, more_to_come=True)
-        return replace(fits, name=str(candidate))
+        return replace(fits, name=str(candidate), rests_on=base)
+
+    def _stacked(self) -> tuple[PipelineTrial, Sequence[TrialFits]]:
+        """The trial of the boosted trees, and the members of the blend that they read."""
+        if not (self.tried and self.corpus.texts.columns and self._suits("few_labels")):
+            raise SettingError(
+                f"{BOOSTED_TREES} comes after other candidates, and needs dataset.features and at "
+                "most 500 labels."
+            )
+        blend = TrialResult.of(self.runner.corpora, self.trial, list(self.offered), scores=False)
+        return stacked_on(blend, self._exactly(*self.tried, BOOSTED_TREES)), blend.members
+
+    def _exactly(self, *candidates: Candidate | str) -> Trial:
+        """The trial that tries these, whatever the budget."""
+        names = list(map(str, candidates))
+        return self.builder.trial(self.trial.overrides | {"model.candidates": names})
 
     def _score(self, candidate: Candidate, fits: TrialFits) -> None:
         if fits.error is not None:
@@ -240,7 +280,7 @@ class AutoSearch:
         merit = oriented(self.metric, result.cv.values[self.metric]), -result.cv.values["log_loss"]
         self.report(fits, result)
         self.offered[fits] = candidate
-        if self.corpus.task.can_standardize(self.corpus.n_classes):
+        if self.corpus.task.can_standardize(self.corpus.n_classes) and not fits.rests_on:
             self.offered[fits.standardized()] = candidate
         self.tried[candidate] = _Tried(fits, merit, time.time() - began)
 
@@ -257,7 +297,7 @@ class AutoSearch:
         reserve = (_STEPS_TO_FINISH + _STEPS_A_ROW * len(self.corpus.texts)) * pace.seconds_a_step()
         reserve += _COPIES_OF_THE_MODEL * sum(sizes[-_LIKELY_MEMBERS:]) * pace.seconds_a_byte()
         reserve += 2.5 * scoring_once + (len(self.trial.fold_numbers) + 1) * blending_once
-        return self.began + self.settings.budget - reserve - time.time()
+        return self.began + self.settings.budget - reserve - self._boosting - time.time()
 
     def _blend_so_far(self) -> tuple[float, Counter[Candidate]]:
         """Its log loss, which only steers the search, and its members' shares."""
@@ -273,9 +313,7 @@ class AutoSearch:
         return calibrator.loss(rows, calibration), +shares
 
     def _finish(self) -> TrialResult:
-        tried = {"model.candidates": list(map(str, self.tried))}
-        exact = self.builder.trial(self.trial.overrides | tried)
-        result = TrialResult.of(self.runner.corpora, exact, list(self.offered))
+        result = TrialResult.of(self.runner.corpora, self._exactly(*self.tried), list(self.offered))
         blended = ", ".join(fits.name for fits in result.members)
         remarks = [*self._remarks, f"Tried {len(self.tried)} candidates, and blended: {blended}."]
         if any(candidate.is_self_trained for candidate in self.tried):

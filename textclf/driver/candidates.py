@@ -7,6 +7,7 @@ from typing import cast
 from textclf.base.errors import IncompatibleError, SettingError, suggest
 from textclf.config.building import Builder
 from textclf.experiment.result import TrialResult
+from textclf.experiment.stacking import BOOSTED_TREES
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 
 _NOT_SETTINGS = "tune", "when"
@@ -71,6 +72,8 @@ def pipelines_of(builder: Builder, trial: Trial) -> list[PipelineTrial]:
         return [cast(PipelineTrial, trial)]
     pipelines = []
     for name in trial.auto.candidates or trial.portfolio:
+        if name == BOOSTED_TREES:
+            continue
         with suppress(IncompatibleError):
             pipelines.append(Candidate.parse(name).trial(builder, trial))
     return pipelines

@@ -138,6 +138,6 @@ def probability_columns(predictions: Predictions, names: Sequence[str]) -> dict[
 
 def model_card(predictor: Predictor) -> ModelCard:
     """What MLflow must know of a model in order to serve it."""
-    parts = [part for member in predictor.members for part in (member.reader, member.scorer)]
+    parts: list[Any] = [*predictor.readers, *(member.scorer for member in predictor.members)]
     packages = tuple(dict.fromkeys(name for part in parts for name in part.packages))
-    return ModelCard(predictor.layout.text, predictor.task.is_multilabel, packages)
+    return ModelCard(predictor.layout, predictor.task, packages)

@@ -26,8 +26,24 @@ def check_parts(learner: Learner, dataset: Dataset, choices: Choices) -> None:
         _check_optimizer(learner.model, learner.optimizer, choices)
 
 
-def check_data(model: Model, corpus: Corpus, choices: Choices) -> None:
-    """Raise IncompatibleError if the model cannot learn from this corpus."""
+def check_data(learner: Learner, corpus: Corpus, choices: Choices) -> None:
+    """Raise IncompatibleError if the learner cannot learn from this corpus."""
+    model = learner.model
+    if learner.vectorizer.fields == "separate" and len(corpus.texts.names) == 1:
+        raise IncompatibleError(
+            "vectorizer.fields=separate has no effect on one text column. Name several, as in "
+            "dataset.text=[subject,body]."
+        )
+    if learner.vectorizer.fields == "separate" and corpus.unlabelled is not None:
+        raise IncompatibleError(
+            "dataset.unlabelled_path is read with its fields joined, so it cannot go with "
+            "vectorizer.fields=separate."
+        )
+    if corpus.texts.columns and "vectorizer" in model.unused_groups:
+        raise IncompatibleError(
+            f"model={choices['model']} reads only the text, and not dataset.features. "
+            + _USE_ANOTHER_MODEL
+        )
     if corpus.task.is_multilabel and not model.handles_multilabel:
         raise IncompatibleError(
             f"model={choices['model']} takes one label a row, and this data is multi-label. "

@@ -5,7 +5,9 @@ from collections.abc import Hashable
 from textclf.data.corpus import Corpus
 from textclf.data.dataset import Dataset
 from textclf.experiment.trial import Trial
+from textclf.features.columns.reader import ColumnReader
 from textclf.features.terms import TermCounter
+from textclf.features.vectorizers import Encoded
 from textclf.monitoring.corpus_words import CorpusWords
 from textclf.splits.folds import Folds
 from textclf.splits.overlap import Overlap
@@ -17,6 +19,7 @@ class CorpusCache:
     def __init__(self) -> None:
         self._corpora: dict[Dataset, Corpus] = {}
         self._counters: dict[Corpus, TermCounter] = {}
+        self._columns: dict[Corpus, Encoded] = {}
         self._overlaps: dict[Hashable, Overlap] = {}
         self._folds: dict[Hashable, Folds] = {}
         self._words: dict[Folds, CorpusWords] = {}
@@ -39,6 +42,13 @@ class CorpusCache:
         if corpus not in self._counters:
             self._counters[corpus] = TermCounter(corpus.texts)
         return self._counters[corpus]
+
+    def columns(self, trial: Trial) -> Encoded | None:
+        corpus = self.corpus(trial)
+        if corpus.texts.columns and corpus not in self._columns:
+            reader = ColumnReader.of(corpus.texts.slice(0, corpus.first_test))
+            self._columns[corpus] = Encoded(reader, reader.count(corpus.texts))
+        return self._columns.get(corpus)
 
     def overlap(self, trial: Trial) -> Overlap:
         corpus, near_duplicates = self.corpus(trial), trial.cv.near_duplicates

@@ -26,6 +26,7 @@ class TrialFits:
     splits: dict[int, SplitFit] = field(default_factory=dict)
     error: Exception | None = None
     name: str = ""  # as a member of a blend
+    rests_on: Sequence[TrialFits] = ()  # the members whose scores it reads
 
     @property
     def held_out(self) -> dict[int, Logits]:
@@ -40,7 +41,10 @@ class TrialFits:
         return member
 
     def without_refit(self) -> TrialFits:
-        return replace(self, splits={fold: self.splits[fold] for fold in self.held_out})
+        """To be scored alone."""
+        return replace(
+            self, splits={fold: self.splits[fold] for fold in self.held_out}, rests_on=()
+        )
 
     def standardized(self) -> TrialFits:
         """The same fits, with each row's logits at mean 0 and standard deviation 1."""

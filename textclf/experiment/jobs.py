@@ -32,6 +32,7 @@ class PreparedSplit:
     copies: Examples | None
     probed: Examples
     seconds: float
+    text_counts: tuple[Matrix, ...]  # of the split's permuted rows
 
     def __sizeof__(self) -> int:
         """By this a cluster sends fits to the features, and not features to the fits."""
@@ -40,7 +41,7 @@ class PreparedSplit:
 
 @dataclass(frozen=True, eq=False)
 class SplitFit:
-    """What one fit on one split gave. Only a refit keeps its `member` and `term_scores`."""
+    """What one fit on one split gave. A refit keeps its `member`, as does a fold that permutes."""
 
     logits: Logits  # of the held rows, and then of the split's copies
     probe: Probe
@@ -52,6 +53,7 @@ class SplitFit:
     term_scores: Array | None
     has_known_term: Array  # flags for the held rows
     likeness: Array | None  # of the held rows, to its training rows
+    text_counts: tuple[Matrix, ...]  # of the split's permuted rows
 
 
 def prepare_split(
@@ -66,7 +68,8 @@ def prepare_split(
     copies = preparation.examples(corpus, split.copies) if len(split.copies) else None
     probed = preparation.examples(corpus, split.probed)
     seconds = work_clock() - began
-    return PreparedSplit(split, preparation, validation, held, copies, probed, seconds)
+    counts = tuple(text.matrix.take(split.permuted) for text in corpus.texts if len(split.permuted))
+    return PreparedSplit(split, preparation, validation, held, copies, probed, seconds, counts)
 
 
 def fit_split(
@@ -105,10 +108,11 @@ def fit_split(
         len(prepared.split.train),
         preparation.train.n_features,
         seconds,
-        Member(preparation.reader, preparation.feature_map, classifier) if is_refit else None,
+        Member(preparation.inputs, classifier) if is_refit or prepared.text_counts else None,
         preparation.term_scores if is_refit else None,
         prepared.held.features.has_entries(),
         classifier.scorer.likeness(prepared.held.features),
+        prepared.text_counts,
     )
 
 

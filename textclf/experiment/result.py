@@ -62,7 +62,9 @@ class TrialResult:
             cv, calibration = scoring.score(logits)
         else:
             calibration = scoring.final_calibration(logits)
-        used = np.flatnonzero(calibration.weights)
+        weighted = np.flatnonzero(calibration.weights).tolist()
+        needed = [offered.index(base) for place in weighted for base in offered[place].rests_on]
+        used = np.array(list(dict.fromkeys(needed + weighted)))
         members, is_blend = [offered[place] for place in used.tolist()], scoring.calibration.blends
         words = corpora.words(trial)
         return cls(trial, folds, words, members, cv, calibration.of_members(used), is_blend)

@@ -29,7 +29,7 @@ class _Encoding:
 
     @property
     def nbytes(self) -> int:
-        return self.local.encoding.matrix.nbytes
+        return sum(encoded.matrix.nbytes for encoded in self.local.encodings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ class TrialRunner:
         for fold in order:
             how = trial.evaluation.seed, fold == trial.traced_fold, fold == REFIT, *for_its_jobs
             jobs[fold] = pool.submit(fit_split, trial.learner, prepared[fold], *how)
-        encoder = encoding.local.encoding.reader.encoder_name
+        encoder = encoding.local.texts[0].reader.encoder_name
         return _Submitted(TrialFits(trial, encoding.seconds, encoder), jobs)
 
     def _encoding(self, trial: PipelineTrial, deadline: float | None = None) -> _Encoding:
@@ -145,7 +145,8 @@ class TrialRunner:
             began = work_clock()
             encoded = trial.learner.encode(context)
             targets = corpus.targets.of_first_labels(corpus.n_classes)
-            local = EncodedCorpus(encoded, targets, corpus.classes, corpus.task, corpus.ratings)
+            about = corpus.classes, corpus.task, corpus.ratings, self.corpora.columns(trial)
+            local = EncodedCorpus(encoded, targets, *about)
             encoding = _Encoding(local, self.pool.send(local), work_clock() - began)
             self._encodings.put(key, encoding, encoding.nbytes)
         return self._encodings.get(key)

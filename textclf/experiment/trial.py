@@ -252,7 +252,7 @@ class PipelineTrial(Trial):
             )
         if corpus.unlabelled is not None:
             self.with_self_training()  # raises if the model cannot
-        compatibility.check_data(self.learner.model, corpus, self.params)
+        compatibility.check_data(self.learner, corpus, self.params)
 
     def _calibration(self, metric: str, n_members: int) -> CalibrationSettings:
         keeps_label = self.decision.by == "model"

@@ -20,6 +20,11 @@ _WHAT_WORKS = "ONNX takes logreg, svm, nbsvm and naive Bayes on n-grams, and the
 
 def check_exportable(member: Member) -> None:
     """Raise if the member cannot be written as a graph."""
+    if len(member.inputs) > 1:
+        raise ModelError(
+            "The model reads its text columns apart, and ONNX takes one text a row. Serve it with "
+            "MLflow, or train it with vectorizer.fields=joined."
+        )
     if member.reader.encoder_name:
         raise ModelError(
             f"The model uses embeddings. {_WHAT_WORKS}. Give -o a folder instead: that "

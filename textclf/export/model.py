@@ -38,6 +38,11 @@ _TEXTS_CHECKED, _TERMS_A_TEXT = 20, 12
 
 def members_of(model: Predictor) -> tuple[Member, ...]:
     """Each without the terms that it does not use. Raises if the model cannot be exported."""
+    if model.layout.features:
+        raise ModelError(
+            "The model reads other columns, and ONNX takes one text a row. Serve it with MLflow, "
+            "give -o a folder, or train it without dataset.features."
+        )
     for member in model.members:
         check_exportable(member)
     model.task.require("export")

@@ -93,7 +93,7 @@ class _Prunable:
             weighting.kept[kept], len(weighting.columns), _halved(weighting.weights[kept])
         )
         feature_map = FeatureMap(replace(weighting, columns=fewer.columns, weights=fewer.weights))
-        return replace(member.with_scorer(scorer), feature_map=feature_map)
+        return member.with_scorer(scorer).with_text_input(member.reader, feature_map)
 
 
 def _halved(values: Array) -> Array:

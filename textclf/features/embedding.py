@@ -51,7 +51,9 @@ class Embedding(Vectorizer):
 
     @property
     def encoding(self) -> Hashable:
-        return replace(self, standardize=False, class_names=False, inner_weight=0.0)
+        return replace(
+            self, standardize=False, class_names=False, fields="joined", inner_weight=0.0
+        )
 
     def encode(self, context: EncodingContext) -> Encoded:
         encoder = self.encoder_for(context.training_sample(_TEXTS_EXAMINED))

@@ -22,16 +22,23 @@ class Projection:
     def __call__(self, matrix: Matrix) -> Matrix:
         return Dense(matrix @ self.components)
 
+    @property
+    def width(self) -> int:
+        return self.components.shape[1]
+
+    def names(self, columns: Array, row: Matrix | None) -> list[str]:
+        return [f"component {column + 1}" for column in columns]
+
     def check(self, width: int) -> int:
         check_array(self.components, "f4", width, None)
-        return self.components.shape[1]
+        return self.width
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureMap:
     """Turns a reader's counts into a model's features: a weighting, then any further steps.
 
-    Only the first of those may be a projection.
+    Only the first of those may make new features, as a projection or a column encoder does.
     """
 
     weighting: ColumnTransform
@@ -50,11 +57,15 @@ class FeatureMap:
         """Those of its projection, if it has one."""
         return getattr(self.steps[0], "components", None) if self.steps else None
 
-    def names(self, reader: Reader, columns: Array) -> list[str]:
-        """Of the map's output `columns`."""
-        if self.components is not None:
-            return [f"component {column + 1}" for column in columns]
+    @property
+    def width(self) -> int:
+        return int((self.weighting, *self.steps)[-1].width)
+
+    def names(self, reader: Reader, columns: Array, row: Matrix | None = None) -> list[str]:
+        """Of the map's output `columns`. A name may say more of the `row` of counts that has it."""
         for step in reversed(self.steps):
+            if not isinstance(step, ColumnTransform):
+                return list(step.names(columns, row))
             columns = step.kept[columns]
         return reader.names(self.weighting.kept[columns])
 
@@ -62,7 +73,7 @@ class FeatureMap:
         """The same map, dropping unwanted terms in its first step where that changes nothing."""
         first = self.weighting
         # Where rows are normalised, a term that is dropped later still counts in their length.
-        if first.unit_length or self.components is not None:
+        if first.unit_length or not all(type(step) is ColumnTransform for step in self.steps):
             return self
         for step in self.steps:
             weights = first.weights[step.kept] * step.weights
@@ -75,6 +86,14 @@ class FeatureMap:
         for step in self.weighting, *self.steps:
             width = step.check(width)
         return width
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """One block of a member's features: from the text, one of its fields, or the columns."""
+
+    reader: Reader
+    feature_map: FeatureMap
 
 
 def compact(reader: Reader, maps: list[FeatureMap]) -> tuple[Reader, list[FeatureMap]]:

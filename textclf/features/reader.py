@@ -1,8 +1,8 @@
 """What reads a model's input."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from textclf.base.arrays import Array
 from textclf.base.rows import Rows
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 class Reader(ABC):
     """Turns new rows into the columns that a vectorizer was fitted on."""
 
-    has_terms: ClassVar[bool] = False  # each column is an n-gram
-
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -25,6 +23,10 @@ class Reader(ABC):
 
     @abstractmethod
     def names(self, terms: Array) -> list[str]: ...
+
+    def read(self, rows: Rows, logits: Sequence[Any]) -> Any:
+        """As `count`, for a member of a blend. The `logits` are those of the members before it."""
+        return self.count(rows)
 
     def subset(self, terms: Array) -> tuple[Reader, Array]:
         """The least reader that still gives these columns, and their numbers in it."""
@@ -36,6 +38,11 @@ class Reader(ABC):
 
     def check(self) -> None:  # noqa: B027
         """Raise ValueError if it was loaded with parts that do not fit together."""
+
+    @property
+    def has_terms(self) -> bool:
+        """Whether each column is an n-gram."""
+        return False
 
     @property
     def second_half(self) -> int:

@@ -41,8 +41,6 @@ class Vocabulary(Reader):
     (the n-gram without its last word, and that word); then character n-grams.
     """
 
-    has_terms = True
-
     analyzer: Analyzer
     tables: tuple[Strings, ...]
 
@@ -50,6 +48,10 @@ class Vocabulary(Reader):
     def bases(self) -> Array:
         """The first term of each table, and then the number of terms."""
         return offsets_of(np.array([len(table) for table in self.tables]))
+
+    @property
+    def has_terms(self) -> bool:
+        return True
 
     @property
     def second_half(self) -> int:

@@ -37,6 +37,7 @@ class Encoded:
     reader: Reader
     matrix: Matrix
     class_names: Matrix | None = None  # a row for each class; see class_names.py
+    field: tuple[str, int, int] | None = None  # if it is of one: its name, place, and of how many
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,7 @@ class Vectorizer(Settings):
 
     standardize: bool
     class_names: bool = field(default=False, kw_only=True)
+    fields: Literal["joined", "separate"] = field(default="joined", kw_only=True)
 
     @property
     def traits(self) -> frozenset[FeatureTrait]:

@@ -9,9 +9,11 @@ import numpy as np
 from textclf.base.errors import SettingError, TextclfError, suggest
 from textclf.base.rows import Rows
 from textclf.calibration.base import Calibration
+from textclf.features.reader import Reader
 from textclf.inference.member import Member
 from textclf.inference.scorers import Terms
 from textclf.inference.trained import TrainedModel
+from textclf.kernels.dense import Matrix
 
 _NEAREST_ROWS = 10
 
@@ -56,18 +58,19 @@ def explain(model: TrainedModel, row: Rows, k: int, probability: float) -> Expla
     by_term: dict[str, float] = defaultdict(float)
     offsets, nearest = model.calibration.offsets, Terms()
     base = 0.0 if offsets is None else float(offsets[k])
-    for member, weight in zip(model.members, model.calibration.weights.tolist(), strict=True):
-        features = member.features(row)
+    counts, weights = dict[Reader, Matrix](), model.calibration.weights.tolist()
+    for (member, features, *_), weight in zip(model.scored(row, counts), weights, strict=True):
         nearest = nearest or member.scorer.nearest(features, _NEAREST_ROWS)
         if (parts := member.classifier.contributions(features)) is not None:
-            terms, (*values, rest) = member.feature_names(features.sparse().indices), parts[:, k]
+            terms = member.feature_names(features.sparse().indices, counts)
+            *values, rest = parts[:, k]
         elif len(model.members) > 1 or nearest:
             (logits,) = member.classifier.logits(features)
             rest = np.median(logits)
             terms, values = [f"({member.scorer.description})"], [logits[k] - rest]
         else:
             raise NoTermsError
-        for term, value in zip(terms, values, strict=True):
+        for term, value in zip(terms, values, strict=True) if weight else ():
             by_term[term] += weight * float(value)
         base += weight * float(rest)
     strongest_first = sorted(by_term.items(), key=lambda part: -abs(part[1]))

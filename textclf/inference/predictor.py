@@ -91,11 +91,17 @@ class Predictor(TrainedModel):
         """Texts by `classes`."""
         return self.task.probabilities(self.predictions(self.read(texts)), len(self.classes))
 
-    def explain(self, text: str, label: str | None = None) -> explanation.Explanation:
-        """The terms behind the score of `label`, by default the predicted one."""
-        if not isinstance(text, str):
+    def explain(self, text: Any, label: str | None = None) -> explanation.Explanation:
+        """The terms behind the score of `label`, by default the predicted one.
+
+        `text` may also be one row with named columns: a dictionary, or a DataFrame's row.
+        """
+        if not (isinstance(text, str) or hasattr(text, "keys")):
             raise DataError(f"Expected one text to explain, not a {type(text).__name__}.")
-        row = self.read([text])
+        is_table = hasattr(text, "columns")
+        row = self.read(text if is_table else [text if isinstance(text, str) else dict(text)])
+        if len(row) != 1:
+            raise DataError(f"Expected one row to explain, not {len(row):,}.")
         predictions = self.predictions(row)
         (probabilities,) = self.task.probabilities(predictions, len(self.classes))
         chosen = predictions.labels(len(self.classes))
@@ -113,12 +119,11 @@ class Predictor(TrainedModel):
 
     def self_contained(self) -> Predictor:
         """With its encoders inside it, so that once saved it predicts with no network."""
-        members = [replace(m, reader=m.reader.self_contained()) for m in self.members]
-        return replace(self, members=tuple(members))
+        return replace(self, members=tuple(member.self_contained() for member in self.members))
 
     def read(self, texts: Any) -> Rows:
         """From strings, or from a table that has the columns which the model was trained on."""
-        return read_rows(texts, self.layout.text, or_text_column=True)
+        return read_rows(texts, self.layout, or_text_column=True)
 
     def rule(self, positive: Any = None, precision: Any = None, recall: Any = None) -> Rule:
         """The saved decision rule, with these overrides of its goal."""
@@ -164,8 +169,7 @@ class Predictor(TrainedModel):
 
     @cached_property
     def _shared_words(self) -> SharedWords | None:
-        readers = [member.reader for member in self.members]
-        return SharedWords(self.word_profile, readers) if self.word_profile else None
+        return SharedWords(self.word_profile, self.readers) if self.word_profile else None
 
     @cached_property
     def _for_labels_only(self) -> Predictor:
@@ -196,15 +200,11 @@ class Predictor(TrainedModel):
         """The whole way from one batch of rows to its labels. export/model.py follows it."""
         words, counts = self._shared_words.read(rows) if self._shared_words else (None, {})
         logits, has_known_term, likeness = [], np.zeros(len(rows), np.bool_), None
-        for member in self.members:
-            if member.reader not in counts:
-                counts[member.reader] = member.reader.count(rows)
-            weighted = member.feature_map.weighting(counts[member.reader])
-            features = member.feature_map.finish(weighted)
-            logits.append(member.classifier.for_task(self.task, features))
-            has_known_term |= weighted.has_entries()
+        for scores in self.scored(rows, counts):
+            logits.append(scores.logits)
+            has_known_term |= scores.has_known_term
             if words and likeness is None:
-                likeness = member.scorer.likeness(features)
+                likeness = scores.member.scorer.likeness(scores.features)
         predictions = self.calibration.predict(logits).all_familiar(has_known_term)
         if words:
             predictions = self.judge(predictions, words, likeness)

@@ -1,6 +1,5 @@
 """A saved model behind MLflow's `predict`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 
 from textclf.base.errors import DataError, SettingError
+from textclf.data.corpus import Layout
 from textclf.inference.predictor import Predictor
 
 # The MLflow model's params. Each default stands for no override.
@@ -22,12 +22,14 @@ class InputError(MlflowException, DataError):
         super().__init__(message, INVALID_PARAMETER_VALUE)
 
 
-def input_names(text_columns: Sequence[str | int]) -> list[str | int]:
+def input_names(layout: Layout) -> list[str | int]:
     """The MLflow model's inputs. pandas numbers the columns of a list, so 1 shows a list of lists.
 
     MLflow finds the name 0 only in first place.
     """
-    return list(dict.fromkeys([0, *text_columns, "text", 1]))
+    if layout.features:
+        return list(dict.fromkeys([*layout.text, *(column.name for column in layout.features)]))
+    return list(dict.fromkeys([0, *layout.text, "text", 1]))
 
 
 class PyfuncModel:
@@ -35,23 +37,36 @@ class PyfuncModel:
 
     def __init__(self, folder: str) -> None:
         self._predictor = Predictor.load(Path(folder))
-        self._trained = self._predictor.layout.text
+        self._layout = self._predictor.layout
+        self._trained = self._layout.text
         # Compiles the kernels now, so that a server which says that it is ready is.
-        self.predict(pd.DataFrame({"text": ["warm up", "é 2"]}))
+        texts = dict.fromkeys(self._trained, ("warm up", "é 2"))
+        self.predict(pd.DataFrame({c.name: c.missing(2) for c in self._layout.features} | texts))
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """MLflow has made a frame of the input, without the columns that the signature lacks."""
-        rows = _unpacked(self._text_columns(rows))
-        texts = rows if len(rows.columns) > 1 else rows.iloc[:, 0]
+        if self._layout.features:
+            texts = _unpacked(self._all_columns(rows))
+        else:
+            rows = _unpacked(self._text_columns(rows))
+            texts = rows if len(rows.columns) > 1 else rows.iloc[:, 0]
         # MLflow fills in the defaults, which stand for no override.
         overrides = {name: value for name, value in (params or {}).items() if value != PARAMS[name]}
         try:
             return self._predictor.predict_table(texts, **overrides)
-        except SettingError as error:
+        except (SettingError, DataError) as error:
             raise InputError(str(error)) from None
 
+    def _all_columns(self, rows: pd.DataFrame) -> pd.DataFrame:
+        names = input_names(self._layout)
+        if missing := [str(name) for name in names if name not in rows.columns]:
+            raise InputError(
+                f"The input has no column {' or '.join(missing)}, which the model reads."
+            )
+        return rows
+
     def _text_columns(self, rows: pd.DataFrame) -> pd.DataFrame:
-        if list(rows.columns) == input_names(self._trained) and len(rows):
+        if list(rows.columns) == input_names(self._layout) and len(rows):
             return self._of_arguments(rows)
         for columns in self._trained, ("text",):
             if set(columns) <= set(rows.columns):

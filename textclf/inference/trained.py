@@ -1,21 +1,34 @@
 """All that training leaves for predicting, and the steps from logits to labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from textclf.base.arrays import Array
 from textclf.base.checks import check_optional, require
+from textclf.base.rows import Rows
 from textclf.base.strings import Strings
 from textclf.calibration.base import Calibration
 from textclf.data.corpus import Layout
+from textclf.features.reader import Reader
 from textclf.inference.member import Member
+from textclf.kernels.dense import Matrix
 from textclf.monitoring.drift import DriftProfile
 from textclf.monitoring.familiarity import Familiarity, WordProfile, WordSignals
 from textclf.outputs.predictions import Predictions
 from textclf.rules.curves import ClassCurves, PrecisionCoverageCurve
 from textclf.rules.goal import Goal
 from textclf.tasks.base import Task
+
+
+class MemberScores(NamedTuple):
+    """What one member makes of some rows."""
+
+    member: Member
+    features: Matrix
+    has_known_term: Array
+    logits: Any
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,13 +51,28 @@ class TrainedModel:
     drift_profile: DriftProfile | None = None
 
     @cached_property
+    def readers(self) -> list[Reader]:
+        return list(dict.fromkeys(each.reader for member in self.members for each in member.inputs))
+
+    @cached_property
     def reads_new_words(self) -> bool:
-        return any(member.reader.reads_new_words for member in self.members)
+        return any(reader.reads_new_words for reader in self.readers)
 
     @cached_property
     def packed_classes(self) -> Strings:
         """With an empty name after them, for a row that is withheld."""
         return Strings.pack([*self.classes, ""])
+
+    def scored(self, rows: Rows, counts: dict[Reader, Matrix]) -> Iterator[MemberScores]:
+        """Each member's view of the rows. `counts` has any that are known, and gains the others."""
+        logits = list[Any]()
+        for member in self.members:
+            for each in member.inputs:
+                if each.reader not in counts:
+                    counts[each.reader] = each.reader.read(rows, logits)
+            features, has_known_term = member.features(counts)
+            logits.append(member.classifier.for_task(self.task, features))
+            yield MemberScores(member, features, has_known_term, logits[-1])
 
     def judge(
         self, predictions: Predictions, words: WordSignals, likeness: Array | None
@@ -61,7 +89,10 @@ class TrainedModel:
             commonness=words.commonness,
             lengths=words.lengths,
         )
-        return self.word_profile.judge(predictions, words, self.task, self.reads_new_words)
+        profile = self.word_profile
+        if self.layout.features:  # which still tell something where the text does not
+            profile = replace(profile, class_shares=None)
+        return profile.judge(predictions, words, self.task, self.reads_new_words)
 
     def check(self) -> None:
         """Raise ValueError unless its parts fit together. A wrong kind of part raises too."""
@@ -69,6 +100,8 @@ class TrainedModel:
         require(n_classes > 1 and all(type(name) is str for name in self.classes), "the classes")
         require(len(self.members) > 0 and isinstance(self.about, dict), "the model")
         require(all(type(column) in (str, int) for column in self.layout.text), "the layout")
+        kinds = {column.kind for column in self.layout.features}
+        require(kinds <= {"number", "category", "date"}, "the layout")
         require(type(self.calibration) is type(self.task.calibrator.identity(0)), "the task")
         require(bool(self.word_profile) == bool(self.familiarity), "the familiarity")
         check_optional(self.training_texts, "u8", None)

@@ -29,6 +29,10 @@ class ColumnTransform:
         columns[kept] = np.arange(len(kept), dtype=np.int32)
         return cls(columns, np.asarray(np.ones(len(kept)) if weights is None else weights, "f4"))
 
+    @property
+    def width(self) -> int:
+        return len(self.weights)
+
     @cached_property
     def kept(self) -> Array:
         """The old column behind each new one."""

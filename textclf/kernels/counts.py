@@ -139,3 +139,21 @@ def cut(
                     new_values[entry] *= scale
         new_indptr[place + 1] = size
     return new_indptr, new_indices[:size], new_values[:size]
+
+
+@kernel
+def append_to_rows(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    shift: int,
+    ends: Array,
+    all_indices: Array,
+    all_values: Array,
+) -> None:
+    """Write each row's entries from its place in `ends` on, `shift` columns to the right."""
+    for row in range(len(ends)):
+        for entry in range(at(indptr[row]), at(indptr[row + 1])):
+            all_indices[at(ends[row])] = indices[entry] + shift
+            all_values[at(ends[row])] = values[entry]
+            ends[row] += 1

@@ -1,10 +1,12 @@
 """Features that have no zeros to skip, such as embeddings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.kernels import counts
 from textclf.kernels.sparse import Sparse
 
 
@@ -47,6 +49,9 @@ class Dense:
     def has_entries(self) -> Array:
         return np.ones(len(self), np.bool_)
 
+    def to_array(self) -> Array:
+        return self.values
+
     def sparse(self) -> Sparse:
         """For the kernels that walk compressed rows."""
         return Sparse.from_dense(self.values)
@@ -66,3 +71,20 @@ def stacked(top: Matrix, bottom: Matrix) -> Matrix:
         np.append(top.values, bottom.values),
         top.width,
     )
+
+
+def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
+    """The columns of all. They are dense if the first block is."""
+    first, *others = blocks
+    if not others:
+        return first
+    if isinstance(first, Dense):
+        return Dense(np.hstack([block.to_array() for block in blocks]))
+    parts = [block.sparse() for block in blocks]
+    indptr = np.sum([part.indptr for part in parts], axis=0)
+    indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+    ends, width = indptr[:-1].copy(), 0
+    for part in parts:
+        counts.append_to_rows(*part.arrays, width, ends, indices, values)
+        width += part.width
+    return Sparse(indptr, indices, values, width)

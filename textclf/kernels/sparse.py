@@ -38,6 +38,10 @@ class Sparse:
         values = np.require(dense, np.float32, ["C", "W"]).ravel()
         return cls(np.arange(height + 1, dtype=np.int64) * width, indices, values, width)
 
+    @classmethod
+    def empty(cls, height: int, width: int) -> Sparse:
+        return cls(np.zeros(height + 1, np.int64), np.empty(0, "i4"), np.empty(0, "f4"), width)
+
     def to_scipy(self) -> Any:
         """Shares the entries, which SciPy may sort in place: copy it before handing it on."""
         from scipy.sparse import csr_array  # a tenth of a second that most runs never need
@@ -116,6 +120,11 @@ class Sparse:
     def has_entries(self) -> Array:
         """Flags for the rows that are not all zero."""
         return np.asarray(self.indptr[1:] > self.indptr[:-1])
+
+    def to_array(self) -> Array:
+        array = np.zeros((len(self), self.width), np.float32)
+        array[np.repeat(np.arange(len(self)), np.diff(self.indptr)), self.indices] = self.values
+        return array
 
     def sparse(self) -> Sparse:
         return self

@@ -50,10 +50,10 @@ class SelfTrainingLearner(Learner):
         return replace(context, counter=TermCounter(texts))
 
     def prepare(self, corpus: EncodedCorpus, rows: Array, seed: int) -> Preparation:
-        unlabelled = np.arange(len(corpus.targets), len(corpus.encoding.matrix))
+        unlabelled = np.arange(len(corpus.targets), len(corpus.texts[0].matrix))
         labelled = super().prepare(corpus, rows, seed)
         classifier, _ = fit_classifier(self.model, labelled.train, Context(seed, self.optimizer))
-        features = labelled.feature_map(corpus.encoding.matrix, unlabelled)
+        features = labelled.features(corpus, unlabelled)
         if not classifier.learnt.any():
             return labelled
         if length := corpus.task.shortlist_length:

@@ -111,6 +111,7 @@ class Model(Settings):
     fits_in_jobs: ClassVar[bool] = False  # its `fit` runs in the driver, and uses the workers
     is_baseline: ClassVar[bool] = False  # it is not meant to predict every class
     needs_dense_features: ClassVar[bool] = False
+    splits_on_columns: ClassVar[bool] = False  # as trees do, so none of them needs a weight
     stores_its_rows: ClassVar[bool] = False  # so its scores on them say nothing of new ones
 
     @property

@@ -4,12 +4,14 @@ Each check tests the hypothesis that the change is within its tolerance, so more
 small change into an alarm. The levels of all checks add up to under 5%.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.checks import check_array, require
+from textclf.monitoring.columns import ColumnProfile
 from textclf.outputs.predictions import Predictions
 
 FEWEST_ROWS = 30
@@ -18,6 +20,7 @@ RETRAIN = (
     "add familiarity, the unfamiliar flag, drift checks, and a precision or recall for one class."
 )
 _Z = 2.4  # one-sided 0.8%, for each of the checks here
+_Z_OF_COLUMNS = 3.0  # since there may be many
 _UNFAMILIAR_TOLERANCE, _ABSTAINED_TOLERANCE, _BLANK_TOLERANCE = 0.015, 0.05, 0.05  # of the rows
 _RARITY_TOLERANCE = 0.1  # standard deviations
 _MIX_TOLERANCE = 0.25  # Cohen's w
@@ -86,6 +89,7 @@ class DriftProfile:
     training: TrainingCounts
     design_effect: float = 1.0  # rows that come in groups vary as this many times fewer would
     word_design_effect: float = 1.0  # the same for their words
+    columns: tuple[ColumnProfile, ...] = ()
 
     def check(self, n_classes: int, n_words: int) -> None:
         for counts in self.expected.labels, self.training.labels, self.training.predicted:
@@ -93,6 +97,8 @@ class DriftProfile:
         for by_bin in self.length_edges, self.training.lengths:
             check_array(by_bin, "i8", len(self.expected.lengths))
         check_array(self.training.words, "i4", n_words)
+        for column in self.columns:
+            column.check()
         has_rows = self.expected.rows > 0 and self.training.rows > 0
         require(has_rows and self.length_edges[0] == 0 and self.design_effect >= 1, "the profile")
 
@@ -142,6 +148,22 @@ def drift_checks(profile: DriftProfile, found: Tally, by_saved_rule: bool) -> li
     if by_saved_rule and expected.abstained:
         checks.insert(1, of_share("abstained", _ABSTAINED_TOLERANCE))
     return of_blanks + checks
+
+
+def column_checks(profile: DriftProfile, found: Sequence[Array]) -> list[Check]:
+    """From the new rows' counts in each column's bins."""
+    checks = []
+    for column, counts in zip(profile.columns, found, strict=True):
+        name, expected = column.column.name, column.counts
+        rows = 1 / (profile.design_effect / counts.sum() + 1 / profile.independent_rows)
+        if column.column.kind != "date" and expected[:-1].any():
+            given = rows * counts[:-1].sum() / counts.sum()
+            checks.append(_of_mix(f"change in {name}", [expected[:-1]], counts[:-1], given))
+        before, now = expected[-1] / expected.sum(), counts[-1] / counts.sum()
+        allowed = np.clip(now, before - _BLANK_TOLERANCE, before + _BLANK_TOLERANCE)
+        has_drifted = abs(now - allowed) > _Z_OF_COLUMNS * np.sqrt(allowed * (1 - allowed) / rows)
+        checks.append(Check(f"{name} missing share", float(before), float(now), bool(has_drifted)))
+    return checks
 
 
 def _of_blanks(training: TrainingCounts, found: Tally) -> Check:

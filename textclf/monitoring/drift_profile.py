@@ -8,6 +8,7 @@ from textclf.base.arrays import Array
 from textclf.base.strings import blank
 from textclf.data.corpus import Corpus
 from textclf.metrics.intervals import Clusters
+from textclf.monitoring.columns import ColumnProfile
 from textclf.monitoring.corpus_words import CorpusWords
 from textclf.monitoring.drift import DriftProfile, Tally, TrainingCounts, binned
 from textclf.outputs.predictions import Predictions
@@ -44,7 +45,8 @@ def drift_profile(
     )
     effects = _design_effect(predictions, clusters, expected.labels), words.design_effect
     evidence = independent_rows(predictions.commonness, clusters)
-    return DriftProfile(expected, evidence, edges, training, *effects)
+    columns = [ColumnProfile.of(c, v[: corpus.n_train]) for c, v in corpus.texts.columns.items()]
+    return DriftProfile(expected, evidence, edges, training, *effects, tuple(columns))
 
 
 def independent_rows(commonness: Array, clusters: Clusters) -> float:

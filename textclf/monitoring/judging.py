@@ -11,7 +11,7 @@ from textclf.features.tokens import Tokens
 from textclf.features.words import word_hashes
 from textclf.kernels.sparse import Sparse
 from textclf.kernels.words import text_frequencies
-from textclf.monitoring.drift import FEWEST_ROWS, Check, drift_checks
+from textclf.monitoring.drift import FEWEST_ROWS, Check, column_checks, drift_checks
 from textclf.monitoring.familiarity import WordProfile
 from textclf.monitoring.monitor import Monitor
 from textclf.splits.copies import find_copies, find_repeats
@@ -62,8 +62,9 @@ def judge_drift(monitor: Monitor, known: WordProfile | None, by_saved_rule: bool
     assert monitor.profile and monitor.tally and known
     profile = monitor.profile
     checks = drift_checks(profile, monitor.tally, by_saved_rule)
+    of_columns = column_checks(profile, monitor.by_column)
     if not monitor.texts:
-        return Drift(checks, [])
+        return Drift([*checks, *of_columns], [])
     counter = TermCounter(Strings.pack(monitor.texts))
     vocabulary, counts = counter.count(Analyzer("unicode", 1, 1))
     words, presence = vocabulary.tables[0], counts.presence()
@@ -85,7 +86,7 @@ def judge_drift(monitor: Monitor, known: WordProfile | None, by_saved_rule: bool
     ]
     check, nearer = min(results, key=lambda result: (result[0].has_drifted, result[0].found))
     terms = _new_terms(words, nearer.presence, nearer.trained, nearer.training_rows)
-    return Drift([*checks, check], terms, len(nearer.presence))
+    return Drift([*checks, check, *of_columns], terms, len(nearer.presence))
 
 
 def word_design_effect(tokens: Tokens, groups: Array) -> float:

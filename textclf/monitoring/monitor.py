@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.rows import Rows
 from textclf.base.strings import Strings, blank
 from textclf.monitoring.drift import DriftProfile, Tally
 from textclf.outputs.predictions import Predictions
@@ -19,6 +20,7 @@ class Monitor:
     def __init__(self, profile: DriftProfile | None) -> None:
         self.profile = profile
         self.tally: Tally | None = None
+        self.by_column = [0 * each.counts for each in profile.columns] if profile else []
         self.texts: list[str] = []
         self.numbers, self.scores = np.empty(0, np.int64), np.empty(0)
         self._keys, self._sizes = np.empty(0), np.empty(0, np.int64)
@@ -29,7 +31,7 @@ class Monitor:
         return self.tally.rows + self.tally.blank if self.tally else 0
 
     def watch(
-        self, texts: Strings, numbers: Array, batches: Iterable[Predictions]
+        self, texts: Rows, numbers: Array, batches: Iterable[Predictions]
     ) -> Iterator[Predictions]:
         """Pass on the predictions for these texts, and count them if the model has a profile."""
         if (profile := self.profile) is None:
@@ -42,6 +44,8 @@ class Monitor:
             self.tally = self.tally + tally if self.tally else tally
             scores.append(batch.familiarity_score)
             yield batch
+        for counts, each in zip(self.by_column, profile.columns, strict=True):
+            counts += each.binned(texts.columns[each.column])
         self._sample(texts, numbers, scores)
 
     def _sample(self, texts: Strings, numbers: Array, scores: list[Array]) -> None:

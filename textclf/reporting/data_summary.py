@@ -1,5 +1,6 @@
 """What a run says of its data before it fits: the rows, their copies, and likely leaks."""
 
+from collections import defaultdict
 from itertools import accumulate
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
 from textclf.reporting.page import Block
+from textclf.splits.leaky_columns import leaky_columns
 from textclf.splits.overlap import Overlap
 
 _NAMES_SHOWN, _CHARACTERS_OF_NAMES, _GIVEAWAYS_SHOWN = 10, 150, 3
@@ -30,7 +32,7 @@ def describe_data(overlap: Overlap) -> list[Block]:
     lines += _row_per_label(overlap) + _extra_rows(overlap) + _test_overlap(overlap)
     lines += _unlearnt(corpus, "validation", corpus.validation_rows)
     lines += _unlearnt(corpus, "test", corpus.test_rows)
-    return lines + _giveaways(overlap)
+    return lines + _columns(corpus) + _giveaways(overlap)
 
 
 def some_names(names: list[str]) -> str:
@@ -158,6 +160,26 @@ def _unlearnt(corpus: Corpus, part: str, rows: Array) -> list[Block]:
     count = np.count_nonzero(np.diff(targets.of_labels(unseen).offsets))
     return [
         f"{count:,} {part} rows count as errors, since training never has their label: {names}."
+    ]
+
+
+def _columns(corpus: Corpus) -> list[Block]:
+    if not corpus.texts.columns:
+        return []
+    by_kind = defaultdict(list)
+    for column in corpus.texts.columns:
+        by_kind[column.kind].append(str(column.name))
+    kinds = "; ".join(f"as a {kind}: {', '.join(names)}" for kind, names in by_kind.items())
+    lines, leaky = list[Block]([f"Columns, each read {kinds}."]), leaky_columns(corpus)
+    lines += [
+        f"WARNING: the column {name!r} gives the label away, or nearly. Leave it out, unless new "
+        "rows will have it before their label is known."
+        for name in leaky.telling
+    ]
+    return lines + [
+        f"WARNING: the column {name!r} looks like an id: nearly every row has a value of its own. "
+        "Leave it out, or if it holds words, move it to dataset.text."
+        for name in leaky.ids
     ]
 
 

@@ -10,9 +10,11 @@ from textclf.base.cells import natural_key
 from textclf.comparison.boards import Board
 from textclf.data.corpus import Corpus
 from textclf.evaluation.scored import Scored
+from textclf.experiment.importance import permutation_importances
 from textclf.experiment.result import TrialResult
 from textclf.inference.explanation import NoTermsError
 from textclf.metrics.curves import precision_recall_curve, roc_curve
+from textclf.metrics.intervals import Z_95
 from textclf.metrics.scores import reliability
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
@@ -52,6 +54,7 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
         "Decision rule": rule,
         "Scores": [*scores, f"To run it again: {command}"],
         "Data": data,
+        "Columns": _columns(result),
         "Worst errors": _worst_errors(
             result.cv or result.test, corpus, "out of fold" if result.cv else on
         ),
@@ -109,6 +112,18 @@ def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:
         if "train/gap" in curves
         else Panel("Gradient", "iteration", "norm", series("train/grad_norm"), y_log=True),
     ]
+
+
+def _columns(result: TrialResult) -> list[Block]:
+    rows = [
+        [str(column.name), column.kind, Shown(loss.value, "+.4f"), f"± {Z_95 * loss.error:.4f}"]
+        for column, loss in permutation_importances(result).items()
+    ]
+    note = (
+        f"What each column adds: how much worse the {result.metric} of held-out rows gets when "
+        "its values are shuffled among them. Two columns that say the same hide each other."
+    )
+    return [note, Table(["column", "read as", "adds", "95%"], rows, "columns")] if rows else []
 
 
 def _convergence(result: TrialResult) -> list[Block]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ NEVER_HELD = -1
 _PROBED_ROWS, _PROBED_CELLS = 1000, 20_000
 _COPIES_MATTER = 0.1  # the share of rows with a copy, from which the folds set some aside
 _ONE_SET_ASIDE_IN = 10
+_PERMUTED_ROWS = 3_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Split:
     held: Array
     probed: Array  # some of the training rows; see transfer.py
     copies: Array  # held out too, though a copy of each is trained on
+    permuted: Array = field(default_factory=lambda: np.arange(0))  # see `Folds.permuted_rows`
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,14 @@ class Folds:
         is_drawn = self._lots[train] == fold % self.count
         drawn, kept = train[is_drawn], train[~is_drawn]
         return np.asarray(drawn[np.isin(families[drawn], families[kept])])
+
+    def permuted_rows(self, fold: int) -> Array:
+        """The held rows on which each column's importance is measured: some of the last folds'."""
+        if not (self.corpus.texts.columns and 0 <= fold < self.count):
+            return np.arange(0)
+        held = self.held_rows(fold)
+        wanted = max(_PERMUTED_ROWS - len(held) * (self.count - 1 - fold), 0)
+        return np.sort(np.random.default_rng(0).permutation(held)[:wanted])
 
     def fold_of(self, rows: Array) -> Array:
         """The fold that holds out each of these rows in the first repeat."""
@@ -148,7 +158,8 @@ class Folds:
                 "A split has no rows left to train or stop early on. Use more rows, a larger "
                 "dataset.train_fraction, fewer cv.folds, or optimizer.patience=null."
             )
-        return Split(train, validation, held, train[self._is_probed[train]], copies)
+        probed = train[self._is_probed[train]]
+        return Split(train, validation, held, probed, copies, self.permuted_rows(fold))
 
     def scored_and_tuning(self, rows: Array, parts: Array) -> Iterator[tuple[Array, Array]]:
         """Flags among held-out `rows`: each part to score, and those that may tune its predictions.

@@ -50,6 +50,10 @@ class Task(ABC):
         """Whether a row's logits are still of use at mean 0 and standard deviation 1."""
         return False
 
+    def strata(self, labels: Targets) -> Array:
+        """One group for each row, by which a column's association with the labels is judged."""
+        return labels.rarest(labels.counts()).astype(np.int64)
+
     @abstractmethod
     def link(self, one_vs_rest: bool) -> str:
         """The name of the function from a model's scores to its own probabilities."""

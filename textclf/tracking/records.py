@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from textclf.base.targets import Targets
+from textclf.data.corpus import Layout
 from textclf.reporting.page import Page
+from textclf.tasks.base import Task
 
 OUT_OF_FOLD = "out_of_fold.parquet"
 MODEL_NAME = "model"
@@ -64,6 +66,6 @@ class RunRecord:
 class ModelCard:
     """What MLflow must know of a saved model."""
 
-    text_columns: tuple[str | int, ...]
-    multilabel: bool
+    layout: Layout
+    task: Task
     requirements: tuple[str, ...]  # beyond those of every model

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError, suggest
-from textclf.base.rows import Column, Rows
+from textclf.base.rows import Column, FeatureColumn, Rows
 from textclf.base.settings import Range
 from textclf.base.strings import Strings, blank
 from textclf.data.corpus import Dropped
@@ -70,6 +70,11 @@ class Wanted:
     """The columns that the caller needs, by the option that names each."""
 
     columns: tuple[tuple[str, Column], ...]
+
+    @classmethod
+    def of(cls, text: Iterable[Column], features: Iterable[FeatureColumn]) -> Wanted:
+        """What a model reads."""
+        return cls((*(("text", c) for c in text), *(("features", c.name) for c in features)))
 
     @cached_property
     def names(self) -> set[str]:

@@ -19,7 +19,12 @@ from textclf.inference.scorers import Scorer
 from textclf.inference.trained import TrainedModel
 from textclf.kernels.columns import ColumnTransform
 
-_SHARED = "vocabulary", "encoder"  # the kinds that are written once for all members
+_SHARED = (
+    "vocabulary",
+    "encoder",
+    "field",
+    "column_reader",
+)  # the kinds that are written once for all members
 _NAMES = {kind: name for name, kind in KINDS.items()}
 
 
@@ -57,9 +62,10 @@ class _Writer:
             return {"kind": "skops", "bytes": self.encode(packed)}
         if type(value) not in _NAMES:
             return self._encode_users_scorer(value)
-        if _NAMES[type(value)] in _SHARED:
+        description = self.encode_object(_NAMES[type(value)], value)
+        if description["kind"] in _SHARED:
             self._readers[id(value)] = len(self._readers)
-        return self.encode_object(_NAMES[type(value)], value)
+        return description
 
     def encode_object(self, kind: str, value: Any) -> dict[str, Any]:
         keys = keys_of(KINDS[kind])

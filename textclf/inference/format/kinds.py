@@ -6,16 +6,22 @@ A key that an older file lacks has its field's default.
 
 from dataclasses import fields
 
+from textclf.base.rows import FeatureColumn
 from textclf.base.strings import Strings
 from textclf.calibration.shortlist import ShortlistSigmoid, ShortlistSoftmax
 from textclf.calibration.sigmoid import SigmoidCalibration
 from textclf.calibration.softmax import SoftmaxCalibration
 from textclf.data.corpus import Layout
+from textclf.features.columns.encoder import ColumnEncoder, OneHot, Splines
+from textclf.features.columns.reader import ColumnReader, Variable
 from textclf.features.encoders.bundle import Bundle
 from textclf.features.encoders.encoder import Encoder
-from textclf.features.feature_map import FeatureMap, Projection
+from textclf.features.feature_map import FeatureMap, Input, Projection
+from textclf.features.fields import FieldReader
 from textclf.features.raw_text import TextReader
+from textclf.features.stacking import BlendReader
 from textclf.features.terms import Analyzer, Vocabulary
+from textclf.inference.boosted_scorer import BoostedTrees
 from textclf.inference.classifier import Classifier
 from textclf.inference.kernel_scorer import KernelRidge
 from textclf.inference.member import Member
@@ -25,6 +31,7 @@ from textclf.inference.trained import TrainedModel
 from textclf.inference.tree_scorer import LabelTrees
 from textclf.kernels.columns import ColumnTransform
 from textclf.kernels.sparse import Sparse
+from textclf.monitoring.columns import ColumnProfile
 from textclf.monitoring.drift import DriftProfile, Tally, TrainingCounts
 from textclf.monitoring.familiarity import Familiarity, WordProfile
 from textclf.rules.curves import ClassCurves, PrecisionCoverageCurve
@@ -54,6 +61,17 @@ KINDS: dict[str, type] = {
     "training_counts": TrainingCounts,
     "tally": Tally,
     "member": Member,
+    "input": Input,
+    "field": FieldReader,
+    "column": FeatureColumn,
+    "column_reader": ColumnReader,
+    "variable": Variable,
+    "column_encoder": ColumnEncoder,
+    "splines": Splines,
+    "one_hot": OneHot,
+    "blend_reader": BlendReader,
+    "boosted_trees": BoostedTrees,
+    "column_profile": ColumnProfile,
     "vocabulary": Vocabulary,
     "analyzer": Analyzer,
     "strings": Strings,
@@ -71,7 +89,8 @@ KINDS: dict[str, type] = {
     "trees": LabelTrees,
     "sparse": Sparse,
 }
-_KEYS = {"goal": "rule", "smoothing": "doubt", "label_offset": "bonus"}  # unlike their fields
+# The keys that are unlike their fields.
+_KEYS = {"goal": "rule", "smoothing": "doubt", "label_offset": "bonus", "kind": "read_as"}
 
 
 def keys_of(kind: type) -> dict[str, str]:

@@ -24,7 +24,7 @@ def upgraded(model: Description, version: int) -> Description:
         model = model | {
             "task": {"kind": _TASKS[kind, has_thresholds]},
             "calibration": model["calibration"] | {"kind": "sigmoid_" * has_thresholds + kind},
-            "members": [_member_of_5(member, version) for member in model["members"]],
+            "members": [_with_inputs(_member_of_5(member, version)) for member in model["members"]],
         }
     return model
 
@@ -39,6 +39,11 @@ def _with_profiles_of_4(model: Description) -> Description:
         "word_profile": words | {"hashes": {"kind": "hashes_of", "words": words["words"]}},
         "drift_profile": drift | {"training": training},
     }
+
+
+def _with_inputs(member: Description) -> Description:
+    only = {"kind": "input", "reader": member["reader"], "feature_map": member["feature_map"]}
+    return {"kind": "member", "inputs": [only], "classifier": member["classifier"]}
 
 
 def _member_of_5(member: Description, version: int) -> Description:

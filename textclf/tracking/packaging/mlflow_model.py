@@ -41,10 +41,15 @@ _SHIPPED = (
 def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_id: str) -> None:
     """Write a saved model to `path` as an MLflow model."""
     # Each column is optional, since MLflow would refuse a list where a named one is required.
-    names = input_names(card.text_columns)
-    # Of any type, since pandas makes numbers of a blank column, which a string column refuses.
-    inputs = Schema([ColSpec(AnyType(), name, required=False) for name in names])  # type: ignore[arg-type]
-    label = Array(DataType.string) if card.multilabel else DataType.string
+    # Words are of any type, since pandas makes numbers of a blank column, which `string` refuses.
+    types = {column.name: column.stored_as for column in card.layout.features}
+    inputs = Schema(
+        [
+            ColSpec(types.get(name) or AnyType(), name, required=False)  # type: ignore[arg-type]
+            for name in input_names(card.layout)
+        ]
+    )
+    label = Array(DataType.string) if card.task.is_multilabel else DataType.string
     outputs = Schema(
         [
             ColSpec(label, "prediction"),

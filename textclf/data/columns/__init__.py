@@ -1,0 +1,1 @@
+"""The columns beside the text: numbers, categories and dates."""

@@ -1,0 +1,1 @@
+"""Features from the columns beside the text."""
