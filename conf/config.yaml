@@ -14,7 +14,7 @@ cv:
   repeats: 1        # deal the folds this many times, and average
   near_duplicates: together   # or apart: only exact repeats stay together; or ignore
 seed: 0
-metric: null        # what picks a winner: accuracy, or f1_macro for multi-label
+metric: null        # what picks a winner: accuracy; f1_macro for multi-label; mae or rmse with an order
 calibrate: true
 decision:
   by: model         # its own label; or probability, the most probable class after calibration

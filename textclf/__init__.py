@@ -5,16 +5,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from textclf.api.estimator import TextClassifier
+    from textclf.api.estimator import TextClassifier, TextRegressor
     from textclf.api.loading import load
     from textclf.api.reports import audit, compare, drift, evaluate
     from textclf.api.training import Result, sweep, train
     from textclf.base.errors import TextclfError
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "Result",
     "TextClassifier",
+    "TextRegressor",
     "TextclfError",
     "audit",
     "compare",
@@ -36,6 +37,7 @@ if len(os.environ.get("HF_HUB_ETAG_TIMEOUT", "")) > 6:
 _HOMES = {
     "Result": "api.training",
     "TextClassifier": "api.estimator",
+    "TextRegressor": "api.estimator",
     "TextclfError": "base.errors",
     "load": "api.loading",
     "train": "api.training",

@@ -7,6 +7,7 @@ unlabelled_path: null   # texts with no label, for self-training
 descriptions: null      # a table of label and description
 text: text             # a name, a position from 0, or a list of them
 label: label           # or a list of columns: yes/no for each label, or each with a label
+order: null            # the classes from low to high, or numeric for labels that are numbers
 features: []           # other columns that the model reads: numbers, categories and dates
 categorical: []        # those of them that look like numbers and are codes
 label_separator: null

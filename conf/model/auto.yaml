@@ -13,7 +13,7 @@ portfolio_savings:
   128_tokens: {vectorizer.max_tokens: 128}
   6_layers: {vectorizer.max_tokens: 128, vectorizer.depth: 6}
 # In order of expected gain a second. Neighbours that share a vectorizer share its features.
-# `when` keeps an entry for data with few_rows (at most 30 a class), few_labels, many_labels (over 500) or several_fields.
+# `when` keeps an entry for data with few_rows (at most 30 a class), few_labels, many_labels (over 500), several_fields or ordered.
 portfolio:
   tree_bigrams:
     <<: &tree {model: tree, model.C: 0.7, tune: model.C, when: many_labels}
@@ -21,6 +21,12 @@ portfolio:
   tree_chars: {<<: *tree, vectorizer: word_char, model.trees: 6, model.prune: 0.05}
   tree_words: {<<: *tree, vectorizer: tfidf, model.leaf_size: 768, model.trees: 2, model.prune: 0.03}
   knn_chars: {vectorizer: word_char, model: knn, model.k: 20, when: many_labels}
+  ridge_bigrams:
+    <<: &ridge {model: ridge, model.alpha: 1.0, model.tol: 1.0e-3, tune: model.alpha, vectorizer.sublinear_tf: true, when: ordered}
+    vectorizer: tfidf
+    vectorizer.ngram_max: 2
+  ridge_fields: {<<: *ridge, vectorizer: tfidf, vectorizer.ngram_max: 2, vectorizer.fields: separate, when: [ordered, several_fields]}
+  ridge_chars: {<<: *ridge, vectorizer: word_char}
   cnb_words:
     <<: &words {vectorizer: tfidf, vectorizer.sublinear_tf: true, when: few_labels}
     model: cnb

@@ -39,6 +39,7 @@ _LISTS_OF_COLUMNS = (
     "dataset.label",
     "dataset.missing_labels",
     "dataset.features",
+    "dataset.order",
     "dataset.categorical",
 )
 _SHORT_NAMES = {key: f"dataset.{key}" for key in _DATASET_KEYS}
@@ -47,7 +48,7 @@ _SHORT_NAMES |= {
 }
 _SHORT_NAMES |= {
     key: f"dataset.{key}"
-    for key in ("descriptions", "test_from", "missing_labels", "row_per_label")
+    for key in ("order", "descriptions", "test_from", "missing_labels", "row_per_label")
 }
 
 

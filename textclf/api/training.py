@@ -17,7 +17,7 @@ from textclf.base.errors import TextclfError
 from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
 from textclf.driver.main import PlanResult, execute, fit_unlogged
-from textclf.driver.recording import probability_columns
+from textclf.driver.recording import further_columns
 from textclf.evaluation.scored import Scored
 from textclf.experiment.result import TrialResult
 from textclf.inference.predictor import Predictor
@@ -133,7 +133,7 @@ def _out_of_fold(rows: _ScoredRows, index: pd.Index | None) -> pd.DataFrame:
     }
     if scored.predictions.withheld is not None:
         columns["withheld"] = scored.predictions.withheld
-    for name, column in probability_columns(predictions, corpus.classes).items():
+    for name, column in further_columns(corpus.task, predictions, corpus.classes).items():
         columns[name] = (
             np.array(corpus.classes, object)[column] if column.dtype.kind == "i" else column
         )

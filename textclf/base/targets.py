@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ class Targets:
     codes: Array
     n_labels: int
     weights: Array | None = None  # None if every row weighs 1
+    values: Array | None = None  # of ordered labels: the number that each row's stands for
 
     @classmethod
     def one_a_row(cls, codes: Array, n_labels: int) -> Targets:
@@ -80,17 +82,19 @@ class Targets:
         return Targets(np.searchsorted(rows, np.arange(len(self) + 1)), codes, self.n_labels)
 
     def take(self, rows: Array) -> Targets:
-        weights = None if self.weights is None else self.weights[rows]
         if self.has_one_a_row:
-            return Targets(np.arange(len(rows) + 1), self.codes[rows], self.n_labels, weights)
+            return self._part(np.arange(len(rows) + 1), rows, rows)
         places, offsets = places_of_rows(self.offsets, rows)
-        return Targets(offsets, self.codes[places], self.n_labels, weights)
+        return self._part(offsets, places, rows)
 
     def slice(self, start: int, stop: int) -> Targets:
         offsets = self.offsets[start : stop + 1]
-        weights = None if self.weights is None else self.weights[start:stop]
-        codes = self.codes[offsets[0] : offsets[-1]]
-        return Targets(offsets - offsets[0], codes, self.n_labels, weights)
+        return self._part(offsets - offsets[0], np.s_[offsets[0] : offsets[-1]], np.s_[start:stop])
+
+    def _part(self, offsets: Array, places: Any, rows: Any) -> Targets:
+        weights = None if self.weights is None else self.weights[rows]
+        values = None if self.values is None else self.values[rows]
+        return Targets(offsets, self.codes[places], self.n_labels, weights, values)
 
     def of_labels(self, labels: Array) -> Targets:
         """With only these labels, numbered in this order."""
@@ -101,7 +105,7 @@ class Targets:
         if self.has_one_a_row and is_kept.all():
             return replace(self, codes=codes, n_labels=len(labels))
         kept = Targets.from_pairs(self.rows[is_kept], codes[is_kept], (len(self), len(labels)))
-        return replace(kept, weights=self.weights)
+        return replace(kept, weights=self.weights, values=self.values)
 
     def of_first_labels(self, count: int) -> Targets:
         """Without the labels from `count` on."""
@@ -120,8 +124,9 @@ class Targets:
         weights = None
         if self.weights is not None or other.weights is not None:
             weights = np.concatenate([self.row_weights, other.row_weights])
+        values = None if other.values is None else np.append(cast(Array, self.values), other.values)
         offsets = np.append(self.offsets, other.offsets[1:] + len(self.codes))
-        return Targets(offsets, np.append(self.codes, other.codes), self.n_labels, weights)
+        return Targets(offsets, np.append(self.codes, other.codes), self.n_labels, weights, values)
 
     @property
     def row_weights(self) -> Array:

@@ -75,9 +75,12 @@ class Calibrator[Fitted: Calibration](ABC):
         self.logits, self.labels, self.weights = logits, labels, weights
 
     @staticmethod
-    @abstractmethod
     def identity(n_classes: int) -> Fitted:
         """The calibration that leaves one member's probabilities as they are."""
+        raise NotImplementedError
+
+    def unchanged(self) -> Fitted:
+        return self.identity(self.labels.n_labels)
 
     @abstractmethod
     def fit(self, flags: Array, members: Array, start: Fitted | None, keeps_label: bool) -> Fitted:
@@ -103,8 +106,8 @@ class Calibrator[Fitted: Calibration](ABC):
             predictions, labels = self.predict(flags, choice)
             return label_scores(labels, predictions.labels(labels.n_labels)).values["f1_macro"]
 
-        priors, unchanged = np.log1p(self.sizes(flags)), cast(Any, calibration)
-        others = [replace(unchanged, preference=-share * priors) for share in _PRIOR_DISCOUNTS]
+        priors, as_it_is = np.log1p(self.sizes(flags)), cast(Any, calibration)
+        others = [replace(as_it_is, preference=-share * priors) for share in _PRIOR_DISCOUNTS]
         return max([calibration, *others], key=macro_f1)
 
     def calibrate(
@@ -113,7 +116,7 @@ class Calibrator[Fitted: Calibration](ABC):
         """On the flagged rows, by default all. A `start` nearby saves steps."""
         flags = np.ones(len(self.labels), np.bool_) if flags is None else flags
         if not settings.calibrates:
-            calibration = self.identity(self.labels.n_labels)
+            calibration = self.unchanged()
         elif settings.blends:  # from no start, since that saw other rows when it chose members
             calibration = self._blend(flags, settings.keeps_label)
         else:

@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--metric",
         choices=MAIN_METRICS,
-        help="to compare by; default: accuracy, or f1_macro for multi-label",
+        help="to compare by; default: accuracy, f1_macro for multi-label, mae or rmse if ordered",
     )
     parser.add_argument(
         "--fail-if",

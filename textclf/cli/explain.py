@@ -7,7 +7,7 @@ from textclf.base.errors import SettingError, suggest
 from textclf.cli.output import say
 from textclf.data.corpus import Layout
 from textclf.inference.explanation import class_index
-from textclf.reporting.page import Shown, Table
+from textclf.reporting.page import Shown, Table, show
 
 
 def main(arguments: list[str]) -> int:
@@ -31,10 +31,11 @@ def main(arguments: list[str]) -> int:
     if options.text is None and not options.column:
         only = options.label and model.classes[class_index(model.classes, options.label)]
         for label, terms in model.top_terms(options.top).items():
-            if only in (None, label):
+            if only == label or (only is None and terms):
                 say([f"{label}: {', '.join(term for term, _ in terms)}"])
         return 0
-    explanation = model.explain(_row(model.layout, options.text, options.column), options.label)
+    given = _row(model.layout, options.text, options.column)
+    explanation = model.explain(given, options.label)
     shown, others = explanation.terms[: options.top], explanation.terms[options.top :]
     if others:
         shown.append((f"({len(others)} other terms)", sum(value for _, value in others)))
@@ -43,10 +44,17 @@ def main(arguments: list[str]) -> int:
     rows = [
         [term, Shown(value, "+.1e" if 0 < abs(value) < 1e-4 else "+.4f")] for term, value in parts
     ]
+    answer = f"{explanation.label}, with probability {explanation.probability:.3f}."
+    if model.layout.order:
+        (row,) = model.predict_table([given]).itertuples()
+        low, predicted, high = (show(value) for value in (row.low, row.prediction, row.high))
+        answer = (
+            f"{predicted}, and 90% likely from {low} to {high}. A curve maps the score to that."
+        )
     table = Table(["term", "contribution"], rows)
     say(
         [
-            f"{explanation.label}, with probability {explanation.probability:.3f}.{unknown}",
+            answer + unknown,
             "",
             table,
         ]

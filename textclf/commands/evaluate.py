@@ -2,25 +2,32 @@
 
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from textclf.base.errors import SettingError
 from textclf.base.rows import Column, Rows
+from textclf.base.targets import Targets
 from textclf.data.assembly import to_corpus
 from textclf.data.corpus import Corpus, Layout
 from textclf.data.labelled import read_labelled
+from textclf.data.labels import LabelCells
+from textclf.data.ordered import values_of
 from textclf.data.predictions import read_predictions, targets_of
 from textclf.data.tables.table import RawTable, ReadOptions, named_character
 from textclf.evaluation.gate import Comparison, Difference
-from textclf.evaluation.outside import LABEL_METRICS, OutsideModel
+from textclf.evaluation.outside import OutsideModel
 from textclf.evaluation.rule_scores import score_rule
 from textclf.evaluation.saved_models import evaluate
 from textclf.inference.predictor import Predictor
 from textclf.metrics.intervals import Estimate
+from textclf.outputs.predictions import Predictions
 from textclf.reporting import evaluation_page
 from textclf.reporting.page import Block, Page, Table
 from textclf.reporting.summary import score_table
 from textclf.tasks.base import Task
+from textclf.tasks.ordered import Ordered
 
 
 @dataclass(frozen=True)
@@ -65,16 +72,20 @@ def evaluate_file(
     rules = [each.rule(**overrides) for each in saved]
     corpus, texts, layout = read_for(saved, given, columns, reading)
     models: list[Predictor | OutsideModel] = [*saved]
-    has_labels_only = isinstance(baseline, str | RawTable)
     if isinstance(baseline, str | RawTable):
         models.append(_outside_model(baseline, corpus, layout, model.task))
         texts.append(corpus.texts)
+    elif baseline is not None and not _have_one_scale(model, baseline):
+        models[1] = _on_scale_of(corpus, baseline, baseline.predictions(texts[1], rules.pop()))
+    has_labels_only = isinstance(models[-1], OutsideModel)
     result = evaluate(models, texts, corpus, layout.keep_label_case, rules)
     if not metric:
-        can_compare = model.task.default_metric in LABEL_METRICS or not has_labels_only
+        can_compare = model.task.default_metric in model.task.label_metrics or not has_labels_only
         metric = model.task.default_metric if can_compare else "f1_macro"
     blocks = evaluation_page.data_blocks(corpus, result, has_labels_only)
-    estimates = evaluation_page.estimates_of(result, has_labels_only)
+    estimates = evaluation_page.estimates_of(
+        result, model.task.label_metrics if has_labels_only else None
+    )
     all_scores = score_table(estimates, len(result.labels), metric)
     blocks += evaluation_page.describe_rules(rules)
     rules = [rule.among(result.labels) for rule in rules]
@@ -93,11 +104,12 @@ def evaluate_file(
     title = f"Evaluation on {given if isinstance(given, str) else given.source}"
     if baseline is None:
         page = evaluation_page.whole_page(title, blocks, all_scores, classes)
-        printed = [*blocks, *evaluation_page.weakest_classes(classes)]
+        is_continuous = corpus.scale is not None and corpus.scale.is_continuous
+        printed = blocks if is_continuous else [*blocks, *evaluation_page.weakest_classes(classes)]
         return EvaluationReport(printed, page, estimates, classes)
 
     usable = (
-        LABEL_METRICS
+        model.task.label_metrics
         if has_labels_only
         else [m for m in result.scored[0].influences if m in result.scored[1].values]
     )
@@ -140,19 +152,48 @@ def read_for(
     if layout.features:
         rows = rows.with_columns(rows.cells.read(layout.features, reading))
     corpus = to_corpus([rows], reading)
+    if layout.order:
+        corpus = corpus.on_scale(cast(Ordered, models[0].task).scale, models[0].classes)
     return corpus, [corpus.texts.with_fields(names) for names in by_model], layout
 
 
 def _outside_model(
     given: str | RawTable, corpus: Corpus, layout: Layout, task: Task
 ) -> OutsideModel:
-    rows = range(len(corpus.texts))
-    truth = [[corpus.labels[code] for code in corpus.targets.of_row(row)] for row in rows]
+    names = corpus.task.names(corpus.targets, corpus.labels)
+    truth = [labels if isinstance(labels, list) else [str(labels)] for labels in names]
     keep_case = layout.keep_label_case
     predicted = read_predictions(
         given, corpus.row_numbers, truth, task.is_multilabel, layout.label_separator, keep_case
     )
+    if layout.order:
+        source = given if isinstance(given, str) else given.source
+        return _of_values(corpus, [labels[0] for labels in predicted], source)
     chosen, classes = targets_of(predicted, keep_case)
     if not classes:
         raise SettingError("The predictions have no label at all.")
     return OutsideModel(chosen, tuple(classes), task)
+
+
+def _have_one_scale(model: Predictor, baseline: Predictor) -> bool:
+    """Whether both have the same ordered levels, or neither has any."""
+    ours, theirs = model.layout.order, baseline.layout.order
+    return ours == theirs and (not ours or model.classes == baseline.classes)
+
+
+def _on_scale_of(corpus: Corpus, baseline: Predictor, predictions: Predictions) -> OutsideModel:
+    """A baseline with other levels, or with none, is judged by its labels alone."""
+    if not corpus.layout.order:
+        raise SettingError("Only the baseline has dataset.order. Swap the two models.")
+    names = baseline.task.names(predictions.labels(len(baseline.classes)), baseline.classes)
+    expected = predictions.expected if baseline.layout.order == corpus.layout.order else None
+    outside = _of_values(corpus, list(map(str, names)), "The baseline's predictions")
+    return replace(outside, training_texts=baseline.training_texts, expected=expected)
+
+
+def _of_values(corpus: Corpus, labels: list[str], source: str) -> OutsideModel:
+    assert corpus.layout.order and corpus.scale
+    cells = LabelCells(np.arange(len(labels)), [[label] for label in labels])
+    values = values_of(cells, corpus.layout.order, source, corpus.row_numbers)
+    chosen = Targets.one_a_row(corpus.scale.levels_of(values), len(corpus.scale))
+    return OutsideModel(replace(chosen, values=values), corpus.labels, corpus.task)

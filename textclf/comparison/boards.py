@@ -176,10 +176,12 @@ def _board(entries: list[Entry], metric: str, read: InfluenceReader) -> Board:
         clusters, by_row, p_value = influences.clusters, influences.by_metric[metric], None
         if of_best is not None and entry is not best:
             difference = entry.score(metric) - best.score(metric)
-            alone = clusters.paired_p_value(difference, by_row - of_best.by_metric[metric])
+            alone = clusters.paired_p_value(difference, by_row - of_best.by_metric[metric], metric)
             p_value = min(pairs * alone, 1.0)
         tied = entry is best or (p_value is not None and p_value >= FALSE_ALARM_RATE)
-        standings.append(Standing(entry, Z_95 * clusters.standard_error(by_row), p_value, tied))
+        standings.append(
+            Standing(entry, Z_95 * clusters.standard_error(by_row, metric), p_value, tied)
+        )
         scores.append(entry.score(metric))
         sketches.append(selection.error_sketches(influences.by_metric, clusters.split_groups))
     if of_best is None:
@@ -188,9 +190,10 @@ def _board(entries: list[Entry], metric: str, read: InfluenceReader) -> Board:
     for name, excess in selection.optimism(scores, sketches, metric).items():
         # Choosing never makes a score look worse, and the correction is unsure by its own size.
         excess = excess if oriented(name, excess) > 1e-9 else 0.0
-        error = of_best.clusters.standard_error(of_best.by_metric[name])
+        error = of_best.clusters.standard_error(of_best.by_metric[name], name)
+        least = -np.inf if name in ("r2", "spearman", "qwk") else 0.0
         expected[name] = Estimate(
-            max(best.score(name) - excess, 0.0), float(np.hypot(error, excess))
+            max(best.score(name) - excess, least), float(np.hypot(error, excess))
         )
     return Board(metric, standings, expected)
 

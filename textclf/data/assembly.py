@@ -13,6 +13,7 @@ from textclf.data.corpus import Corpus, check_size
 from textclf.data.label_checks import likely_slips
 from textclf.data.labelled import Labelled
 from textclf.data.labels import LabelCells, factorize, name_classes
+from textclf.data.ordered import values_of
 from textclf.data.tables.table import (
     ReadOptions,
     fold,
@@ -26,7 +27,14 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
 
     The parts are in the corpus's order, and each one's account says which it is.
     """
-    train, layout = parts[0], parts[0].layout
+    layout, values = parts[0].layout, None
+    if layout.order:  # `Corpus.on_scale` gives the labels, once the levels are known
+        by_part = [
+            values_of(part.labels, layout.order, part.source, part.numbers) for part in parts
+        ]
+        values = np.concatenate(by_part)
+        parts = [replace(p, labels=LabelCells(0 * p.labels.codes, [["?"]])) for p in parts]
+    train = parts[0]
     sizes = Counter({part.account.part: len(part.texts) for part in parts[1:]})
     train_spellings = train.labels.spellings()
     other_spellings = sum((part.labels.spellings() for part in parts[1:]), Counter[str]())
@@ -47,7 +55,7 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     corpus = Corpus(
         " and ".join(dict.fromkeys(part.source for part in parts)),
         Rows.joined([part.texts for part in parts]),
-        by_cell.take(cells.codes),
+        replace(by_cell.take(cells.codes), values=values),
         tuple(labels),
         len(train.texts),
         np.concatenate([part.numbers for part in parts]),

@@ -2,18 +2,22 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.rows import Column, FeatureColumn, Rows
+from textclf.base.scale import Scale
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.tasks.base import Task
 from textclf.tasks.choosing import task_of
+from textclf.tasks.ordered import Ordered
 
 MAX_CLASSES = 500_000
 NO_TEXT = "with no text"  # a reason to drop a row
@@ -32,6 +36,7 @@ class Layout:
     missing_labels: tuple[str, ...] = ()  # each stands for an empty cell
     row_per_label: bool = False  # a text with several labels has a row for each
     features: tuple[FeatureColumn, ...] = ()
+    order: tuple[str, ...] | Literal["numeric"] | None = None  # of the classes, from low to high
 
     @property
     def label_columns(self) -> tuple[Column, ...]:
@@ -110,6 +115,7 @@ class Corpus:
     n_extra: int = 0
     n_validation: int = 0
     unlabelled: Strings | None = None
+    scale: Scale | None = None  # of ordered labels
 
     @property
     def n_classes(self) -> int:
@@ -121,6 +127,8 @@ class Corpus:
 
     @cached_property
     def task(self) -> Task:
+        if self.scale is not None:
+            return Ordered(self.scale)
         return task_of(self.multilabel, self.n_train, self.n_classes)
 
     @property
@@ -171,6 +179,8 @@ class Corpus:
         digest = hashlib.sha256(json.dumps([self.scored_digest, others, sizes]).encode())
         for array in self.ratings, self.groups, self.times, self.targets.weights:
             digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
+        if self.targets.values is not None:
+            digest.update(self.targets.values.data)
         for column, values in self.texts.columns.items():
             digest.update("\n".join(values).encode() if column.kind == "category" else values.data)
         if self.unlabelled is not None:
@@ -239,6 +249,13 @@ class Corpus:
             n_extra=n_extra,
             n_validation=n_validation,
         )
+
+    def on_scale(self, scale: Scale, names: Sequence[str]) -> Corpus:
+        """With each row's label the level that is nearest its value."""
+        assert self.targets.values is not None
+        codes = scale.levels_of(self.targets.values).astype(np.int32)
+        targets = replace(self.targets, codes=codes, n_labels=len(scale))
+        return replace(self, targets=targets, labels=tuple(names), scale=scale)
 
     def with_sorted_labels(self) -> Corpus:
         """Trained labels by name, then those of the test rows only; unused ones are dropped."""

@@ -8,6 +8,7 @@ import numpy as np
 from textclf.base.errors import DataError
 from textclf.base.settings import Count, Seed, Settings, Share
 from textclf.data.corpus import Corpus
+from textclf.data.ordered import with_levels, with_order_hint
 
 _MISSED_SHARE = 0.05
 
@@ -33,7 +34,12 @@ class Dataset(Settings):
         return replace(self, train_fraction=1.0, seed=self.seed if self.limit else 0)
 
     def load(self) -> Corpus:
-        corpus = self.read().limited(self.limit, self.seed).with_sorted_labels()
+        corpus = self.read().limited(self.limit, self.seed)
+        corpus = (
+            with_levels(corpus)
+            if corpus.layout.order
+            else with_order_hint(corpus.with_sorted_labels())
+        )
         names = [corpus.labels[k] for k in np.flatnonzero(corpus.fitted_counts)]
         if len(names) < 2:
             found = f"only the class {names[0]!r}" if names else "no label"
@@ -50,7 +56,7 @@ class Dataset(Settings):
 
 def _check_labels_agree(corpus: Corpus) -> None:
     """Refuse a file that has none of the training labels, and a validation set that lacks many."""
-    if len(corpus.texts) == corpus.n_train:
+    if len(corpus.texts) == corpus.n_train or corpus.layout.order:
         return
     sizes = corpus.targets.slice(0, corpus.n_train).counts()
     # Descriptions come last among the extra rows, and may all be of new labels.

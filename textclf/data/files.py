@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from textclf.data.dataset import Dataset
 from textclf.data.label_checks import check_labels
 from textclf.data.labelled import Labelled, read_labelled
 from textclf.data.labels import factorize
+from textclf.data.ordered import order_of
 from textclf.data.tables.table import Escape, Format, Header, RawTable, ReadOptions, named_character
 from textclf.data.times import from_time_on, parse_times
 from textclf.data.unlabelled import with_unlabelled, without_labelled_texts
@@ -55,6 +56,7 @@ class FileDataset(Dataset):
     row_per_label: bool = False
     features: Column | tuple[Column, ...] = ()
     categorical: Column | tuple[Column, ...] = ()
+    order: Literal["numeric"] | tuple[str | int | float | bool, ...] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -141,11 +143,13 @@ class FileDataset(Dataset):
             missing_labels=tuple(map(str, self.missing_labels)),
             row_per_label=self.row_per_label,
             features=self.feature_columns,
+            order=order_of(self.order),
         )
         train = read_labelled(
             self.path, "train", layout, self._columns("group", "time", "weight"), options
         )
-        train = replace(train, notes=(*train.notes, *check_labels(train, options)))
+        if not layout.order:
+            train = replace(train, notes=(*train.notes, *check_labels(train, options)))
         others = []
         # Without its groups, a file that trains or is validated on could share them unseen.
         if self.extra_path is not None:
@@ -166,7 +170,7 @@ class FileDataset(Dataset):
             path = self.path if self.test_path is None else self.test_path
             others.append(read_labelled(path, "test", layout, {}, options, self._columns("group")))
         # The training file alone decides the kind of task.
-        if not train.not_one_label.any():
+        if not (layout.order or train.not_one_label.any()):
             others = [part.with_one_label_a_row() for part in others]
         return [train, *others]
 
@@ -194,7 +198,7 @@ class FileDataset(Dataset):
             raise DataError(f"{whole.source} has no row {side} dataset.test_from={self.test_from}.")
         train = whole.take(np.flatnonzero(~is_test), "train", whole.account.dropped)
         test = whole.take(np.flatnonzero(is_test), "test", ())
-        if not train.not_one_label.any():
+        if not (self.order or train.not_one_label.any()):
             test = test.with_one_label_a_row()
         reason = "from the test set's time"
         others = [p.without(is_later(p), reason) if "time" in p.extras else p for p in others]

@@ -114,19 +114,22 @@ def _refuse_measurements(train: Labelled, spellings: Counter[str]) -> None:
         what = "shares or probabilities" if are_shares else "measurements or scores"
         raise DataError(
             f"{train.source}: column {train.layout.label!r} has numbers such as "
-            f"{max(values, key=len)}, so it seems to hold {what}, not classes. Name another "
-            "column, or make classes of it, such as yes from 0.5 up and no below."
+            f"{max(values, key=len)}, so it seems to hold {what}, not classes. To predict "
+            "such numbers, add dataset.order=numeric. Or name another column."
         )
 
 
 def _refuse_an_id(train: Labelled, spellings: Counter[str], options: ReadOptions) -> None:
     rows, once = len(train.texts), sum(count == 1 for count in spellings.values())
     if once > 0.5 * spellings.total() and (rows >= _FEWEST_ROWS_FOR_AN_ID or once == rows > 4):
+        are_numbers = all(_NUMBER.fullmatch(label.strip()) for label in spellings)
         raise DataError(
             f"{train.source}: column {train.layout.label!r} has {len(spellings):,} different "
             f"values in {rows:,} rows, so it looks like an id or a text, not a label. Name the "
             f"label column ({options.spell('label', 'NAME')}), or split cells that hold several "
             f"labels ({options.spell('label_separator', ',')})."
+            + " To predict such numbers, add dataset.order=numeric."
+            * are_numbers
         )
 
 

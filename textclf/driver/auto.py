@@ -152,6 +152,7 @@ class AutoSearch:
             "few_rows": self.corpus.n_train <= _FEW_ROWS * self.corpus.n_classes,
             "few_labels": not has_many_labels,
             "many_labels": has_many_labels,
+            "ordered": bool(self.corpus.layout.order),
             "several_fields": len(self.corpus.texts.names) > 1,
         }
         if when not in kinds:

@@ -19,6 +19,7 @@ from textclf.outputs.predictions import Predictions
 from textclf.reporting.page import Table
 from textclf.reporting.render.tables import to_csv
 from textclf.reporting.summary import remedy_for
+from textclf.tasks.base import Task
 from textclf.tracking.records import (
     ADVICE,
     DATA_NAME,
@@ -111,7 +112,9 @@ def _predictions(scored: Scored, corpus: Corpus, splits: dict[str, Any]) -> dict
     }
     if predictions.withheld is not None:
         columns["withheld"] = predictions.withheld
-    for name, column in probability_columns(predictions, names).items():
+    if corpus.layout.order == "numeric":
+        columns["label"] = scored.labels.values
+    for name, column in further_columns(corpus.task, predictions, names).items():
         is_label = column.dtype.kind == "i"
         columns[name] = (
             Labels(Targets.one_a_row(column, len(names)), names, False) if is_label else column
@@ -121,11 +124,11 @@ def _predictions(scored: Scored, corpus: Corpus, splits: dict[str, Any]) -> dict
     return columns
 
 
-def probability_columns(predictions: Predictions, names: Sequence[str]) -> dict[str, Array]:
-    """Each class's probabilities; or with many labels, the most probable few by their numbers."""
+def further_columns(task: Task, predictions: Predictions, names: Sequence[str]) -> dict[str, Array]:
+    """Each class's probabilities, or with many labels the best few. Whole numbers are classes."""
     if predictions.columns is None:
         by_class = np.ascontiguousarray(predictions.probabilities.T, np.float32)
-        return {
+        return task.estimates(predictions) | {
             f"probability/{name}": column for name, column in zip(names, by_class, strict=False)
         }
     labels, probabilities = predictions.top(_LABELS_LOGGED)

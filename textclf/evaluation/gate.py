@@ -26,12 +26,14 @@ class Difference:
     def of(cls, candidate: Scored, baseline: Scored, metric: str) -> Difference:
         value = candidate.values[metric] - baseline.values[metric]
         influences = candidate.influences[metric] - baseline.influences[metric]
-        return cls.paired(value, influences, candidate.clusters, oriented(metric, value))
+        return cls.paired(value, influences, candidate.clusters, oriented(metric, value), metric)
 
     @classmethod
-    def paired(cls, value: float, influences: Array, clusters: Clusters, gain: float) -> Difference:
-        p_value = clusters.paired_p_value(value, influences)
-        return cls(value, clusters.standard_error(influences), p_value, gain)
+    def paired(
+        cls, value: float, influences: Array, clusters: Clusters, gain: float, metric: str = ""
+    ) -> Difference:
+        p_value = clusters.paired_p_value(value, influences, metric)
+        return cls(value, clusters.standard_error(influences, metric), p_value, gain)
 
     @property
     def verdict(self) -> str:

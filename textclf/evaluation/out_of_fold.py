@@ -57,7 +57,7 @@ class OutOfFold:
             capped = np.minimum(_MOST_ROWS_A_TEXT / np.bincount(families)[families], 1)
             capped = np.append(capped, np.ones(len(rows) - len(capped)))
             weights = capped if weights is None else capped * weights
-        return corpus.task.calibrator(logits, labels, weights)
+        return corpus.task.calibrator_of(logits, labels, weights)
 
     def with_copies(self, flags: Array) -> Array:
         """Flags for the calibrator's rows: these held-out rows, and the copies that may join them.

@@ -24,7 +24,8 @@ class OutsideModel:
     chosen: Targets
     classes: tuple[str, ...]
     task: Task
-    training_texts: None = None
+    training_texts: Array | None = None
+    expected: Array | None = None  # of ordered labels, where it is not the predicted value
 
     def predictions(self, rows: Rows, rule: Rule | None) -> Predictions:
         """As a shortlist that holds each row's labels, padded with the first class."""
@@ -32,7 +33,9 @@ class OutsideModel:
         chosen = np.arange(sizes.max()) < sizes[:, None]
         columns = np.zeros(chosen.shape, np.int32)
         columns[chosen] = labels.codes
-        return Predictions(chosen.astype(np.float64), chosen, np.ones(len(rows)), columns)
+        expected = labels.values if self.expected is None else self.expected
+        sure = chosen.astype(np.float64), chosen, np.ones(len(rows))
+        return Predictions(*sure, columns, labels.values, expected)
 
 
 def scores_by_fold(

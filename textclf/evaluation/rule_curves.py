@@ -75,7 +75,8 @@ def _class_curves(held: HeldOut, design_effect: float) -> ClassCurves:
     """Precision peaks at a positive row's probability, so the thresholds are spread over those."""
     points = int(np.clip(_POINTS_IN_ALL // held.labels.n_labels, _FEWEST_POINTS, _MOST_POINTS))
     curves = []
-    for size, (chances, truth) in zip(held.labels.counts(), _by_class(held), strict=True):
+    sizes = held.predictions.as_positive(held.labels.counts())
+    for size, (chances, truth) in zip(sizes, _by_class(held), strict=True):
         everything, positives = np.sort(chances), np.sort(chances[truth])
         spread = np.linspace(0, len(positives) - 1, min(points, len(positives))).astype(np.int64)
         thresholds = np.unique(positives[spread])[::-1]
@@ -96,12 +97,12 @@ def _class_curves(held: HeldOut, design_effect: float) -> ClassCurves:
 
 def _by_class(held: HeldOut) -> Iterator[tuple[Array, Array]]:
     """The probabilities that each class's threshold meets, and flags for the rows that have it."""
-    predictions, truth = held.predictions, held.truth
+    predictions = held.predictions
+    by_label = held.truth, predictions.chosen, predictions.probabilities
+    truth, chosen, probabilities = map(predictions.as_positive, by_label)
     # A text that is out of distribution keeps its labels at any threshold.
     is_fixed = held.predictions.is_out_of_distribution[:, None]
-    chances = np.where(
-        is_fixed, np.where(predictions.chosen, np.float32(1), -1), predictions.probabilities
-    )
+    chances = np.where(is_fixed, np.where(chosen, np.float32(1), -1), probabilities)
     if (columns := predictions.columns) is None:
         return ((p[p >= 0], has[p >= 0]) for p, has in zip(chances.T, truth.T, strict=True))
     is_kept = chances >= _LEAST_LISTED

@@ -1,6 +1,6 @@
 """How a decision rule did: its precision, recall, coverage and cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,8 @@ def score_rule(rule: Rule, held: HeldOut) -> RuleScores:
     Precision and recall are the positive class's, or pooled over the classes.
     """
     labels, predicted, given = held.labels, held.predicted, held.predictions.is_labelled
+    if rule.positive is not None and not rule.costs and labels.values is not None:
+        labels, predicted = (_at_least(rule.positive, part) for part in (labels, predicted))
     hits, ones = labels.shared_with(predicted), np.ones(len(given))
 
     def count(targets: Targets) -> Array:
@@ -56,6 +58,11 @@ def score_rule(rule: Rule, held: HeldOut) -> RuleScores:
         estimates[name], influences[name] = _ratio(*pair, held.clusters)
     found, sizes = hits.take(np.flatnonzero(given)).counts(), labels.counts()
     return RuleScores(estimates, influences, found / np.where(sizes > 0, sizes, np.nan))
+
+
+def _at_least(level: int, targets: Targets) -> Targets:
+    """With this level in place of any above it."""
+    return replace(targets, codes=np.minimum(targets.codes, level))
 
 
 def _ratio(numerators: Array, denominators: Array, clusters: Clusters) -> tuple[Estimate, Array]:

@@ -1,7 +1,7 @@
 """Saved models, scored on a labelled file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import cast
 
@@ -61,6 +61,7 @@ def evaluate(
     targets, scored, unknown = corpus.targets, list[Scored](), []
     codes = numbers_of(corpus.labels)[targets.codes]
     truth = Targets.from_pairs(targets.rows, codes, (len(targets), len(names)))
+    truth = replace(truth, values=targets.values)
     overlap = Overlap(corpus, TermCounter(corpus.texts))
     rows, trained_on = np.arange(len(truth)), np.zeros(len(truth), np.bool_)
     is_wordless = np.zeros(len(truth), np.bool_)  # such a text has no fingerprint to look up

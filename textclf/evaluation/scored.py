@@ -77,7 +77,9 @@ class Scored(HeldOut):
 
     def relabelled(self, task: Task, predictions: Predictions) -> Scored:
         """The same rows and probabilities, with the labels that a rule gave and their scores."""
-        if np.array_equal(predictions.chosen, self.predictions.chosen):
+        if predictions.value is None and np.array_equal(
+            predictions.chosen, self.predictions.chosen
+        ):
             return replace(
                 self, predictions=replace(self.predictions, withheld=predictions.withheld)
             )
@@ -129,7 +131,9 @@ class Scored(HeldOut):
     @cached_property
     def errors(self) -> dict[str, float]:
         """Standard errors."""
-        return {name: self.clusters.standard_error(rows) for name, rows in self.influences.items()}
+        return {
+            name: self.clusters.standard_error(rows, name) for name, rows in self.influences.items()
+        }
 
     @property
     def estimates(self) -> dict[str, Estimate]:

@@ -86,7 +86,7 @@ class Scoring:
             name: _joined_influences(scores, name, values[name]) for name in scores[0].influences
         }
         if pooled := _taken_over_all_rows(scores, is_one_fold):
-            if "auroc" in pooled:
+            if not set(pooled) <= {"f1_macro", "f1_micro"}:
                 whole = task.score(labels, predictions, self.positive)
             else:
                 whole = task.label_scores(labels, predictions)
@@ -105,13 +105,13 @@ class Scoring:
 
 def _taken_over_all_rows(scores: list[Scores], is_one_fold: bool) -> list[str]:
     """The metrics for which a mean over the folds would mislead."""
-    names: list[str] = []
+    names = ["rmse", "r2", "qwk"]  # which are no means over the rows
     # A fold's macro-F1 leaves out the classes that it lacks, which are the hardest.
     if is_one_fold or not all(fold.by_class["support"].all() for fold in scores):
         names += ["f1_macro", "f1_micro"]
     # AUROC compares rows, best under one model; but leaving one out gives no pair.
     if sum(len(fold.influences["accuracy"]) for fold in scores) < _ROWS_FOR_PAIRS * len(scores):
-        names += ["auroc", "average_precision"]
+        names += ["auroc", "average_precision", "spearman"]
     return [name for name in names if name in scores[0].values]
 
 

@@ -49,6 +49,11 @@ def check_data(learner: Learner, corpus: Corpus, choices: Choices) -> None:
             f"model={choices['model']} takes one label a row, and this data is multi-label. "
             + _USE_ANOTHER_MODEL
         )
+    if model.needs_order and not corpus.layout.order:
+        raise IncompatibleError(
+            f"model={choices['model']} estimates a number, so it needs dataset.order. For classes "
+            "with no order, use model=logreg or svm."
+        )
     is_past = corpus.n_classes > _DENSE_CLASSES or corpus.n_fitted * corpus.n_classes > _DENSE_CELLS
     if is_past and not model.handles_many_labels:
         raise IncompatibleError(

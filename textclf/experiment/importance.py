@@ -40,7 +40,9 @@ def permutation_importances(result: TrialResult) -> dict[FeatureColumn, Estimate
         column: Estimate(
             oriented(metric, whole.values[metric])
             - oriented(metric, scores[column].values[metric]),
-            clusters.standard_error(whole.influences[metric] - scores[column].influences[metric]),
+            clusters.standard_error(
+                whole.influences[metric] - scores[column].influences[metric], metric
+            ),
         )
         for column in corpus.texts.columns
     }

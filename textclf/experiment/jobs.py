@@ -93,7 +93,7 @@ def fit_split(
 
     scored = [prepared.held] if prepared.copies is None else [prepared.held, prepared.copies]
     logits = joined([_logits(classifier, rows, context) for rows in scored])
-    probe = Probe(prepared.split.probed[:0], np.empty((0, len(classifier.learnt)), np.float32))
+    probe = Probe(prepared.split.probed[:0], logits[:0])
     if not (learner.model.stores_its_rows or prepared.held.task.shortlist_length):
         probe = Probe(prepared.split.probed, _logits(classifier, prepared.probed, context))
     seconds = {
@@ -130,7 +130,7 @@ def _in_single_precision(classifier: Classifier, task: Task, features: Matrix) -
     logits = classifier.for_task(task, features)
     if task.shortlist_length:
         return logits
-    if classifier.link != "multilabel" and len(logits):
+    if classifier.link != "multilabel" and logits.size > len(logits):
         logits = logits - row_max(logits)[:, None]
     if np.isnan(logits).any():
         raise ArithmeticError("The model's scores are not numbers.")

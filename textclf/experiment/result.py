@@ -23,7 +23,7 @@ from textclf.optim.loop import Report
 from textclf.rules.rule import Rule
 from textclf.splits.folds import REFIT, Folds
 
-WITH_COPIES, NEW_GROUPS = "accuracy_with_copies", "accuracy_on_new_groups"
+WITH_COPIES, NEW_GROUPS = "with_copies", "on_new_groups"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,9 @@ class TrialResult:
         folds, cv = corpora.folds(trial), None
         scoring, logits = trial.scoring(folds, len(offered)), [fits.held_out for fits in offered]
         if not logits[0]:
-            calibration = folds.corpus.task.calibrator.identity(folds.corpus.n_classes)
+            calibration = folds.corpus.task.uncalibrated(
+                folds.corpus.n_classes, scoring.calibration.metric
+            )
         elif scores:
             cv, calibration = scoring.score(logits)
         else:
@@ -179,16 +181,19 @@ class TrialResult:
         return {part: score_rule(self.rule, s) for part, s in parts.items() if s and self.rule}
 
     @cached_property
-    def other_accuracies(self) -> dict[str, float]:
-        """Out of fold: on rows like the file's if many have copies, and in time on new groups."""
-        cv, found = self.cv, {}
+    def on_other_rows(self) -> dict[str, float]:
+        """Out of fold: the plainest score on rows like the file's, and in time on new groups."""
+        cv, task, found = self.cv, self.corpus.task, {}
         if cv is None:
             return {}
         if self.folds.sets_copies_aside and self.evidence and self.evidence.by_rows:
             rows = self.evidence.by_rows.held
-            found[WITH_COPIES] = float((rows.under(self.rule) if self.rule else rows).right.mean())
+            rows = rows.under(self.rule) if self.rule else rows
+            name, by_row = task.plainest_score(rows.labels, rows.predictions)
+            found[f"{name}_{WITH_COPIES}"] = float(by_row.mean())
         if (is_new := self.folds.of_new_groups(cv.rows)).any():
-            found[NEW_GROUPS] = float(cv.right[is_new].mean())
+            name, by_row = task.plainest_score(cv.labels, cv.predictions)
+            found[f"{name}_{NEW_GROUPS}"] = float(by_row[is_new].mean())
         return found
 
     @property
@@ -220,7 +225,7 @@ class TrialResult:
             if scored is not None:
                 values |= {f"{part}/{name}": value for name, value in scored.values.items()}
                 values |= {f"{part}/{name}_std": value for name, value in scored.spreads.items()}
-        values |= {f"cv/{name}": value for name, value in self.other_accuracies.items()}
+        values |= {f"cv/{name}": value for name, value in self.on_other_rows.items()}
         for part, scores in self.rule_scores.items():
             estimates = scores.estimates.items()
             values |= {

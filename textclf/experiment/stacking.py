@@ -46,7 +46,9 @@ def stacked_on(blend: TrialResult, trial: Trial) -> PipelineTrial:
 
 def seconds_to_boost(corpus: Corpus, n_splits: int, n_workers: int) -> float:
     """A forecast."""
-    n_outputs = 1 if corpus.task.is_binary(corpus.n_classes) else corpus.n_classes
+    n_outputs = (
+        1 if corpus.task.is_binary(corpus.n_classes) or corpus.layout.order else corpus.n_classes
+    )
     width = n_outputs + sum(3 if c.kind == "number" else 15 for c in corpus.texts.columns)
     a_tree = _STEPS_A_TREE + _STEPS_A_CELL * min(corpus.n_fitted, MOST_ROWS) * width
     n_trees = math.ceil(n_splits / n_workers) * n_outputs * TREES

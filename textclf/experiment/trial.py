@@ -46,7 +46,7 @@ class DecisionSettings(Settings):
     section = "decision"
 
     by: Literal["model", "probability"]
-    positive: str | bool | int | None = None
+    positive: str | bool | int | float | None = None
     precision: float | None = None
     recall: float | None = None
     costs: dict[str, Any] | None = None
@@ -163,7 +163,7 @@ class Trial:
 
     def positive_class(self, corpus: Corpus) -> int | None:
         """The one that is named, or else the task's."""
-        named = self.decision.goal.positive_among(corpus.classes)
+        named = self.decision.goal.positive_among(corpus.classes, corpus.task)
         sizes = corpus.fitted_counts[: corpus.n_classes]
         return corpus.task.positive_class(sizes) if named is None else named
 

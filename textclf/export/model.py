@@ -88,6 +88,11 @@ def _write_outputs(graph: VectorGraph, model: Predictor, predictions: Any) -> No
             "label", cast(Any, np.where(withheld, len(model.classes), best)), [*model.classes, ""]
         )
     write("confidence", predictions.confidence.astype(np.float32))
+    for name, column in model.task.estimates(predictions).items():
+        if column.dtype.kind == "i":
+            write(name, cast(Traced, column), model.classes)
+        else:
+            write(name, cast(Traced, np.where(withheld & (name == "prediction"), np.nan, column)))
     write("flag", predictions.flags, FLAGS)
 
 

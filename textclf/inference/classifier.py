@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.checks import check_array
+from textclf.base.checks import check_array, check_optional
 from textclf.inference.scorers import Scorer
-from textclf.outputs.logits import for_each_class, standardized
+from textclf.outputs.logits import for_each_class, softmax, standardized
 from textclf.outputs.shortlist import Shortlist
 from textclf.tasks.base import Task
 
+VALUE = "value"
 _LARGEST_LISTED = 100.0
+_PATH = (np.arange(32) + 0.5) / 32
 _CELLS_A_STEP = 1 << 20
 
 
@@ -24,10 +26,11 @@ class Classifier:
     """
 
     scorer: Scorer
-    link: str  # see Task.link
+    link: str  # see Task.link; or VALUE, if the scorer itself gives that estimate
     learnt: Array
     fixed: Array
     standardize: bool = False  # each row's logits, so that no long text dominates a blend
+    levels: Array | None = None  # the classes' values, if it gives its estimate of the label's
 
     def widen(self, scores: Array, fill: Array | float) -> Array:
         """From the scorer's columns to all classes."""
@@ -37,7 +40,13 @@ class Classifier:
         return np.where(self.learnt, scores[:, np.maximum(np.cumsum(self.learnt) - 1, 0)], fill)
 
     def logits(self, features: Any) -> Array:
-        """Rows by classes."""
+        """Rows by classes; or with `levels`, one column of estimates."""
+        if self.link == VALUE:
+            return self.scorer.scores(features)
+        logits = self._class_logits(features)
+        return logits if self.levels is None else softmax(logits) @ self.levels[:, None]
+
+    def _class_logits(self, features: Any) -> Array:
         if not (self.learnt.any() and len(features)):
             return np.tile(self.fixed, (len(features), 1))
         scores = self.scorer.scores(features)
@@ -67,8 +76,12 @@ class Classifier:
         """One row's logits in parts: a row for each of its entries, and last what is left."""
         if (explained := self.scorer.contributions(row)) is None:
             return None
+        if self.link == VALUE:
+            return np.vstack(explained)
         by_entry, rest = self.widen(explained[0], 0.0), self.widen(explained[1][None], self.fixed)
         parts = np.vstack([by_entry, rest])
+        if self.levels is not None:
+            return _on_the_mean(parts, self.levels, self.logits(row).item())
         if not self.standardize:
             return parts
         centred = parts - parts[:, self.learnt].mean(axis=1, keepdims=True)
@@ -77,7 +90,8 @@ class Classifier:
     def check(self, width: int, n_classes: int) -> None:
         check_array(self.learnt, "b1", n_classes)
         check_array(self.fixed, "f8", n_classes)
-        self.scorer.check(width, int(self.learnt.sum()))
+        check_optional(self.levels, "f8", n_classes)
+        self.scorer.check(width, 1 if self.link == VALUE else int(self.learnt.sum()))
 
     def _with_certain(self, labels: Array, scores: Array) -> Shortlist:
         """The labels that every training row had come first."""
@@ -85,3 +99,11 @@ class Classifier:
             labels = np.insert(labels[:, :-1], 0, label, axis=1)
             scores = np.insert(scores[:, :-1], 0, _LARGEST_LISTED, axis=1)
         return Shortlist(labels.astype(np.int32), scores)
+
+
+def _on_the_mean(parts: Array, levels: Array, mean: float) -> Array:
+    """The parts of a row's logits, as parts of the mean that they give (integrated gradients)."""
+    probabilities = softmax(parts[-1] + _PATH[:, None] * parts[:-1].sum(axis=0))
+    slopes = probabilities * (levels - probabilities @ levels[:, None])
+    by_entry = parts[:-1] @ slopes.mean(axis=0)
+    return np.append(by_entry, mean - by_entry.sum())[:, None]

@@ -23,6 +23,13 @@ def prediction_columns(
         "prediction": as_column(labels, predictions.is_labelled, names),
         "confidence": number_array(predictions.confidence),
     }
+    for name, values in model.task.estimates(predictions).items():
+        if name == "prediction":
+            columns[name] = pa.array(values, mask=~predictions.is_labelled)
+        else:
+            columns[name] = (
+                text_array(names.take(values)) if values.dtype.kind == "i" else number_array(values)
+            )
     if top_k > 1:
         top, probabilities = predictions.top(top_k)
         for place in range(top.shape[1]):

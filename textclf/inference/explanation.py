@@ -57,17 +57,19 @@ def explain(model: TrainedModel, row: Rows, k: int, probability: float) -> Expla
     """Each term's part in one row's score for class `k`, and the part that no term has."""
     by_term: dict[str, float] = defaultdict(float)
     offsets, nearest = model.calibration.offsets, Terms()
-    base = 0.0 if offsets is None else float(offsets[k])
+    levels = model.task.level_values
+    column = k if levels is None else 0  # ordered levels share one score
+    base = 0.0 if offsets is None else float(offsets[column])
     counts, weights = dict[Reader, Matrix](), model.calibration.weights.tolist()
     for (member, features, *_), weight in zip(model.scored(row, counts), weights, strict=True):
         nearest = nearest or member.scorer.nearest(features, _NEAREST_ROWS)
         if (parts := member.classifier.contributions(features)) is not None:
             terms = member.feature_names(features.sparse().indices, counts)
-            *values, rest = parts[:, k]
+            *values, rest = parts[:, column]
         elif len(model.members) > 1 or nearest:
             (logits,) = member.classifier.logits(features)
-            rest = np.median(logits)
-            terms, values = [f"({member.scorer.description})"], [logits[k] - rest]
+            rest = np.median(logits if levels is None else levels)
+            terms, values = [f"({member.scorer.description})"], [logits[column] - rest]
         else:
             raise NoTermsError
         for term, value in zip(terms, values, strict=True) if weight else ():

@@ -44,6 +44,7 @@ class KernelRidge(Scorer):
     multilabel: bool
     row_names: Any = None
     sources: Array | None = None  # the rows' places in the corpus, until they are named
+    gives_estimates: bool = False  # as they are, for an ordered label; its one share is the mean
 
     def scores(self, features: Dense) -> Array:
         estimates = np.empty((len(features), len(self.shares)))
@@ -52,6 +53,8 @@ class KernelRidge(Scorer):
             rows = unit_rows(features.values[step], self.center)
             estimates[step] = gaussian_kernel(rows, self._rows, self.gamma) @ self.coefficients
         estimates += self.shares
+        if self.gives_estimates:
+            return estimates
         if not self.multilabel:
             return estimates * (3 + 2 * np.log(len(self.shares)))  # near what calibration finds
         # Log odds, with each estimate bent smoothly into the range from 0 to 1.

@@ -12,7 +12,7 @@ from textclf.base.arrays import Array
 from textclf.data.corpus import Corpus
 from textclf.features.feature_map import FeatureMap, Input, compact
 from textclf.features.reader import Reader
-from textclf.inference.classifier import Classifier
+from textclf.inference.classifier import VALUE, Classifier
 from textclf.inference.scorers import Scorer, Terms
 from textclf.kernels.dense import Matrix, side_by_side
 
@@ -64,6 +64,8 @@ class Member:
     def top_terms(self, count: int) -> list[Terms] | None:
         """For each class, the terms with the largest weights. None if terms have no weights."""
         learnt = np.flatnonzero(self.classifier.learnt)
+        if self.classifier.link == VALUE:  # its terms lower or raise the estimate
+            learnt = learnt[[0, -1]]
         if not self.reader.has_terms or not (found := self.scorer.top_features(count, len(learnt))):
             return None
         classes, features, weights = found

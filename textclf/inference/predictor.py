@@ -82,7 +82,9 @@ class Predictor(TrainedModel):
         for predictions in self.answer(self.read(texts), rule):
             columns = prediction_columns(self, predictions, top_k)
             frame = pd.DataFrame({name: column.to_pandas() for name, column in columns.items()})
-            frame["prediction"] = pd.Series(self._labels(predictions), dtype=object)
+            frame["prediction"] = pd.Series(
+                self._labels(predictions), dtype=float if self.layout.order == "numeric" else object
+            )
             pieces.append(frame)
         table = pd.concat(pieces, ignore_index=True)
         return table.set_axis(texts.index) if isinstance(texts, pd.Series | pd.DataFrame) else table

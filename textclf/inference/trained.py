@@ -90,7 +90,8 @@ class TrainedModel:
             lengths=words.lengths,
         )
         profile = self.word_profile
-        if self.layout.features:  # which still tell something where the text does not
+        # Columns still tell something where the text does not, and a mean is already cautious.
+        if self.layout.features or self.layout.order:
             profile = replace(profile, class_shares=None)
         return profile.judge(predictions, words, self.task, self.reads_new_words)
 
@@ -102,10 +103,11 @@ class TrainedModel:
         require(all(type(column) in (str, int) for column in self.layout.text), "the layout")
         kinds = {column.kind for column in self.layout.features}
         require(kinds <= {"number", "category", "date"}, "the layout")
-        require(type(self.calibration) is type(self.task.calibrator.identity(0)), "the task")
+        require(type(self.calibration) is type(self.task.uncalibrated(n_classes, "")), "the task")
         require(bool(self.word_profile) == bool(self.familiarity), "the familiarity")
         check_optional(self.training_texts, "u8", None)
         self.calibration.check(len(self.members), n_classes)
+        self.task.check(n_classes)
         self.goal.check(self.classes, self.task)
         for part in filter(None, [*self.members, self.class_curves, self.word_profile]):
             part.check(n_classes)

@@ -148,7 +148,7 @@ class Learner:
             features, rows = features.take(kept), rows[kept]
         inputs = tuple(block.input for block in blocks)
         train = corpus.examples(Design(features, center), rows)
-        if self.vectorizer.class_names:
+        if self.vectorizer.class_names and train.labels.values is None:
             train = _with_class_names(train, inputs, corpus)
         return Preparation(inputs, train, blocks[0].term_scores)
 

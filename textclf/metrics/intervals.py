@@ -70,7 +70,7 @@ class Clusters:
         independent = Clusters.independent(len(values)).standard_error(influences)
         return (self.standard_error(influences) / independent) ** 2
 
-    def standard_error(self, influences: Array) -> float:
+    def standard_error(self, influences: Array, metric: str = "") -> float:
         """Cluster-robust. A few clusters can cancel by chance, so the finer ones set a floor."""
         total = max(_length(influences), _length(np.bincount(self.families, influences)))
         if self.grouped:
@@ -78,17 +78,21 @@ class Clusters:
             groups = max(float(sizes.sum() ** 2 / (sizes @ sizes)), 2)  # Kish's effective number
             by_split_group = _length(np.bincount(self.split_groups, influences))
             total = max(total, by_split_group * (1 + _STUDENT / (groups - 1)))
-        return max(total / len(influences), _LEAST_ERRORS / self.n_texts)
+        return max(total / len(influences), _LEAST_ERRORS * self._of_one_text(metric))
 
-    def paired_p_value(self, difference: float, influences: Array) -> float:
+    def paired_p_value(self, difference: float, influences: Array, metric: str = "") -> float:
         """Two-sided. `influences` are the differences between two models' on the same rows.
 
         For accuracy this is McNemar's test with its continuity correction.
         """
-        excess = abs(difference) - 1 / self.n_texts
+        excess = abs(difference) - self._of_one_text(metric)
         if excess <= 0:
             return 1.0
-        return 2 * NormalDist().cdf(-excess / self.standard_error(influences + difference))
+        return 2 * NormalDist().cdf(-excess / self.standard_error(influences + difference, metric))
+
+    def _of_one_text(self, metric: str) -> float:
+        """What one text can change. That is not known of a metric in the labels' own unit."""
+        return 0.0 if metric in ("mae", "rmse") else 1 / self.n_texts
 
 
 def _length(vector: Array) -> float:

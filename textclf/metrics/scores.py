@@ -12,6 +12,11 @@ from textclf.base.arrays import Array
 from textclf.base.targets import Targets
 
 Metric = Literal[
+    "mae",
+    "rmse",
+    "r2",
+    "spearman",
+    "qwk",
     "accuracy",
     "f1_macro",
     "f1_micro",
@@ -31,7 +36,7 @@ Metric = Literal[
     "ndcg_at_5",
 ]
 MAIN_METRICS: tuple[str, ...] = get_args(Metric)
-LOWER_IS_BETTER = "log_loss", "ece", "class_ece"
+LOWER_IS_BETTER = "mae", "rmse", "log_loss", "ece", "class_ece"
 _EPSILON = float(np.finfo(np.float64).eps)
 _BINS = 15
 _CELLS_A_STEP = 1 << 16

@@ -14,7 +14,7 @@ from textclf.base.settings import Settings
 from textclf.base.targets import Targets
 from textclf.features.raw_text import Texts
 from textclf.features.vectorizers import FeatureTrait
-from textclf.inference.classifier import Classifier
+from textclf.inference.classifier import VALUE, Classifier
 from textclf.inference.scorers import Linear, Scorer
 from textclf.kernels.dense import Matrix
 from textclf.models.class_weights import ClassWeight
@@ -97,6 +97,7 @@ class Fitted:
     scorer: Scorer
     report: Report | None = None
     one_vs_rest: bool = False  # the scores are each class's own log odds
+    estimates_value: bool = False  # the one score is an estimate of an ordered label's value
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ class Model(Settings):
     handles_many_labels: ClassVar[bool] = False  # it holds nothing of the size of rows by labels
     fits_in_jobs: ClassVar[bool] = False  # its `fit` runs in the driver, and uses the workers
     is_baseline: ClassVar[bool] = False  # it is not meant to predict every class
+    needs_order: ClassVar[bool] = False  # it only estimates the value of an ordered label
     needs_dense_features: ClassVar[bool] = False
     splits_on_columns: ClassVar[bool] = False  # as trees do, so none of them needs a weight
     stores_its_rows: ClassVar[bool] = False  # so its scores on them say nothing of new ones
@@ -172,7 +174,10 @@ def fit_classifier(model: Model, train: Examples, context: Context) -> tuple[Cla
     else:
         fitted = Fitted(Linear(np.zeros((train.n_features, 0), np.float32), np.zeros(0)))
     fixed = np.where(totals > 0, -IMPOSSIBLE, IMPOSSIBLE)
-    return Classifier(fitted.scorer, train.task.link(fitted.one_vs_rest), learnt, fixed), fitted
+    if fitted.estimates_value:
+        return Classifier(fitted.scorer, VALUE, np.ones_like(learnt), fixed), fitted
+    link, levels = train.task.link(fitted.one_vs_rest), train.task.level_values
+    return Classifier(fitted.scorer, link, learnt, fixed, levels=levels), fitted
 
 
 def _check_size(features: int, classes: int) -> None:

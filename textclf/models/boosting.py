@@ -1,4 +1,4 @@
-"""Gradient-boosted trees from scikit-learn, one ensemble for each class against the rest."""
+"""Gradient-boosted trees from scikit-learn, for a value or for each class against the rest."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -27,24 +27,27 @@ class Boosting(Model):
         return True
 
     def fit(self, train: Examples, context: Context) -> Fitted:
-        from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
+        from sklearn import ensemble  # slow to import
         from threadpoolctl import threadpool_limits
 
-        rows = np.sort(
-            np.random.default_rng(context.seed).permutation(len(train.labels))[:MOST_ROWS]
-        )
-        features, weights = train.features.take(rows).to_array(), train.row_weights[rows]
-        is_binary, ensembles = train.task.is_binary(train.labels.n_labels), []
-        for target in train.labels.take(rows).dense().T[int(is_binary) :]:
+        rows = np.random.default_rng(context.seed).permutation(len(train.labels))[:MOST_ROWS]
+        features, labels = train.features.take(rows).to_array(), train.labels.take(rows)
+        is_binary = train.task.is_binary(labels.n_labels)
+        kind, targets = ensemble.HistGradientBoostingRegressor, [labels.values]
+        if labels.values is None:
+            kind, targets = (
+                ensemble.HistGradientBoostingClassifier,
+                [*labels.dense().T[int(is_binary) :]],
+            )
+        ensembles = []
+        for target in targets:
             check_cancelled()
-            ensemble = HistGradientBoostingClassifier(
+            trees = kind(
                 max_iter=TREES, early_stopping=False, random_state=context.seed, **_SETTINGS
             )
             with threadpool_limits(1, "openmp"):  # the folds already share the cores
-                ensembles.append(
-                    ensemble.fit(features, target, weights if train.weights is not None else None)
-                )
-        return Fitted(as_arrays(ensembles), one_vs_rest=not is_binary)
+                ensembles.append(trees.fit(features, target, labels.weights))
+        return Fitted(as_arrays(ensembles), None, not is_binary, labels.values is not None)
 
 
 def as_arrays(ensembles: list[Any]) -> BoostedTrees:

@@ -1,11 +1,11 @@
-"""Kernel ridge regression on one-hot targets, for dense features such as embeddings.
+"""Kernel ridge regression on one-hot or ordered labels, for dense features such as embeddings.
 
 With rows centred and scaled to unit length, the kernel is k(x, z) = exp(gamma (x . z - 1)), a
 Gaussian. The coefficients A solve (K + alpha / w) A = Y - mean(Y), for row weights w. With many
 rows, only `rank` of them get coefficients (the Nystrom method), and memory does not grow with them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -67,20 +67,27 @@ class Kernel(Model):
             train.task.is_multilabel,
             sources=kept if train.sources is None else train.sources[kept],
         )
-        return Fitted(scorer)
+        estimates_value = train.labels.values is not None
+        return Fitted(
+            replace(scorer, gives_estimates=estimates_value), estimates_value=estimates_value
+        )
 
 
 class _Problem:
     def __init__(self, values: Array, center: Array, train: Examples, gamma: float) -> None:
         self._values, self._center, self._labels, self._gamma = values, center, train.labels, gamma
         self._weights = train.row_weights
-        self.shares = train.class_sizes / self._weights.sum()
+        labels = train.labels.values
+        totals = train.class_sizes if labels is None else np.array([self._weights @ labels])
+        self.shares = totals / self._weights.sum()
 
     def rows(self, places: Array) -> Array:
         return unit_rows(self._values[places], self._center)
 
     def targets(self, places: Array) -> Array:
-        return (self._labels.take(places).dense() - self.shares).astype(np.float32)
+        labels = self._labels.take(places)
+        targets = labels.dense() if labels.values is None else labels.values[:, None]
+        return (targets - self.shares).astype(np.float32)
 
     def best_alpha(self, sample: Array) -> float:
         """By the sample's leave-one-out squared error, which one eigendecomposition gives."""

@@ -24,6 +24,11 @@ class Predictions:
     chosen: Array
     confidence: Array
     columns: Array | None = None
+    # Of ordered labels: the predicted value, the mean, and the ends of a 90% interval.
+    value: Any = None
+    expected: Any = None
+    low: Any = None
+    high: Any = None
     # From the members, and from monitoring/familiarity.py.
     has_known_term: Any = None
     is_unfamiliar: Any = None
@@ -54,7 +59,8 @@ class Predictions:
         """For rows that no word profile judges."""
         no_rows = has_known_term & False
         model = self.probabilities, self.chosen, self.confidence, self.columns
-        return Predictions(*model, has_known_term, no_rows, no_rows)
+        ordered = self.value, self.expected, self.low, self.high
+        return Predictions(*model, *ordered, has_known_term, no_rows, no_rows)
 
     @property
     def is_novel(self) -> Array:
@@ -81,8 +87,16 @@ class Predictions:
         """The chosen labels, also of the rows that are withheld."""
         rows, places = np.divmod(np.flatnonzero(self.chosen), self.chosen.shape[1])
         if self.columns is None:
-            return Targets(np.searchsorted(rows, np.arange(len(self) + 1)), places, n_labels)
+            offsets = np.searchsorted(rows, np.arange(len(self) + 1))
+            return Targets(offsets, places, n_labels, values=self.value)
         return Targets.from_pairs(rows, self.columns[rows, places], (len(self), n_labels))
+
+    def as_positive(self, by_label: Array) -> Array:
+        """Probabilities or flags, as a rule's positive class has them: a level, or any above."""
+        if self.value is None:
+            return by_label
+        at_least = by_label.astype(np.float64) @ np.tri(by_label.shape[-1])
+        return at_least.astype(by_label.dtype)
 
     def flags_of(self, labels: Targets) -> Array:
         """In the form of `chosen`: True where a row has that label."""

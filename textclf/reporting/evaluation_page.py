@@ -1,12 +1,12 @@
 """The report of `textclf evaluate`."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from textclf.data.corpus import Corpus
 from textclf.evaluation.gate import Comparison
-from textclf.evaluation.outside import LABEL_METRICS
 from textclf.evaluation.rule_scores import RuleScores, score_rule
 from textclf.evaluation.saved_models import Evaluated
 from textclf.evaluation.scored import Scored
@@ -24,14 +24,16 @@ _CLASSES_PRINTED = 8
 _WORDING = {"tie": "ties with", "better": "is better than", "worse": "is worse than"}
 
 
-def estimates_of(result: Evaluated, has_labels_only: bool) -> dict[str, dict[str, Estimate]]:
-    """Each model's scores. A baseline that has labels only has none that need probabilities."""
+def estimates_of(
+    result: Evaluated, of_baseline: Collection[str] | None
+) -> dict[str, dict[str, Estimate]]:
+    """Each model's scores. A baseline with no probabilities has only those `of_baseline`."""
     columns = {
         title: scored.estimates for title, scored in zip(TITLES, result.scored, strict=False)
     }
-    if has_labels_only:
+    if of_baseline:
         columns["baseline"] = {
-            name: columns["baseline"][name] if name in LABEL_METRICS else Estimate(np.nan, np.nan)
+            name: columns["baseline"][name] if name in of_baseline else Estimate(np.nan, np.nan)
             for name in columns["model"]
         }
     return columns
@@ -46,7 +48,7 @@ def data_blocks(corpus: Corpus, result: Evaluated, has_labels_only: bool) -> lis
                 f"The {title} lacks these labels, so their rows count as errors: "
                 f"{some_names(unknown)}."
             )
-    if has_labels_only:
+    if has_labels_only and not corpus.layout.order:
         by_class = result.scored[1].by_class
         strays = np.flatnonzero((by_class["predicted"] > 0) & (by_class["support"] == 0))
         if len(strays):

@@ -28,7 +28,7 @@ class Series:
     label: str
     x: Sequence[Any] | Array
     y: Sequence[float] | Array
-    style: Literal["line", "marked", "dashed", "faint", "points"] = "line"
+    style: Literal["line", "marked", "dashed", "faint", "points", "cloud"] = "line"
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,16 +28,16 @@ def describe_rule(rule: Rule, subject: str = "decision rule") -> str:
         what = f"gives each label its own threshold, for {goal}"
     elif np.isfinite(rule.thresholds[k]):
         threshold = rule.thresholds[k]
-        what = f"predicts {rule.classes[k]} from a probability of {threshold:.4g}, for {goal}"
+        what = f"predicts {rule.positive_name} from a probability of {threshold:.4g}, for {goal}"
     else:
-        what = f"aims for {goal} on {rule.classes[k]}"
+        what = f"aims for {goal} on {rule.positive_name}"
     return f"The {subject} {what}."
 
 
 def rule_table(rules: Sequence[Rule], scores: dict[str, RuleScores]) -> Table:
     """Scores under these titles, of what the first of the rules with a goal is about."""
     rule = next(rule for rule in rules if rule.goal.is_set)
-    of_class = "" if rule.positive is None else f" of {rule.goal.positive}"
+    of_class = "" if rule.positive is None else f" of {rule.positive_name}"
     names = {"precision": f"precision{of_class}", "recall": f"recall{of_class}"}
     if any(each.may_abstain for each in rules):
         names["coverage"] = "rows labelled" if rule.thresholds is None else "rows not withheld"

@@ -18,6 +18,7 @@ from textclf.metrics.intervals import Z_95
 from textclf.metrics.scores import reliability
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
+from textclf.reporting.ordered import furthest_misses, predicted_against_true
 from textclf.reporting.page import (
     Block,
     Figure,
@@ -55,12 +56,18 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
         "Scores": [*scores, f"To run it again: {command}"],
         "Data": data,
         "Columns": _columns(result),
-        "Worst errors": _worst_errors(
-            result.cv or result.test, corpus, "out of fold" if result.cv else on
-        ),
-        "Convergence": _convergence(result),
     }
     if scored is not None:
+        worst = result.cv or scored, corpus, "out of fold" if result.cv else on
+        if corpus.scale is None:
+            sections["Worst errors"] = _worst_errors(*worst)
+        else:
+            sections["Predicted against true"] = predicted_against_true(scored, corpus, on)
+            sections["Furthest misses"] = furthest_misses(*worst)
+    sections["Convergence"] = _convergence(result)
+    if corpus.scale is not None and corpus.scale.is_continuous:  # its levels are of no interest
+        sections["Top terms"] = _top_terms(result)
+    elif scored is not None:
         sections |= {
             "Classes": [
                 class_table(corpus.labels, {"cv": result.cv, "test": result.test}),
@@ -92,6 +99,8 @@ def class_table(labels: Sequence[str], parts: dict[str, Scored | None]) -> Table
         for k, label in enumerate(labels)
     ]
     minor = [name for name in columns if name.endswith((" expected", " auroc"))]
+    if any(scored and scored.labels.values is not None for scored in parts.values()):
+        return Table(["class", *columns], rows, "per_class", None, minor)  # in the levels' order
     rows.sort(key=lambda row: natural_key(row[0]))
     if len(labels) > _CLASSES_LISTED:  # the page then shows the largest
         rows.sort(key=lambda row: -(row[1] or 0))
@@ -132,7 +141,7 @@ def _convergence(result: TrialResult) -> list[Block]:
         return []
     fit = "the refit" if result.members[0].trial.traced_fold == REFIT else "the first fold"
     note = f"From {fit}, by {report.solver}. The training loss includes the penalty."
-    if "train/gap" in report.curves:
+    if result.members[0].trial.learner.model.fits_in_jobs:
         note = f"From {fit}: the root of the first tree."
     return [note, Figure("convergence", curve_panels(report.curves))]
 
@@ -190,7 +199,9 @@ def _confusions(scored: Scored, labels: Sequence[str], on: str) -> list[Block]:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     errors = counts - np.diag(np.diag(counts))
     most_confused = np.argsort(-(errors.sum(axis=0) + errors.sum(axis=1)), kind="stable")
-    drawn = sorted(most_confused[:_CLASSES_IN_MATRIX], key=lambda k: natural_key(labels[k]))
+    drawn = sorted(most_confused[:_CLASSES_IN_MATRIX])
+    if scored.labels.values is None:
+        drawn.sort(key=lambda k: natural_key(labels[k]))
     names, part = [labels[k] for k in drawn], np.ix_(drawn, drawn)
     title = f"Confusion, {on}"
     if len(drawn) < size:
@@ -208,9 +219,7 @@ def label_text(codes: Array, labels: Sequence[str]) -> str:
     return ", ".join(labels[k] for k in codes.tolist())
 
 
-def _worst_errors(scored: Scored | None, corpus: Corpus, on: str) -> list[Block]:
-    if scored is None:
-        return []
+def _worst_errors(scored: Scored, corpus: Corpus, on: str) -> list[Block]:
     wrong, predicted = (
         np.flatnonzero(~scored.right & scored.predictions.is_labelled),
         scored.predicted,
@@ -238,8 +247,9 @@ def _top_terms(result: TrialResult) -> list[Block]:
     rows = [
         [label, " · ".join(term for term, _ in terms)] for label, terms in by_class.items() if terms
     ]
-    rows.sort(key=lambda row: natural_key(row[0]))
-    if len(rows) > _CLASSES_LISTED:
+    if result.corpus.scale is None:
+        rows.sort(key=lambda row: natural_key(row[0]))
+    if len(rows) > _CLASSES_LISTED and result.corpus.scale is None:
         sizes = dict(zip(result.corpus.labels, result.corpus.fitted_counts.tolist(), strict=True))
         rows.sort(key=lambda row: -sizes[row[0]])
     header = ["class", "terms with the most weight"]

@@ -140,20 +140,22 @@ def on_other_rows(result: TrialResult) -> list[Block]:
     if (cv := result.cv) is None:
         return []
     lines: list[Block] = []
-    accuracy, others = cv.values["accuracy"], result.other_accuracies
+    name, _ = result.corpus.task.plainest_score(cv.labels, cv.predictions)
+    score, others = cv.values[name], result.on_other_rows
+    with_copies = others.get(f"{name}_{WITH_COPIES}", score)
     if cv.predictions.withheld is not None:
         lines.append("These scores count every row's label, even where the rule would abstain.")
-    if abs(others.get(WITH_COPIES, accuracy) - accuracy) > _WORTH_SAYING:
+    if abs(with_copies - score) > _WORTH_SAYING:
         share = result.folds.overlap.training_clusters.has_copy.mean()
         lines.append(
-            f"On new texts, accuracy is {accuracy:.4f}. On rows like the file's, of which "
-            f"{share:.0%} copy another, it is {others[WITH_COPIES]:.4f}."
+            f"On new texts, {name} is {score:.4f}. On rows like the file's, of which "
+            f"{share:.0%} copy another, it is {with_copies:.4f}."
         )
-    if NEW_GROUPS in others:
+    if (on_new_groups := others.get(f"{name}_{NEW_GROUPS}")) is not None:
         count = np.count_nonzero(result.folds.of_new_groups(cv.rows))
         lines.append(
-            f"On the {count:,} rows of groups that their fold had not seen, accuracy is "
-            f"{others[NEW_GROUPS]:.4f}."
+            f"On the {count:,} rows of groups that their fold had not seen, {name} is "
+            f"{on_new_groups:.4f}."
         )
     if result.refitted and result.share_of_rows_in_folds < _FAR_FEWER_ROWS:
         lines.append(
@@ -198,7 +200,7 @@ def validation_name(folds: Folds) -> str:
 def never_predicted(result: TrialResult) -> list[str]:
     """The classes that have rows enough, and that no held-out row is given."""
     cv, corpus = result.cv, result.corpus
-    if cv is None or result.is_baseline or corpus.task.shortlist_length:
+    if cv is None or result.is_baseline or corpus.task.shortlist_length or corpus.layout.order:
         return []
     is_missed = (cv.by_class["predicted"] == 0) & (cv.by_class["support"] >= _ROWS_TO_LEARN)
     is_missed &= corpus.fitted_counts[: corpus.n_classes] > 0
@@ -207,14 +209,15 @@ def never_predicted(result: TrialResult) -> list[str]:
 
 def _without_copies(test: Scored, overlap: Overlap) -> list[Block]:
     lines: list[Block] = []
+    name, by_row = overlap.corpus.task.plainest_score(test.labels, test.predictions)
     repeated, copied = overlap.repeated_in_test, overlap.copied_in_test
     if _WORTH_SAYING < repeated.mean() < 1:
-        accuracy = test.right[~repeated].mean()
-        lines.append(f"On the test rows whose text is not in training, accuracy is {accuracy:.4f}.")
+        score = by_row[~repeated].mean()
+        lines.append(f"On the test rows whose text is not in training, {name} is {score:.4f}.")
     if copied.mean() - repeated.mean() > _WORTH_SAYING and not copied.all():
         lines.append(
             f"On the {np.count_nonzero(~copied):,} test rows that neither repeat nor nearly copy a "
-            f"training row, accuracy is {test.right[~copied].mean():.4f}."
+            f"training row, {name} is {by_row[~copied].mean():.4f}."
         )
     if copied.all():
         lines.append(

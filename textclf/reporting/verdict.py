@@ -80,9 +80,9 @@ def _under_the_rule(result: TrialResult) -> list[Block]:
     )
     if np.isnan(precision):
         return [f"Under its rule, the model gives no label that the rule is about, {where}."]
-    positive = result.trial.decision.goal.positive
+    positive = result.rule and result.rule.positive_name
     does = f"finds {recall:.1%} of {positive or 'the labels'}"
-    if positive is None and result.corpus.task.precision_gains == "coverage":
+    if not positive and result.corpus.task.precision_gains == "coverage":
         does = f"labels {coverage:.1%} of the rows"
     return [f"Under its rule, the model {does} at a precision of {precision:.4f}, {where}."]
 
@@ -93,10 +93,9 @@ def _with_margin(estimate: Estimate) -> str:
 
 def _baseline(result: TrialResult) -> list[str]:
     scored = result.cv or result.test
-    if scored is None or not scored.labels.has_one_a_row or result.metric != "accuracy":
+    if scored is None or not (found := result.corpus.task.baseline(scored.labels, result.metric)):
         return []
-    share = scored.by_class["support"].max() / len(scored.rows)
-    return [f"Always giving the commonest class scores {share:.4f}."]
+    return [f"Always giving {found[0]} scores {found[1]:.4f}."]
 
 
 def _disagreement(cv: Estimate | None, test: Estimate | None) -> list[str]:

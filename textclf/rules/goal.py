@@ -58,12 +58,14 @@ class Goal:
             raise SettingError("A positive class needs a precision or a recall to aim for.")
         return replace(goal, positive=str(positive))
 
-    def positive_among(self, classes: Sequence[str]) -> int | None:
+    def positive_among(self, classes: Sequence[str], task: Task) -> int | None:
         """The positive class's number. Its letter case matters only if two classes differ by it."""
         if self.positive is None:
             return None
         if self.positive in classes:
             return classes.index(self.positive)
+        if (k := task.class_at(self.positive)) is not None:
+            return k
         keys = [label_key(name, False) for name in classes]
         if keys.count(label_key(self.positive, False)) != 1:
             hint = suggest(self.positive, classes)
@@ -74,9 +76,15 @@ class Goal:
 
     def check(self, classes: Sequence[str], task: Task) -> None:
         """Raise if it cannot apply to these classes."""
-        if self.positive_among(classes) is None and self.recall:
+        if (positive := self.positive_among(classes, task)) is None and self.recall:
             task.require("recall of all classes")
+        if positive == 0:
+            task.require("the first class as positive")
         self.cost_table(classes, task)
 
     def cost_table(self, classes: Sequence[str], task: Task) -> CostTable | None:
-        return task.costs(self.costs, classes, self.positive_among(classes)) if self.costs else None
+        return (
+            task.costs(self.costs, classes, self.positive_among(classes, task))
+            if self.costs
+            else None
+        )

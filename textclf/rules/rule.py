@@ -28,7 +28,10 @@ class Rule:
     ) -> None:
         goal.check(classes, task)
         self.goal, self.classes, self.task = goal, classes, task
-        self.positive, self.costs = goal.positive_among(classes), goal.cost_table(classes, task)
+        self.positive, self.costs = (
+            goal.positive_among(classes, task),
+            goal.cost_table(classes, task),
+        )
         self.least_confidence: float | None = None  # under which a row is withheld
         self.thresholds: Array | None = None  # by class; NaN where the model's own choice stands
         self.unmet: dict[str, float] = {}  # the most that is proven, by class or under ""
@@ -51,9 +54,14 @@ class Rule:
     def among(self, labels: Sequence[str]) -> Rule:
         """For scoring its labels where the classes are numbered as in `labels`."""
         other = copy(self)
-        other.positive = self.goal.positive_among(labels)
+        other.positive = self.goal.positive_among(labels, self.task)
         other.costs = self.goal.cost_table(labels, self.task)
         return other
+
+    @property
+    def positive_name(self) -> str:
+        """Such as `spam`; or of ordered levels, `at least high`."""
+        return "" if self.positive is None else self.task.positive_name(self.positive, self.classes)
 
     @property
     def gains(self) -> str:
@@ -87,18 +95,15 @@ class Rule:
         elif self.thresholds is not None:
             thresholds = predictions.at_places(self.thresholds)
             # The thresholds are held-out probabilities, which are kept in single precision.
-            passes = predictions.probabilities.astype(np.float32) >= thresholds
+            passes = (
+                predictions.as_positive(predictions.probabilities.astype(np.float32)) >= thresholds
+            )
             chosen = self.task.choose(predictions, ~np.isnan(thresholds), passes)
         else:
             return predictions
         chosen = np.where(predictions.is_out_of_distribution[:, None], predictions.chosen, chosen)
-        return replace(
-            predictions,
-            chosen=chosen,
-            confidence=self.task.confidence(chosen, predictions.probabilities),
-            withheld=withheld,
-            chosen_by_model=predictions.chosen,
-        )
+        ruled = self.task.with_labels(predictions, chosen)
+        return replace(ruled, withheld=withheld, chosen_by_model=predictions.chosen)
 
     def _set_thresholds(self, curves: ClassCurves) -> None:
         precision, recall = self.goal.precision, self.goal.recall
@@ -113,7 +118,7 @@ class Rule:
                 self.thresholds[k] = curve.threshold_for_recall(recall)
             most = curve.most_proven("precision" if precision else "recall")
             if most < (precision or recall or 0):
-                self.unmet[self.classes[k]] = most
+                self.unmet[self.positive_name or self.classes[k]] = most
         if self.may_abstain and len(self.unmet) == len(self.classes):
             self.least_confidence = np.inf  # an empty list would claim that no label applies
 

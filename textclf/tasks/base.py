@@ -2,17 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import IncompatibleError
 from textclf.base.targets import Targets
-from textclf.calibration.base import Calibrator
+from textclf.calibration.base import Calibration, Calibrator
 from textclf.metrics.curves import areas_under_curves
-from textclf.metrics.scores import Scores, calibration_error, label_scores
+from textclf.metrics.scores import Scores, calibration_error, label_scores, rows_right
 from textclf.outputs.predictions import Predictions
 from textclf.tasks.costs import CostTable
 
@@ -24,11 +24,11 @@ class Task(ABC):
     """How a kind of labels is predicted, calibrated and scored."""
 
     noun: ClassVar[str]  # for the labels, after their number
-    default_metric: ClassVar[str]
     calibrator: ClassVar[type[Calibrator[Any]]]
     costs: ClassVar[type[CostTable]]
     is_multilabel: ClassVar[bool] = False
     shortlist_length: ClassVar[int | None] = None  # if each row keeps only its best few labels
+    label_metrics: ClassVar[tuple[str, ...]] = "accuracy", "f1_macro"  # need no probabilities
     default_model: ClassVar[str] = "logreg"
     # What a precision with no positive class makes the most of: `coverage`, by abstaining on rows,
     # or `recall`, by a threshold for each label.
@@ -40,7 +40,24 @@ class Task(ABC):
         if feature in self.unsupported:
             raise IncompatibleError(self.unsupported[feature])
 
+    def check(self, n_classes: int) -> None:  # noqa: B027
+        """Raise ValueError if it was loaded with parts that do not fit the classes."""
+
     # Fitting
+
+    @property
+    def level_values(self) -> Array | None:
+        """The number that each class stands for, if a member's score is its estimate of that."""
+        return None
+
+    def calibrator_of(
+        self, logits: Sequence[Any], labels: Targets, weights: Array | None
+    ) -> Calibrator[Any]:
+        return self.calibrator(logits, labels, weights)
+
+    def uncalibrated(self, n_classes: int, metric: str) -> Calibration:
+        """For one member with no held-out scores."""
+        return cast(Calibration, self.calibrator.identity(n_classes))
 
     def is_binary(self, n_classes: int) -> bool:
         """Whether one column of log odds stands for both of two classes."""
@@ -84,11 +101,32 @@ class Task(ABC):
     def choose(self, predictions: Predictions, is_set: Array, passes: Array) -> Array:
         """Flags for the labels, where some have a threshold that each row `passes` or not."""
 
+    def with_labels(self, predictions: Predictions, chosen: Array) -> Predictions:
+        """With the labels that a rule chose."""
+        confidence = self.confidence(chosen, predictions.probabilities)
+        return replace(predictions, chosen=chosen, confidence=confidence)
+
+    def class_at(self, name: str) -> int | None:
+        """The class that a rule means by a name which is none of theirs."""
+        return None
+
+    def positive_name(self, k: int, classes: Sequence[str]) -> str:
+        """What a rule with this positive class looks for."""
+        return classes[k]
+
+    def estimates(self, predictions: Predictions) -> dict[str, Array]:
+        """Further columns of a table of predictions. Whole numbers in them stand for classes."""
+        return {}
+
     @abstractmethod
     def names(self, labels: Targets, classes: Sequence[str]) -> list[Any]:
         """Each row's labels, as users get them."""
 
     # Scoring
+
+    @property
+    @abstractmethod
+    def default_metric(self) -> str: ...
 
     @abstractmethod
     def metrics(self, n_labels: int) -> list[str]:
@@ -101,6 +139,16 @@ class Task(ABC):
     @abstractmethod
     def row_scores(self, labels: Targets, predictions: Predictions) -> dict[str, Array]:
         """The metrics that are a mean over the rows, for each row."""
+
+    def plainest_score(self, labels: Targets, predictions: Predictions) -> tuple[str, Array]:
+        """The name of the metric by which a sentence compares some rows, and each row's part."""
+        return "accuracy", rows_right(labels, predictions.labels(labels.n_labels))
+
+    def baseline(self, labels: Targets, metric: str) -> tuple[str, float] | None:
+        """The best answer that ignores the text, and its score."""
+        if labels.has_one_a_row and metric == "accuracy":
+            return "the commonest class", labels.counts().max() / len(labels)
+        return None
 
     def positive_class(self, sizes: Array) -> int | None:
         """The class that matters if none is named: the rarer of two, or the second of equals."""
@@ -122,7 +170,7 @@ class Task(ABC):
                 values[name] = float(by_row.mean())
                 influences[name] = by_row - values[name]
         scores.by_class["auroc"] = np.full(labels.n_labels, np.nan)
-        if predictions.columns is None:
+        if predictions.columns is None and "auroc" in wanted:
             is_binary = self.is_binary(labels.n_labels)
             areas = areas_under_curves(
                 labels.dense(), predictions.probabilities, is_binary, positive

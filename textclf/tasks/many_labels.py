@@ -74,6 +74,9 @@ class ManyClasses(_OnShortlists, SingleLabel):
 class ManyLabels(_OnShortlists, MultiLabel):
     """Several labels a row."""
 
-    default_metric = "ndcg_at_5"
     calibrator = ShortlistSigmoidCalibrator
     unsupported = {**MultiLabel.unsupported, **_NO_EXPORT}  # noqa: RUF012
+
+    @property
+    def default_metric(self) -> str:
+        return "ndcg_at_5"

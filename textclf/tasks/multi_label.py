@@ -24,7 +24,6 @@ class MultiLabel(Task):
     """Each label has its own probability, and its own threshold."""
 
     noun = "labels, several a row"
-    default_metric = "f1_macro"
     calibrator: ClassVar[type[Calibrator[Any]]] = SigmoidCalibrator
     costs = LabelCosts
     is_multilabel = True
@@ -57,6 +56,10 @@ class MultiLabel(Task):
     def names(self, labels: Targets, classes: Sequence[str]) -> list[Any]:
         names = [classes[k] for k in labels.codes.tolist()]
         return [names[start:stop] for start, stop in pairwise(labels.offsets.tolist())]
+
+    @property
+    def default_metric(self) -> str:
+        return "f1_macro"
 
     def metrics(self, n_labels: int) -> list[str]:
         kinds = "precision", "recall", "ndcg"

@@ -24,7 +24,6 @@ class SingleLabel(Task):
     """The probabilities are a softmax, and the label is one class."""
 
     noun = "classes"
-    default_metric = "accuracy"
     calibrator: ClassVar[type[Calibrator[Any]]] = SoftmaxCalibrator
     costs = ClassCosts
     unsupported: ClassVar[Mapping[str, str]] = {
@@ -62,6 +61,10 @@ class SingleLabel(Task):
     def names(self, labels: Targets, classes: Sequence[str]) -> list[Any]:
         return [classes[k] for k in labels.codes.tolist()]
 
+    @property
+    def default_metric(self) -> str:
+        return "accuracy"
+
     def metrics(self, n_labels: int) -> list[str]:
         of_ranks = [f"top_{k}_accuracy" for k in cutoffs(n_labels)[1:]]
         return ["accuracy", "f1_macro", "log_loss", "auroc", "average_precision", *of_ranks]
@@ -78,4 +81,4 @@ class SingleLabel(Task):
 
     def likelihoods(self, labels: Targets, truth: Array, predictions: Predictions) -> Array:
         """The probability of each row's label, which `truth` flags."""
-        return predictions.probabilities[truth]
+        return np.einsum("ij,ij->i", predictions.probabilities, truth)

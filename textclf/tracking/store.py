@@ -55,7 +55,7 @@ from textclf.tracking.view import run_link
 _LIBRARIES = "numpy", "scipy", "numba", "scikit-learn", "mlflow", "hydra-core"
 _LONGEST_VALUE = 5000
 _NOT_IN_A_MODELS_NAME = re.compile(r"""[/:.%"']""")
-_MAIN_SCORE = re.compile("(cv|test)/(accuracy|f1_macro|auroc)")
+_MAIN_SCORE = re.compile("(cv|test)/(accuracy|f1_macro|auroc|mae|r2)")
 
 
 class Store(History):

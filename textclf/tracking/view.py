@@ -62,7 +62,8 @@ def view_of(history: History, experiment: str) -> View:
     counts = Counter(name for trial in trials for name in trial.metrics)
     score = max(f"cv/{metric}", f"test/{metric}", key=counts.__getitem__)
     part, is_ascending = score.partition("/")[0], metric in LOWER_IS_BETTER
-    wanted = [f"{part}/accuracy", f"{part}/f1_macro", f"{part}/auroc", f"test/{metric}"]
+    usual = ["mae", "r2"] if counts[f"{part}/mae"] else ["accuracy", "f1_macro", "auroc"]
+    wanted = [*(f"{part}/{name}" for name in usual), f"test/{metric}"]
     others = [name for name in dict.fromkeys(wanted) if counts[name] and name != score]
     varied = _telling_settings(trials)
     columns = [

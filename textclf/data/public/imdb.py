@@ -1,6 +1,6 @@
 """The Large Movie Review Dataset (Maas et al. 2011), as text or as its own bag of words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -29,9 +29,19 @@ class Imdb(Dataset):
     has_ratings = True
 
     path: str | None
+    order: Literal["numeric"] | None = field(
+        default=None, kw_only=True
+    )  # makes the stars the label
 
     def read(self) -> Corpus:
-        return to_corpus("IMDB reviews", ARCHIVE.parse(self.path, "imdb", _parse_reviews))
+        return self._corpus("IMDB reviews", ARCHIVE.parse(self.path, "imdb", _parse_reviews))
+
+    def _corpus(self, name: str, parsed: Parsed) -> Corpus:
+        corpus = to_corpus(name, parsed)
+        if self.order is None:
+            return corpus
+        targets = replace(corpus.targets, values=np.asarray(corpus.ratings, np.float64))
+        return replace(corpus, targets=targets, layout=replace(corpus.layout, order=self.order))
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,7 @@ class ImdbBagOfWords(Imdb):
                 f"{ARCHIVE.locate(self.path)} has no labeledBow.feat files. Use dataset=imdb, "
                 f"or the official archive from {ARCHIVE.urls[0]}."
             )
-        return to_corpus("IMDB reviews, as the archive's bag of words", parsed)
+        return self._corpus("IMDB reviews, as the archive's bag of words", parsed)
 
 
 def _parse_reviews(archive: Path) -> Parsed:

@@ -7,7 +7,9 @@ A key that an older file lacks has its field's default.
 from dataclasses import fields
 
 from textclf.base.rows import FeatureColumn
+from textclf.base.scale import Scale
 from textclf.base.strings import Strings
+from textclf.calibration.cumulative import CumulativeLink
 from textclf.calibration.shortlist import ShortlistSigmoid, ShortlistSoftmax
 from textclf.calibration.sigmoid import SigmoidCalibration
 from textclf.calibration.softmax import SoftmaxCalibration
@@ -38,6 +40,7 @@ from textclf.rules.curves import ClassCurves, PrecisionCoverageCurve
 from textclf.rules.goal import Goal
 from textclf.tasks.many_labels import ManyClasses, ManyLabels
 from textclf.tasks.multi_label import MultiLabel
+from textclf.tasks.ordered import Ordered
 from textclf.tasks.single_label import SingleLabel
 
 VERSION = 5
@@ -48,6 +51,9 @@ KINDS: dict[str, type] = {
     "multi_label": MultiLabel,
     "many_classes": ManyClasses,
     "many_labels": ManyLabels,
+    "ordered": Ordered,
+    "scale": Scale,
+    "cumulative_link": CumulativeLink,
     "calibration": SoftmaxCalibration,
     "sigmoid_calibration": SigmoidCalibration,
     "shortlist_calibration": ShortlistSoftmax,

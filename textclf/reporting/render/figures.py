@@ -37,6 +37,7 @@ _LINES: dict[str, dict[str, Any]] = {
     "marked": {"marker": "o", "markersize": 4},
     "dashed": {"linestyle": "--", "linewidth": 1, "color": "#777"},
     "faint": {"linewidth": 0.6, "color": "#b5c4d6"},
+    "cloud": {"marker": ".", "markersize": 3, "linestyle": "none", "color": "#b5c4d6"},
     "points": {"marker": "o", "markersize": 5, "linestyle": "none", "alpha": 0.8},
 }
 # Sizes are in inches. They are worked out here, since a layout engine adds 0.12 s to each figure.

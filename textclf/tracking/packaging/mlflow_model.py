@@ -50,10 +50,15 @@ def package_model(saved: Path, card: ModelCard, path: Path, run_id: str, model_i
         ]
     )
     label = Array(DataType.string) if card.task.is_multilabel else DataType.string
+    label = DataType.double if card.layout.order == "numeric" else label
+    estimates = (
+        {"expected": DataType.double, "low": label, "high": label} if card.layout.order else {}
+    )
     outputs = Schema(
         [
             ColSpec(label, "prediction"),
             ColSpec(DataType.double, "confidence"),
+            *(ColSpec(kind, name) for name, kind in estimates.items()),
             ColSpec(DataType.string, "flag"),
             ColSpec(DataType.double, "familiarity", required=False),
         ]

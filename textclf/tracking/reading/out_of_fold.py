@@ -30,7 +30,7 @@ def read_truth(path: Path) -> tuple[list[list[str]], bool, Array]:
     labels = table["label"].to_pylist()
     multilabel = isinstance(labels[0], list)
     return (
-        labels if multilabel else [[label] for label in labels],
+        labels if multilabel else [[str(label)] for label in labels],
         multilabel,
         _numbers(table["fold"]),
     )
