@@ -1,4 +1,4 @@
-"""Kernels that find near-copies among tokenised texts. `evaluation/copies.py` gives the rule.
+"""Kernels that find near-copies among tokenised texts. `splits/copies.py` gives the rule.
 
 Texts are rows of word ids. Comparing every pair would be quadratic, so each text registers a few
 of its rarest word triples as anchors, and is compared only with the texts that contain them.
@@ -70,17 +70,6 @@ def hash_texts(ids: Array, offsets: Array, codes: Array, hashes: Array, lengths:
             state += _mixed(code * np.uint64(2 * length + 1), np.uint64(0))
             length += code != 0
         hashes[row], lengths[row] = state, length
-
-
-@kernel
-def count_texts(ids: Array, offsets: Array, rows: Array, frequency: Array) -> None:
-    """Add to each word's `frequency` the number of `rows` that contain it."""
-    last_row = np.full(len(frequency), -1, np.int32)
-    for row in rows:
-        for place in range(at(offsets[row]), at(offsets[row + 1] - 1)):
-            word = at(ids[place])
-            frequency[word] += last_row[word] != row
-            last_row[word] = row
 
 
 @kernel

@@ -125,21 +125,12 @@ def _emit_gather(
 
 
 def _emit_scatter(
-    builder: Any, vectors: list[_Vector], row: list[Any], dense: Any, factors: Any
+    builder: Any, vectors: list[_Vector], row: list[Any], dense: Any, factors: Any, by: Any = None
 ) -> None:
     steps = [vector.load(factors) for vector in vectors]
     with _each_entry(builder, row) as (index, value):
         for vector, step in zip(vectors, steps, strict=True):
-            vector.store(vector.multiply_add(vector.load(dense, index), value, step), dense, index)
-
-
-def _emit_weighted_scatter(
-    builder: Any, vectors: list[_Vector], row: list[Any], dense: Any, factors: Any, weights: Any
-) -> None:
-    steps = [vector.load(factors) for vector in vectors]
-    with _each_entry(builder, row) as (index, value):
-        for vector, step in zip(vectors, steps, strict=True):
-            term = builder.fmul(step, vector.load(weights, index), flags=_FAST)
+            term = step if by is None else builder.fmul(step, vector.load(by, index), flags=_FAST)
             vector.store(vector.multiply_add(vector.load(dense, index), value, term), dense, index)
 
 
@@ -170,5 +161,5 @@ def weighted_scatter(
     """As `scatter`, with each term multiplied by weights[indices[p], :], of dense's shape."""
     signature = types.void(indices, values, types.int64, types.int64, dense, factors, weights)
     if dense == weights and dense.layout == factors.layout == "C" and dense.dtype == factors.dtype:
-        return signature, _over_blocks(_emit_weighted_scatter)
+        return signature, _over_blocks(_emit_scatter)
     return None

@@ -2,7 +2,7 @@
 
 Two texts are *repeats* if they have the same words. They are *near-copies* if they differ only in
 numbers, or if one mostly stands in the other. For that, each word weighs its inverse document
-frequency, log(texts / texts with the word), in split groups of log(texts). A nearly copies B if
+frequency, log(texts / texts with the word), in units of log(texts). A nearly copies B if
 
     shared - alone / 2 >= margin    and    alone <= max(1.5, shared / 5)
 
@@ -182,8 +182,7 @@ def _unspaced_among(words: Strings) -> Array:
 
 def _near_pairs(tokens: Tokens, rows: Array, is_number: Array, first_new: int) -> Array:
     """Pairs of places in `rows` that pass the module's rule, each once."""
-    frequency = np.zeros(len(is_number), np.int32)
-    copies.count_texts(tokens.ids, tokens.offsets, rows, frequency)
+    frequency = text_frequencies(tokens.ids, tokens.offsets, rows, len(is_number))
     idf = np.log(len(rows) / np.maximum(frequency, 1))
     weights = (idf / math.log(max(len(rows), 2))).astype(np.float32)
     spellings, unspaced = tokens.lexicon.strings, _unspaced_among(tokens.lexicon.strings)

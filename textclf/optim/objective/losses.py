@@ -108,6 +108,3 @@ class SquaredError(Loss):
 
 def _signs(targets: Array, like: Array) -> Array:
     return 2 * targets.astype(like.dtype) - 1
-
-
-# NumPy reduces a short last axis one row at a time; these are several times faster.
