@@ -13,13 +13,11 @@ _PROCESS, _CGROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
 @cache
 def core_count() -> int:
     """The cores that this process may use, within its container's quota."""
-    if sys.platform != "linux":
-        return os.cpu_count() or 1
     quotas = _cgroup_values("", "cpu.max") + _cgroup_values(
         "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"
     )
     return min(
-        [len(os.sched_getaffinity(0)), *(math.ceil(time / period) for time, period in quotas)]
+        [os.process_cpu_count() or 1, *(math.ceil(time / period) for time, period in quotas)]
     )
 
 

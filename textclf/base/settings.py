@@ -5,7 +5,6 @@ Not pydantic, whose import would add 0.11 s to every run and to every prediction
 
 import math
 import re
-import types
 from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from functools import cache
@@ -98,7 +97,7 @@ def _hints(kind: Any) -> dict[str, Any]:
 
 def _conform(value: Any, hint: Any) -> Any:
     origin, arguments = get_origin(hint), get_args(hint)
-    if origin in (Union, types.UnionType):
+    if origin is Union:
         for option in arguments:
             try:
                 return _conform(value, option)
@@ -129,7 +128,7 @@ def _conform(value: Any, hint: Any) -> Any:
 
 def _describe(hint: Any) -> str:
     origin, arguments = get_origin(hint), get_args(hint)
-    if origin in (Union, types.UnionType):
+    if origin is Union:
         return ", or ".join(map(_describe, arguments))
     if origin is Annotated:
         return f"{_describe(arguments[0])} {arguments[1]}"

@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-import time
+import timeit
 from collections.abc import Callable
 from functools import cache
 
@@ -37,9 +37,4 @@ def seconds_a_multiplication() -> float:
 
 def _seconds(work: Callable[[], object]) -> float:
     """The median of three."""
-    times = []
-    for _ in range(3):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return sorted(times)[1]
+    return sorted(timeit.repeat(work, repeat=3, number=1))[1]

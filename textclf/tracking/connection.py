@@ -2,10 +2,10 @@
 
 import logging
 import os
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
@@ -46,10 +46,7 @@ class Connection:
 
     def experiment_id(self, name: str) -> str:
         """Made if there is none."""
-        guard: AbstractContextManager[Any] = (
-            local_store.lock(self.folder) if self.folder else nullcontext()
-        )
-        with guard:
+        with local_store.lock(self.folder) if self.folder else nullcontext():
             found = self.client.get_experiment_by_name(name)
             if found is not None and found.lifecycle_stage == "active":
                 return str(found.experiment_id)

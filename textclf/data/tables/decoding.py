@@ -35,8 +35,8 @@ def utf8_blocks(
             decoder = decoder or _decoder(encoding, options)
             try:
                 block = _recode(block, decoder, encoding, is_last=not following)
-            except _InvalidBytesError as error:
-                line = lines + block.count(b"\n", 0, error.position) + 1
+            except UnicodeDecodeError as error:
+                line = lines + block.count(b"\n", 0, error.start) + 1
                 raise DataError(
                     f"{source}, line {line}: the bytes are not valid {encoding}. Mend that line, "
                     f"or name the file's encoding, such as {options.spell('encoding', 'latin-1')}."
@@ -45,11 +45,6 @@ def utf8_blocks(
         if not following:
             return
         lines, block, mark = lines + block.count(b"\n"), following, b""
-
-
-class _InvalidBytesError(Exception):
-    def __init__(self, position: int) -> None:
-        self.position = position
 
 
 def _decoder(encoding: str, options: ReadOptions) -> codecs.IncrementalDecoder:
@@ -69,7 +64,8 @@ def _recode(
         try:
             text = decoder.decode(block[start:end], final=is_last and end >= len(block))
         except UnicodeError as error:
-            raise _InvalidBytesError(start + getattr(error, "start", 0)) from None
+            place = start + getattr(error, "start", 0)
+            raise UnicodeDecodeError(encoding, block, place, place + 1, str(error)) from None
         if not is_utf8:
             parts.append(text.encode())
     return block if is_utf8 else b"".join(parts)

@@ -52,7 +52,7 @@ def open_bytes(path: Path) -> tuple[IO[bytes], str]:
 
 
 def open_member(archive: zipfile.ZipFile, name: str, source: str) -> IO[bytes]:
-    """Open the one data file in a zip archive."""
+    """Open a file in a zip archive."""
     try:
         return archive.open(name)
     except RuntimeError as error:  # which includes NotImplementedError

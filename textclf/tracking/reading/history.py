@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from http import HTTPStatus
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,8 @@ class History:
     def search(self, experiments: Sequence[str], condition: str = "") -> list[Run]:
         """Oldest first."""
         runs = []
-        for some in _in_chunks(experiments):
-            runs += _all_pages(partial(self.client.search_runs, some, condition))
+        for some in batched(experiments, _EXPERIMENTS_A_SEARCH, strict=False):
+            runs += _all_pages(partial(self.client.search_runs, list(some), condition))
         return sorted(runs, key=lambda run: -run.info.start_time)[::-1]
 
     def experiments(self) -> dict[str, str]:
@@ -66,8 +67,9 @@ class History:
 
     def _latest_experiment(self) -> str:
         ours, latest = f"tags.`{KIND}` != ''", list[Run]()
-        for some in _in_chunks(list(self.experiments().values())):
-            latest += self.client.search_runs(some, ours, max_results=1, order_by=["end_time DESC"])
+        search = partial(self.client.search_runs, max_results=1, order_by=["end_time DESC"])
+        for some in batched(self.experiments().values(), _EXPERIMENTS_A_SEARCH, strict=False):
+            latest += search(list(some), ours)
         if not latest:
             raise TextclfError("This MLflow store has no textclf runs yet. Train first.")
         return str(max(latest, key=lambda run: run.info.end_time or 0).info.experiment_id)
@@ -168,11 +170,6 @@ def _all_pages(search: Callable[..., Any]) -> list[Any]:
         found += page
         if not (token := page.token):
             return found
-
-
-def _in_chunks(experiments: Sequence[str]) -> list[list[str]]:
-    starts = range(0, len(experiments), _EXPERIMENTS_A_SEARCH)
-    return [list(experiments[start : start + _EXPERIMENTS_A_SEARCH]) for start in starts]
 
 
 def _trials(runs: list[Run], *other_kinds: str) -> list[Entry]:
