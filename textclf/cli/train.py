@@ -14,20 +14,16 @@ def main(arguments: list[str]) -> int:
     began = time.time()
     # Its imports start now, and ours are made below, so that the two overlap.
     with Sidecar() as sidecar:
-        return _train(arguments, sidecar, began)
+        from textclf.config.command_line import plan_of_command
 
+        as_script = Path(sys.argv[0]).name in ("train.py", "sweep.py")
+        plan = plan_of_command("python train.py" if as_script else "textclf train", arguments)
+        if plan is None:
+            return 0
 
-def _train(arguments: list[str], sidecar: Sidecar, began: float) -> int:
-    from textclf.config.command_line import plan_of_command
+        from textclf.driver.main import execute
 
-    as_script = Path(sys.argv[0]).name in ("train.py", "sweep.py")
-    plan = plan_of_command("python train.py" if as_script else "textclf train", arguments)
-    if plan is None:
-        return 0
-
-    from textclf.driver.main import execute
-
-    done = execute(plan, sidecar, say, began)
+        done = execute(plan, sidecar, say, began)
     ui = f"{textclf_command()} ui"
     if done.experiment != "textclf":
         ui += f" {shell_quoted(done.experiment)}"

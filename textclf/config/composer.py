@@ -86,10 +86,6 @@ class Composer:
         users = (folder for folder in self.sources.folders if folder != CONF)
         return key in GROUPS or any((folder / key.lstrip("+")).is_dir() for folder in users)
 
-    def hydra_node(self, overrides: list[str]) -> Any:
-        """Hydra's own settings, under the user's config and these overrides."""
-        return self._by_hydra(overrides).hydra
-
     def compose(self, choices: dict[str, Any]) -> Config:
         """A fresh copy, with each group's choice under "choices". Interpolations are unresolved."""
         key = tuple(sorted((group, str(choice)) for group, choice in choices.items()))
@@ -102,7 +98,7 @@ class Composer:
             if choice not in (known := self.options(group.lstrip("+"))):
                 raise SettingError(f"There is no {group}={choice}. {suggest(str(choice), known)}")
         overrides = [f"{group}={choice}" for group, choice in choices.items()]
-        composed = self._by_hydra(overrides)
+        composed = self.by_hydra(overrides)
         made = composed.hydra.runtime.choices
         chosen = {group: str(made[group]) for group in GROUPS if made.get(group)}
         settings = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
@@ -120,7 +116,8 @@ class Composer:
         for section in "cv", "decision", "tracking", *(["dataset"] if known else []):
             config[section] = defaults[section] | config.get(section, {})
 
-    def _by_hydra(self, overrides: list[str]) -> Any:
+    def by_hydra(self, overrides: list[str]) -> Any:
+        """The config as Hydra composes it, with its own settings under `hydra`."""
         try:
             return self._loader.load_configuration(
                 self.sources.name or "config", overrides, RunMode.RUN

@@ -95,7 +95,7 @@ def read_hydra_settings(composer: Composer, overrides: list[str]) -> HydraSettin
     if not settings and composer.sources == Sources():
         return HydraSettings()
     settings = _users_choices(composer, overrides) + settings
-    node = composer.hydra_node(settings)
+    node = composer.by_hydra(settings).hydra
     if node.runtime.choices["hydra/sweeper"] != "basic":
         raise SettingError("Hydra's sweeper plugins are not used. For Optuna, use sweep=search.")
     if node.job.chdir:

@@ -39,7 +39,7 @@ _ITEM = re.compile(r"""\s*("(?:\\.|[^"\\])*"|'[^']*'|\[[^\]]*\]|[^,]*)\s*(?:,|$)
 def parse(arguments: list[str], sweeping: bool, options: Callable[[str], list[str]]) -> Grid:
     """Read the command line's overrides as each key's values.
 
-    Each key's values. `options` lists a group's choices, for glob().
+    `options` lists a group's choices, for glob().
     """
     grid: Grid = {}
     for argument in arguments:
@@ -82,9 +82,7 @@ def _values(key: str, text: str, sweeping: bool, options: Callable[[str], list[s
     return [_plain(item) for item in (value.list if isinstance(value, ChoiceSweep) else [value])]
 
 
-@cache
-def _parser() -> OverridesParser:
-    return OverridesParser.create()
+_parser = cache(OverridesParser.create)
 
 
 def _plain(value: Any) -> Any:

@@ -19,7 +19,6 @@ from textclf.driver.naming import logged_params
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import Trial
 from textclf.inference.format.saved import FORMAT, publish_copy
-from textclf.inference.predictor import Predictor
 from textclf.optim.loop import DivergedError
 from textclf.reporting.advice import STEPS, next_step
 from textclf.reporting.page import Block
@@ -35,6 +34,7 @@ from textclf.tracking.records import (
     SETTING,
     SWEEP_NAME,
     TRIAL,
+    ModelCard,
     RunRecord,
 )
 from textclf.tracking.tracker import Tracker
@@ -175,15 +175,14 @@ class RunLog:
         page = run_page(result, run.name, self.plan.command(result.trial), board)
         tags = self.description(blocks_to_markdown(page.sections[0].blocks))
         self.write(run, replace(recording.details_record(result), page=page, tags=tags))
-        model = self._model_of(result)
         try:
-            saved = self._save(model)
+            saved, card = self.save(result)
         except ModelError as error:
             if self.plan.output is not None:
                 raise
             self.say([f"No model is logged. {error}"])
             return None
-        self.tracker.send("log_model", run.handle, saved, recording.model_card(model))
+        self.tracker.send("log_model", run.handle, saved, card)
         return saved
 
     def suggest(self, result: TrialResult) -> None:
@@ -191,19 +190,15 @@ class RunLog:
         asked = self.tracker.send("settings_tried", result.folds.digest, STEPS)
         self.say([next_step(result, [] if asked.exception() else asked.result())])
 
-    def save(self, result: TrialResult) -> Path:
+    def save(self, result: TrialResult) -> tuple[Path, ModelCard]:
         """Save the model in a scratch folder."""
-        return self._save(self._model_of(result))
-
-    def _model_of(self, result: TrialResult) -> Predictor:
         model = result.predictor
-        return model.self_contained() if self.plan.tracking.include_encoder else model
-
-    def _save(self, model: Predictor) -> Path:
+        if self.plan.tracking.include_encoder:
+            model = model.self_contained()
         saved = self.scratch / str(len(self._saved)) / FORMAT
         model.save(saved)
         self._saved.append(saved)
-        return saved
+        return saved, recording.model_card(model)
 
     def deliver(self, run: Run, saved: Path | None) -> None:
         """Copy a run's saved model to the plan's `output`, if it has one."""

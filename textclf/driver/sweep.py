@@ -229,7 +229,7 @@ class Sweep:
             return None
         self.log.say(for_terminal(result, board))
         self.log.suggest(result)
-        return self.log.save(result) if is_published else self.log.publish(run, result, board)
+        return self.log.save(result)[0] if is_published else self.log.publish(run, result, board)
 
 
 def _notes(ledger: SweepLedger, entries: list[Entry]) -> list[Block]:

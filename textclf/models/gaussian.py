@@ -17,12 +17,10 @@ _LEAST_VARIANCE = 1e-24  # keeps a constant feature finite when both smoothings 
 class Gaussian(Model):
     """model=gnb: Gaussian naive Bayes."""
 
+    handles_weights = True
+
     var_smoothing: Smoothing  # this share of the largest variance is added to each
     std_smoothing: Smoothing  # added to each standard deviation
-
-    @property
-    def handles_weights(self) -> bool:
-        return True
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         matrix = train.design.matrix

@@ -63,6 +63,7 @@ class Tree(Model):
     """model=tree: an ensemble of label trees."""
 
     handles_many_labels = True
+    handles_weights = True
     fits_in_jobs = True
 
     C: Strength
@@ -72,10 +73,6 @@ class Tree(Model):
     beam: Annotated[int, Range(1, 1000)]
     prune: NonNegative
     tol: Annotated[float, Range(0, 1, above=True)]
-
-    @property
-    def handles_weights(self) -> bool:
-        return True
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         pool, labels, features = context.pool, train.labels, unit_length(train.features)

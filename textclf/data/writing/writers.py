@@ -8,6 +8,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -56,18 +57,15 @@ def _with_fixed_columns(tables: Iterator[RawTable]) -> tuple[tuple[str, ...], It
     return first.names, checked()
 
 
-def _delimited(separator: str) -> Writer:
-    def write(tables: Iterator[RawTable], out: IO[bytes]) -> None:
-        names, tables = _with_fixed_columns(tables)
-        # Each piece is spelt out while the next is being read.
-        with ThreadPoolExecutor(1) as thread:
-            rows = thread.submit(csv_rows, [to_column([name]) for name in names], separator)
-            for table in tables:
-                out.write(rows.result().tobytes())
-                rows = thread.submit(csv_rows, table.columns, separator)
+def _delimited(separator: str, tables: Iterator[RawTable], out: IO[bytes]) -> None:
+    names, tables = _with_fixed_columns(tables)
+    # Each piece is spelt out while the next is being read.
+    with ThreadPoolExecutor(1) as thread:
+        rows = thread.submit(csv_rows, [to_column([name]) for name in names], separator)
+        for table in tables:
             out.write(rows.result().tobytes())
-
-    return write
+            rows = thread.submit(csv_rows, table.columns, separator)
+        out.write(rows.result().tobytes())
 
 
 def _for_json(value: Any) -> Any:
@@ -185,8 +183,8 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[Any,
 
 
 WRITERS: dict[str, Writer] = {
-    "csv": _delimited(","),
-    "tsv": _delimited("\t"),
+    "csv": partial(_delimited, ","),
+    "tsv": partial(_delimited, "\t"),
     "jsonl": _json_lines,
     "parquet": _parquet,
     "xlsx": _excel,
