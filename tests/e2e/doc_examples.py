@@ -5,12 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
+from decimal import Decimal
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-import pytest
 
 from tests.helpers import ROOT
 
@@ -26,14 +26,21 @@ _RUNNERS = {
     "sh": (["bash", "-e", "-o", "pipefail"], f"echo {_BETWEEN}"),
     "python": ([sys.executable, "-u"], f"print('{_BETWEEN}')"),
 }
-_VARYING = re.compile(r"\b[0-9a-f]{8,}\b|[+-]?\d[\d,.]*(e-\d+)?")  # run ids and numbers
-_SCORE = re.compile(r"\b0\.\d{4}\b")
+_NUMBER = re.compile(r"([+-]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[+-]\d+)?)")
+_RUN_ID = re.compile(r"(?<![\w.])(?:[0-9a-f]{8}|[0-9a-f]{32})(?!\w)")
+# In a leaderboard's row: the seconds after the margin, and the mark of the fastest.
+_TIMED = re.compile(r"(?<=± \d\.\d{4}) +\d+\.\d\d(?= +\d+\.\d\d\b)|, cheapest")
+# What can be anything after a search that the clock cut short.
+_AS_SEARCHED = re.compile(r"\d+(?= unfamiliar| abstained)|(?<=p = )[\d.e-]*\d")
+_ROUNDING = Decimal("0.0002")  # of sums in single precision, on another CPU
+_SEARCH_MARGIN = Decimal("0.03")
 
 
 class Example(NamedTuple):
     language: str
     code: str
     shown: str
+    is_searched: bool = False  # it uses a model that model=auto found within its budget
 
 
 def blocks(page, language):
@@ -41,9 +48,13 @@ def blocks(page, language):
 
 
 def examples(page):
-    found = map(Example._make, _EXAMPLE.findall(page.read_text("utf-8")))
-    kept = [e._replace(code=_RUN_ELSEWHERE.sub("", e.code)) for e in found]
-    return [example for example in kept if example.code.strip()]
+    found, searched = [], {"model=auto"}
+    for language, whole, shown in _EXAMPLE.findall(page.read_text("utf-8")):
+        if (code := _RUN_ELSEWHERE.sub("", whole)).strip():
+            searched.update(re.findall(r"model=auto.* output=(\w+)", code))
+            is_searched = not searched.isdisjoint(re.findall(r"[\w=]+", code))
+            found.append(Example(language, code, shown, is_searched))
+    return found
 
 
 def make_files():
@@ -70,19 +81,40 @@ def outputs(page):
         yield from result.stdout.split(f"{_BETWEEN}\n")
 
 
-def check_shown(shown, printed):
-    """Each line that is shown was printed, in that order, with the same words and near scores."""
+def check_shown(shown, printed, is_searched=False):
+    """Each line that is shown was printed, in that order, with the same words and numbers."""
     remaining = iter(printed.splitlines())
     for line in shown.splitlines():
         if line.strip() not in ("", "..."):
-            match = next((found for found in remaining if _words(found) == _words(line)), None)
-            assert match is not None, f"{line!r} is not in:\n{printed}"
-            assert _scores(match) == pytest.approx(_scores(line), abs=0.03), line
+            is_printed = any(_agree(line, found, is_searched) for found in remaining)
+            assert is_printed, f"{line!r} is not in:\n{printed}"
 
 
-def _words(line):
-    return _VARYING.sub("0", line.replace(", cheapest", "")).split()  # the clock picks that one
+def _agree(shown, printed, is_searched):
+    (words, numbers), (our_words, ours) = (_parts(line, is_searched) for line in (shown, printed))
+    return words == our_words and all(
+        abs(number - our) <= _tolerance(number, is_searched)
+        for number, our in zip(numbers, ours, strict=True)
+    )
 
 
-def _scores(line):
-    return list(map(float, _SCORE.findall(line)))
+def _parts(line, is_searched):
+    """The words between a line's numbers, and the numbers, without what varies from run to run."""
+    line, ids = _RUN_ID.subn("ID", line)
+    if ids:
+        line = _TIMED.sub("", line)
+    if is_searched:
+        line = _AS_SEARCHED.sub("ANY", line)
+    parts = _NUMBER.split(line)
+    numbers = [Decimal(number.replace(",", "")) for number in parts[1::2]]
+    return [words.split() for words in parts[::2]], numbers
+
+
+def _tolerance(number, is_searched):
+    """Zero for a count, and otherwise about the last digit that is shown."""
+    exponent = number.as_tuple().exponent
+    if exponent == 0:
+        return 0
+    if is_searched and exponent == -4:  # a score or its margin
+        return min(_SEARCH_MARGIN, abs(number) / 3)
+    return max(Decimal(10) ** exponent, min(_ROUNDING, abs(number) / 100))

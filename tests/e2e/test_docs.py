@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.doc_examples import blocks, check_shown, examples, make_files, outputs
+from tests.e2e.doc_examples import TUTORIAL, blocks, check_shown, examples, make_files, outputs
 from tests.helpers import ROOT, outcome
 from textclf.config.composer import GROUPS, Composer
 
@@ -18,14 +18,49 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_a_pages_examples_run_and_print_what_it_shows(page, data, empty_store):
     make_files()
     for example, printed in zip(examples(page), outputs(page), strict=True):
-        check_shown(example.shown, printed)
+        check_shown(example.shown, printed, example.is_searched)
 
 
-@pytest.mark.parametrize("printed", ["accuracy 0.7000 ± 0.0300", "f1_macro 0.8000 ± 0.0300", ""])
-def test_output_that_has_gone_stale_is_noticed(printed):
-    check_shown("accuracy 0.8000 ± 0.0300", "Fitted.\naccuracy   0.8100 ± 0.0310")
+SCORE = "accuracy 0.8000 ± 0.0250"
+RANKED = "1  bd9fdbdd  logreg  10.0  0.8700  ± 0.0269   0.01  0.07  best"
+WRITTEN = "150 rows written; 3 unfamiliar; 5 abstained."
+
+
+@pytest.mark.parametrize(
+    ("shown", "old", "harmless", "stale"),
+    [
+        (SCORE, SCORE, f"Fitted.\naccuracy 0.1000 ± 0.0250\n{SCORE}", ""),
+        (SCORE, "accuracy", " accuracy  ", "f1_macro"),
+        (SCORE, "0.8000", "0.8001", "0.8010"),
+        (SCORE, "0.0250", "0.0249", "0.0000"),
+        (WRITTEN, " 3 ", "  3 ", " 4 "),
+        ("on 2,853 features.", "2,853", "2853", "2,854"),
+        ("charged +4.2787", "+4.2787", "+4.2788", "-4.2787"),
+        ("share 3.6%", "3.6", "3.7", "3.9"),
+        ("p = 4e-07.", "4e-07", "5e-07", "4e-06"),
+        ("shipping,0.9843754439133633,", "3754439133633", "3759", "9754439133633"),
+        (RANKED, "bd9fdbdd  logreg  10.0", "12345678  logreg  10.0", "bd9fdbdd  logreg  1.0"),
+        (RANKED, "0.01  0.07  best", "12.50  0.07  best, cheapest", "0.01  0.70  best"),
+    ],
+)
+def test_output_that_has_gone_stale_is_noticed(shown, old, harmless, stale):
+    check_shown(shown, shown.replace(old, harmless))
     with pytest.raises(AssertionError):
-        check_shown("accuracy 0.8000 ± 0.0300", printed)
+        check_shown(shown, shown.replace(old, stale))
+
+
+def test_only_a_search_within_a_budget_may_give_other_results():
+    check_shown(SCORE, "accuracy 0.7800 ± 0.0270", is_searched=True)
+    check_shown(WRITTEN, WRITTEN.replace("5 abs", "9 abs"), is_searched=True)
+    for shown, stale in [
+        (SCORE, "accuracy 0.7600 ± 0.0250"),
+        (SCORE, "accuracy 0.8000 ± 0.0000"),
+        (WRITTEN, WRITTEN.replace("150", "149")),
+    ]:
+        with pytest.raises(AssertionError):
+            check_shown(shown, stale, is_searched=True)
+    for example in examples(TUTORIAL):
+        assert example.is_searched == ("router" in example.code)
 
 
 def test_the_reference_names_every_option_and_setting():
