@@ -1,4 +1,5 @@
 import threading
+import time
 from dataclasses import replace
 from itertools import islice
 
@@ -67,6 +68,24 @@ def test_the_budget_ends_the_search(monkeypatch):
     monkeypatch.setattr(auto.time, "time", lambda: clock[0])
     result = outcome(model="auto", model__budget=40)
     assert len(result.trial.auto.candidates) == 4 and "larger model.budget" in result.remarks[-1]
+
+
+def test_the_budget_holds_by_the_real_clock(monkeypatch):
+    budget, wait, original = 4, 30, LogisticRegression.fit
+    outcome(model="auto", model__candidates=["cnb_words", "mnb_words"])  # compiles the kernels
+
+    def slow(self, train, context):
+        while time.monotonic() < began + wait:
+            check_cancelled()
+            time.sleep(0.02)
+        return original(self, train, context)
+
+    monkeypatch.setattr(LogisticRegression, "fit", slow)
+    began = time.monotonic()
+    result = outcome(model="auto", model__budget=budget)
+    assert time.monotonic() - began < wait / 2
+    assert result.trial.auto.candidates == ("cnb_words",)  # logreg_words is the second
+    assert "would also try: logreg_words" in result.remarks[-1]
 
 
 def test_ctrl_c_keeps_the_best_so_far(trained, monkeypatch):
