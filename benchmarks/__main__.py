@@ -68,14 +68,20 @@ _HEADERS = {
 }
 _ON_ONE_CORE = "vectorizers", "selectors", "models", "peer_solvers", "solvers", "stochastic"
 
-parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-parser.add_argument("suites", nargs="*", help=f"default: all of {', '.join(SUITES)}")
-names = parser.parse_args().suites or list(SUITES)
-if unknown := set(names) - set(SUITES):
-    parser.error(f"there is no suite {', '.join(unknown)}")
-print(f"textclf {textclf.__version__}")
-for name in names:
-    print(f"\n## {name}\n\n{_HEADERS.get(name, harness.HEADER)}")
-    with threadpool_limits(1) if name in _ON_ONE_CORE else nullcontext():
-        for row in SUITES[name]():
-            print(row, flush=True)
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"default: all of {', '.join(SUITES)}")
+    names = parser.parse_args(arguments).suites or list(SUITES)
+    if unknown := set(names) - set(SUITES):
+        parser.error(f"there is no suite {', '.join(unknown)}")
+    print(f"textclf {textclf.__version__}")
+    for name in names:
+        print(f"\n## {name}\n\n{_HEADERS.get(name, harness.HEADER)}")
+        with threadpool_limits(1) if name in _ON_ONE_CORE else nullcontext():
+            for row in SUITES[name]():
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

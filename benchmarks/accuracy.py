@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks import corpora
-from benchmarks.harness import ROOT, Workspace, workspace
+from benchmarks.harness import ROOT, Workspace, cases_of, missing, workspace
 from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
 from benchmarks.tuned_peer import tuned_sklearn
 from textclf.reporting.page import Figure, Panel, Series
@@ -24,16 +24,19 @@ def accuracy() -> Iterator[str]:
     """Also draws docs/accuracy.svg."""
     panels = []
     with workspace() as space:
-        for name in "newsgroups", "imdb", "banking77", "trec", "waimai":
+        for name in cases_of(["newsgroups", "imdb", "banking77", "trec", "waimai"]):
             data = corpora.load(name)
             peer_score, peer_seconds, peer_choice = tuned_sklearn(data)
             cells = [
                 (peer_score, peer_seconds),
-                _fasttext(space, data),
+                None if missing("fasttext") else _fasttext(space, data),
                 _auto(space, name, "model.budget=10"),
                 _auto(space, name),
             ]
-            shown = [f"{100 * score:.1f} in {seconds:.0f} s" for score, seconds in cells]
+            shown = [
+                f"{100 * cell[0]:.1f} in {cell[1]:.0f} s" if cell else missing("fasttext")
+                for cell in cells
+            ]
             yield f"| {name} | {' | '.join(shown)} | {peer_choice} |"
             panels.append(_panel(name, cells))
     (ROOT / "docs" / "accuracy.svg").write_text(
@@ -52,7 +55,7 @@ def _in_a_grid(plots: list[str], across: int = 3) -> str:
     return f'<svg xmlns="http://www.w3.org/2000/svg" {size}>{"".join(cells)}</svg>'
 
 
-def _panel(name: str, cells: list[tuple[float, float]]) -> Panel:
+def _panel(name: str, cells: list[tuple[float, float] | None]) -> Panel:
     tools = {
         "scikit-learn": cells[:1],
         "fastText": cells[1:2],
@@ -63,6 +66,7 @@ def _panel(name: str, cells: list[tuple[float, float]]) -> Panel:
             tool, [seconds for _, seconds in points], [100 * score for score, _ in points], "marked"
         )
         for tool, points in tools.items()
+        if all(points)
     ]
     return Panel(name, "seconds", "test accuracy, %", series, x_log=True)
 

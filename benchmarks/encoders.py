@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks import corpora
 from benchmarks.corpora import DATA
-from benchmarks.harness import ROOT, Row, Workspace, workspace
+from benchmarks.harness import ROOT, Row, Workspace, cases_of, workspace
 from textclf.api.settings import plan_for
 from textclf.base.strings import Strings
 
@@ -53,7 +53,7 @@ CASES = {
 
 def accuracy(names: list[str] | None = None) -> Iterator[str]:
     with workspace() as space:
-        for name in names or CASES:
+        for name in names or cases_of(CASES):
             _, budget, _, goal = CASES[name]
             score, seconds = _run(space, name)
             missed = " **missed**" if round(score, 1) < goal else ""
@@ -67,8 +67,11 @@ def against_training() -> Iterator[Row]:
         ("HWU64, 5 rows a class", "setfit", "SetFit", "hwu64/train_5.csv", 5),
     ]
     with workspace() as space:
-        for name, peer, title, file, goal in races:
+        for name, peer, title, file, goal in cases_of(races):
             score, seconds = _run(space, name)
+            if reason := _missing_peers():
+                yield Row(f"{name}; {title}", seconds, quality=f"{score:.1f}; {reason}")
+                continue
             began = time.perf_counter()
             theirs = 100 * _peer(peer, DATA / file, (DATA / file).with_name("test.csv"))
             elapsed = time.perf_counter() - began
@@ -80,23 +83,28 @@ def embedding() -> Iterator[Row]:
     from sklearn.linear_model import RidgeClassifier
     from sklearn.model_selection import cross_val_score
 
+    def accuracy_on(vectors: np.ndarray, labels: list[str]) -> str:
+        return f"{100 * cross_val_score(RidgeClassifier(0.1), vectors, labels).mean():.1f}"
+
     vectorizer = plan_for({"vectorizer": "embedding"}).trials[0].learner.vectorizer
     with workspace() as space:
         for name, count in ("banking77", 3000), ("imdb", 500):
             data = corpora.load(name)
             rows = np.random.default_rng(0).permutation(len(data.texts))[:count]
             texts, labels = ([column[row] for row in rows] for column in data[:2])
+            case, encoder = f"{count:,} texts of {name}", vectorizer.encoder_for(texts)
+            began = time.perf_counter()
+            ours = encoder.count(Strings.pack(texts)).values
+            seconds = time.perf_counter() - began
+            ours = np.hsplit(ours, len(encoder.layers) or 1)[-1]  # the model's own vector
+            if reason := _missing_peers():
+                yield Row(case, seconds, quality=f"{accuracy_on(ours, labels)}; {reason}")
+                continue
             corpora.write_csv(space.folder / "texts.csv", texts, labels)
             peer = _peer("embed", space.folder / "texts.csv", space.folder / "theirs.npy")
-            theirs, encoder = np.load(space.folder / "theirs.npy"), vectorizer.encoder_for(texts)
-            began = time.perf_counter()
-            ours = encoder.count(Strings.pack(texts)).values[:, -theirs.shape[1] :]
-            seconds = time.perf_counter() - began
-            scores = [
-                cross_val_score(RidgeClassifier(0.1), x, labels).mean() for x in (ours, theirs)
-            ]
-            quality = ", ".join(f"{100 * score:.1f}" for score in scores)
-            yield Row(f"{count:,} texts of {name}", seconds, peer, 2.5, quality)
+            theirs = np.load(space.folder / "theirs.npy")
+            quality = f"{accuracy_on(ours, labels)}, {accuracy_on(theirs, labels)}"
+            yield Row(case, seconds, peer, 2.5, quality)
 
 
 def _run(space: Workspace, name: str) -> tuple[float, float]:
@@ -104,6 +112,10 @@ def _run(space: Workspace, name: str) -> tuple[float, float]:
     auto = "model=auto", "model.embeddings=true", f"model.budget={budget}"
     run = space.textclf("train", *settings, *auto)
     return 100 * space.latest(metric)[0], run.seconds
+
+
+def _missing_peers() -> str:
+    return "" if os.environ.get("PEER_PYTHON") else "skipped: PEER_PYTHON is not set"
 
 
 def _peer(*arguments: object) -> float:

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import textclf
 from benchmarks import corpora
-from benchmarks.harness import Workspace, workspace
+from benchmarks.harness import Workspace, cases_of, missing, workspace
 from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
 from textclf.export.model import codepoints, normalized
 
@@ -21,7 +21,7 @@ _BATCH = 500
 def exporting() -> Iterator[str]:
     with workspace() as space:
         yield _speed(space)
-        for name in "imdb", "banking77":
+        for name in cases_of(["imdb", "banking77"]):
             yield from _size(space, name)
             yield _fasttext(space, name)
 
@@ -79,6 +79,8 @@ def _size(space: Workspace, name: str) -> Iterator[str]:
 
 def _fasttext(space: Workspace, name: str) -> str:
     """The best on the test set of two settings, which favours it. Its autotune is too slow here."""
+    if reason := missing("fasttext"):
+        return f"| {name}, fastText quantised | {reason} | |"
     import fasttext
 
     data, path, results = corpora.load(name), space.folder / "model.ftz", []

@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 
 import textclf
 from benchmarks import corpora, simulations
+from benchmarks.harness import cases_of, sized
 from benchmarks.simulations import Random
 from textclf.api.settings import plan_for
 from textclf.driver.main import fit_unlogged
@@ -56,7 +57,7 @@ def _frame(rows: tuple[list[str], list[str]]) -> pd.DataFrame:
 
 
 def _cut(table: pd.DataFrame, rows: int, random: Random) -> tuple[pd.DataFrame, pd.DataFrame]:
-    shuffled = table.iloc[random.permutation(len(table))]
+    shuffled, rows = table.iloc[random.permutation(len(table))], sized(rows, len(table) // 2)
     return shuffled[:rows], shuffled[rows : rows + 20_000]
 
 
@@ -65,7 +66,10 @@ def natural_repeats(random: Random) -> Draw:
 
 
 def templates(random: Random) -> Draw:
-    return Draw(*(_frame(simulations.templated(rows, random)) for rows in (3000, 1000)), 0.9)
+    return Draw(
+        *(_frame(simulations.templated(rows, random)) for rows in sized((3000, 1000), (100, 50))),
+        0.9,
+    )
 
 
 def doubled(random: Random) -> Draw:
@@ -86,8 +90,9 @@ def groups(random: Random) -> Draw:
 
 def time_and_groups(random: Random) -> Draw:
     table = _table("injuries").sort_values("date", kind="stable")
-    start = int(random.integers(len(table) - 12_000))
-    train, fresh = table[start : start + 8000], table[start + 8000 : start + 12_000]
+    known, in_all = sized((8000, 12_000), (100, 150))
+    start = int(random.integers(len(table) - in_all))
+    train, fresh = table[start : start + known], table[start + known : start + in_all]
     return Draw(train, fresh, 0.85, {"time": "date", "group": "mine"})
 
 
@@ -157,8 +162,10 @@ def _exact_coverage(confidence: np.ndarray, right: np.ndarray, precision: float)
 
 def fresh_rows() -> Iterator[str]:
     for name, scenario in SCENARIOS.items():
-        for model, settings in ({"tree": {}} if scenario is many_labels else MODELS).items():
-            found = judged(scenario, _DRAWS, **settings)
+        for model, settings in cases_of(
+            ({"tree": {}} if scenario is many_labels else MODELS).items()
+        ):
+            found = judged(scenario, sized(_DRAWS, 1), **settings)
             yield (
                 f"| {name} | {model} | {100 * found.excess:+.1f} | "
                 f"{100 * found.overconfidence:+.1f} | {found.missed:.0%} | "

@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -19,6 +20,22 @@ ROOT = Path(__file__).resolve().parents[1]
 HEADER = "| Case | textclf | Peer | Ratio | Goal | Quality |\n|---|---:|---:|---:|---:|---|"
 _SLOW_SECONDS = 1
 _DRIFTED = 3  # the exit code of `textclf drift`
+TINY = False  # the tests set it, to run each suite in a moment
+
+
+def sized[T](whole: T, tiny: T) -> T:
+    """A size or a number of draws: that which is measured, or that which the tests run."""
+    return tiny if TINY else whole
+
+
+def cases_of[T](cases: Iterable[T]) -> list[T]:
+    """Cases that run the same code, so that the tests need only the first."""
+    return list(cases)[: sized(None, 1)]
+
+
+def missing(peer: str) -> str:
+    """Why a peer is skipped, by its module's name; empty if it can run."""
+    return "" if find_spec(peer) else f"skipped: {peer} is not installed"
 
 
 @dataclass(frozen=True)
@@ -55,7 +72,7 @@ def in_turn(*calls: Callable[[], Any], repeats: int = 5) -> list[Timed]:
     results = [call() for call in calls]
     repeats = repeats if time.perf_counter() - began < _SLOW_SECONDS else min(repeats, 3)
     times: list[list[float]] = [[] for _ in calls]
-    for _ in range(repeats):
+    for _ in range(sized(repeats, 1)):
         for call, spent in zip(calls, times, strict=True):
             began = time.perf_counter()
             call()
@@ -116,10 +133,10 @@ class Workspace:
 
     def typical(self, *arguments: str, repeats: int = 3) -> Process:
         """The median of several runs of a textclf command."""
-        return Process.median_of([self.textclf(*arguments) for _ in range(repeats)])
+        return Process.median_of([self.textclf(*arguments) for _ in range(sized(repeats, 1))])
 
     def compile_kernels(self, *settings: str) -> None:
-        """Train with these settings on the small sample, so that no timed run has to compile."""
+        """Train with these settings, on the sample by default, so that no timed run compiles."""
         self.textclf("train", *settings)
 
     def newest_artifact(self, name: str) -> Path:

@@ -5,7 +5,7 @@ from itertools import cycle, islice
 
 import textclf
 from benchmarks import corpora
-from benchmarks.harness import Row, Workspace, in_turn, workspace
+from benchmarks.harness import Row, Workspace, cases_of, in_turn, sized, workspace
 
 HEADER = (
     "| Model | Rows | `predict` | `evaluate` | `drift` | Python | MLflow model |\n"
@@ -30,11 +30,14 @@ def interfaces() -> Iterator[str]:
 
     data, tweets = corpora.load("hwu64"), corpora.load("tweets").texts
     with workspace() as space:
-        for settings, many_rows in _MODELS.items():
+        for settings, many_rows in cases_of(_MODELS.items()):
             space.textclf("train", *corpora.overrides("hwu64"), *settings.split(), "output=model")
             model = textclf.load(space.folder / "model")
             served = mlflow.pyfunc.load_model(space.newest_artifact("model"))
-            for texts in data.test_texts[:_FEW_ROWS], list(islice(cycle(tweets), many_rows)):
+            for texts in (
+                data.test_texts[:_FEW_ROWS],
+                list(islice(cycle(tweets), sized(many_rows, 300))),
+            ):
                 labels = list(islice(cycle(data.test_labels), len(texts)))
                 corpora.write_csv(space.folder / "new.csv", texts, labels)
                 calls = in_turn(
@@ -54,7 +57,7 @@ def _commands(space: Workspace) -> Iterator[float]:
 def commands() -> Iterator[Row]:
     """The commands that the table above leaves out."""
     with workspace() as space:
-        for name in "trec", "tweets":
+        for name in cases_of(["trec", "tweets"]):
             data = corpora.load(name)
             corpora.write_csv(space.folder / "data.csv", data.texts, data.labels)
             space.textclf("train", *corpora.overrides("data.csv"), "output=model")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import corpora
-from benchmarks.harness import Process, Row, Workspace, workspace
+from benchmarks.harness import Process, Row, Workspace, cases_of, sized, workspace
 
 _CS = "0.01", "0.1", "1", "10", "100"
 _FOLDS = "folds.npy"
@@ -29,7 +29,7 @@ def side_by_side(
     `peer` names its features, then a model for each trial.
     """
     trials, ours, theirs = len(peer.split()) - 1, [], []
-    for _ in range(repeats):
+    for _ in range(sized(repeats, 1)):
         ours.append(space.textclf("train", *corpora.overrides(data), *settings.split()))
         our_score = max(space.latest("cv/accuracy", trials))
         _save_folds(space, data)
@@ -49,14 +49,15 @@ def _save_folds(space: Workspace, data: str) -> None:
 
 def single_runs() -> Iterator[Row]:
     with workspace() as space:
-        for case, goal, data, settings, peer in _JOBS:
+        for case, goal, data, settings, peer in cases_of(_JOBS):
             space.compile_kernels(*settings.split())
             ours, theirs, quality = side_by_side(space, data, settings, peer)
             yield Row(case, ours.seconds, theirs.seconds, goal, quality)
 
 
 def sweeps() -> Iterator[Row]:
-    by_c = f"-m tracking.resume=false model.C={','.join(_CS)}"
+    strengths, further = sized(_CS, _CS[-2:]), sized(200, 1)
+    by_c = f"-m tracking.resume=false model.C={','.join(strengths)}"
     by_solver = f"{by_c} optimizer=newton_cg,lbfgs,liblinear"
     cases = [
         ("Newsgroups, five values of C", by_c, ["sag"]),
@@ -69,20 +70,20 @@ def sweeps() -> Iterator[Row]:
     ]
     with workspace() as space:
         space.compile_kernels(*by_solver.split())
-        for case, settings, solvers in cases:
-            peer = " ".join(["tfidf", *(f"{solver}:{c}" for solver in solvers for c in _CS)])
+        for case, settings, solvers in cases_of(cases):
+            peer = " ".join(["tfidf", *(f"{solver}:{c}" for solver in solvers for c in strengths)])
             ours, theirs, quality = side_by_side(space, "newsgroups", settings, peer)
             yield Row(case, ours.seconds, theirs.seconds, 15, quality)
         few, many = (
             space.textclf("sweep", "tracking.resume=false", f"model.C=range(1,{trials + 1})")
-            for trials in (20, 220)
+            for trials in (sized(20, 1), sized(20, 1) + further)
         )
-        each = 1000 * (many.seconds - few.seconds) / 200
+        each = 1000 * (many.seconds - few.seconds) / further
         memory = f"{few.peak_mb:.0f} MB for 20 trials, {many.peak_mb:.0f} MB for 220"
         yield Row("Each further trial on the sample", each, quality=memory, unit="ms")
 
 
 def studies() -> Iterator[Row]:
     with workspace() as space:
-        for study in "naive-bayes", "gradient-descent":
+        for study in cases_of(["naive-bayes", "gradient-descent"]):
             yield Row(f"`reproduce {study}`", space.textclf("reproduce", study).seconds)

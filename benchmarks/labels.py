@@ -11,7 +11,7 @@ from scipy import sparse
 
 import textclf
 from benchmarks.corpora import DATA, write_csv
-from benchmarks.harness import workspace
+from benchmarks.harness import cases_of, missing, sized, workspace
 from textclf.api.settings import plan_for
 from textclf.base.machine import core_count
 from textclf.data.corpus import Corpus
@@ -41,9 +41,12 @@ def many_labels() -> Iterator[str]:
 def peers() -> Iterator[str]:
     """Time is the fit's. They are handed our features, and timed without making them."""
     with workspace() as space:
-        for name in SETS:
+        for name in cases_of(SETS):
             corpus = _write_features(name, space.folder)
             for peer in "Omikuji", "napkinXC":
+                if reason := missing(peer.lower()):
+                    yield f"| {name} | {peer} | | | {reason} | | | |"
+                    continue
                 run = space.python("-m", "benchmarks.label_peers", peer, ".", str(core_count()))
                 fit, predict = json.loads((space.folder / "seconds.json").read_text())
                 best, model = np.load(space.folder / "best.npy"), space.folder / "model"
@@ -57,8 +60,8 @@ def ours() -> Iterator[str]:
     cases += [(name, "whole job", "model=auto") for name in ("cooking", "job_titles")]
     cases += [("yso", "whole job", "model=tree")]
     with workspace() as space:
-        space.textclf("train", *_overrides("job_titles"), "model=tree")  # compiles the kernels
-        for name, kind, *settings in cases:
+        space.compile_kernels(*_overrides("job_titles"), "model=tree")
+        for name, kind, *settings in sized(cases, cases[1:4:2]):
             run = space.textclf("train", *_overrides(name), *settings, "output=ours")
             seconds = space.latest("time/refit")[0] if kind == "one fit" else run.seconds
             corpus, model = _trial(name).dataset.load(), textclf.load(space.folder / "ours")
@@ -82,14 +85,15 @@ def ours() -> Iterator[str]:
 def generated() -> Iterator[str]:
     """3,000 classes of five rows. Each class has four words of its own among 8,000."""
     random = np.random.default_rng(0)
-    of_class, classes = random.integers(8000, size=(3000, 4)), np.arange(15_000) % 3000
-    words = np.c_[of_class[classes][:, :2], of_class[classes, random.integers(2, 4, 15_000)]]
-    words = np.c_[words, random.integers(8000, size=(15_000, 3))]
+    rows = sized(15_000, 100)
+    of_class, classes = random.integers(8000, size=(rows // 5, 4)), np.arange(rows) % (rows // 5)
+    words = np.c_[of_class[classes][:, :2], of_class[classes, random.integers(2, 4, rows)]]
+    words = np.c_[words, random.integers(8000, size=(rows, 3))]
     texts = [" ".join(f"w{word}" for word in row) for row in words]
-    for model in "tree", "logreg":
+    for model in cases_of(["tree", "logreg"]):
         with workspace() as space:
             write_csv(space.folder / "rows.csv", texts, [f"c{k}" for k in classes])
-            write_csv(space.folder / "new.csv", texts * 10, [""] * 150_000)
+            write_csv(space.folder / "new.csv", texts * 10, [""] * 10 * rows)
             before = _megabytes(space.folder / "mlruns")
             settings = "dataset=file", "dataset.path=rows.csv", f"model={model}", "output=ours"
             run = space.textclf("train", *settings)
@@ -98,7 +102,7 @@ def generated() -> Iterator[str]:
             yield (
                 f"| 3,000 classes, generated | `model={model}`, whole job | | "
                 f"| {run.seconds:.0f} s | {run.peak_mb:,.0f} MB | {logged:,.0f} MB logged "
-                f"| {150_000 / used.seconds:,.0f}, in {used.peak_mb:,.0f} MB |"
+                f"| {10 * rows / used.seconds:,.0f}, in {used.peak_mb:,.0f} MB |"
             )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import corpora
+from benchmarks.harness import sized
 from textclf.api.settings import plan_for
 from textclf.comparison.learning_curve import LearningCurve
 from textclf.driver.main import fit_unlogged
@@ -45,7 +46,7 @@ def _cross_validated(rows: pd.DataFrame, fraction: float) -> tuple[float, Estima
 def learning_curves() -> Iterator[str]:
     """What is reached is the CV accuracy on the whole set, with folds of that many rows."""
     misses, covered = [], []
-    for name in [*corpora.FILES, "sms", "newsgroups", "imdb", *_TABLES]:
+    for name in sized([*corpora.FILES, "sms", "newsgroups", "imdb", *_TABLES], ["injuries"]):
         rows = _rows_of(name)
         part = rows.sample(frac=0.8 / 5, random_state=0)  # a fifth of a fold's training rows
         sizes, scores = zip(*(_cross_validated(part, share) for share in _FRACTIONS), strict=True)

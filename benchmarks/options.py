@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.harness import Row, Workspace, workspace
+from benchmarks.harness import Row, Workspace, sized, workspace
 from benchmarks.jobs import side_by_side
 
 # Our settings, and the peer's features and model. Its solver is the fastest in `peer_solvers`;
@@ -37,8 +37,9 @@ _AS_THE_PEER = [
 
 def options() -> Iterator[Row]:
     """Once each."""
+    cases = list((_OPTIONS | dict.fromkeys(_AS_THE_PEER)).items())
     with workspace() as space:
-        for settings, peer in (_OPTIONS | dict.fromkeys(_AS_THE_PEER)).items():
+        for settings, peer in sized(cases, [cases[0], cases[-1]]):
             space.compile_kernels(*settings.split())
             yield _row(space, settings, peer)
 

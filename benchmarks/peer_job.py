@@ -6,6 +6,7 @@ FOLDS is a .npy file of each training row's fold, from 1. peers.py names the fea
 """
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import mlflow
@@ -59,7 +60,7 @@ def main(name: str, folds_file: str, features: str, *specs: str) -> None:
             corpora.Data(*([column[row] for row in rows] for rows in parts for column in data[:2]))
         )
     test, *folds = Parallel(-1)(delayed(fit_split)(s, features, list(specs)) for s in splits)
-    mlflow.set_tracking_uri("sqlite:///mlruns/mlflow.db")
+    mlflow.set_tracking_uri(f"sqlite:///{Path('mlruns/mlflow.db').resolve()}")
     mlflow.set_experiment("peer")
     for place, spec in enumerate(specs):
         with mlflow.start_run():

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import textclf
 from benchmarks import corpora
+from benchmarks.harness import cases_of, sized
 from textclf.api.settings import plan_for
 from textclf.base.strings import Strings
 from textclf.driver.main import fit_unlogged
@@ -32,6 +33,7 @@ def _parted(name: str, held: int, seed: int = 0) -> corpora.Data:
     """A set's training rows, with some held out at random."""
     data = corpora.load(name)
     order = np.random.default_rng(seed).permutation(len(data.texts))
+    held = sized(held, len(order) // 3)
     parts = order[held:], order[:held]
     return corpora.Data(*([column[row] for row in rows] for rows in parts for column in data[:2]))
 
@@ -39,7 +41,7 @@ def _parted(name: str, held: int, seed: int = 0) -> corpora.Data:
 def _familiarity() -> Iterator[str]:
     """The test rows are in scope. Off-topic are those of the other two short-text sets."""
     names = "banking77", "hwu64", "trec"
-    for name in names[:2]:
+    for name in cases_of(names[:2]):
         data = corpora.load(name)
         others = [
             text for n in names if n != name for text in corpora.load(n).test_texts[::-1][::3]
@@ -52,7 +54,7 @@ def _familiarity() -> Iterator[str]:
             flagged = [(table.flag != "").mean() for table in (in_scope, off_topic)]
             result = f"AUROC {area:.3f}; flags {flagged[0]:.1%}, and {flagged[1]:.0%} off-topic"
             yield f"| {name}, `{kind}`: familiarity | {result} | {goal}; 5% |"
-    for name, copies in ("banking77", 30), ("newsgroups", 2):
+    for name, copies in cases_of([("banking77", 30), ("newsgroups", 2)]):
         data = corpora.load(name)
         model, texts = _fit(data.texts, data.labels), Strings.pack(data.test_texts * copies)
         seconds = np.array(
@@ -69,18 +71,21 @@ def _seconds(model: Predictor, texts: Strings) -> float:
 
 
 def _drift() -> Iterator[str]:
-    random = np.random.default_rng(0)
-    for name, other in ("banking77", "hwu64"), ("hwu64", "trec"), ("sms", "trec"), ("trec", "sms"):
+    random, draws, size = np.random.default_rng(0), sized(_DRAWS, 2), sized(500, 50)
+    pairs = ("banking77", "hwu64"), ("hwu64", "trec"), ("sms", "trec"), ("trec", "sms")
+    for name, other in cases_of(pairs):
         data, off_topic = _parted(name, 2500), np.array(corpora.load(other).texts, object)
         model, in_scope = _fit(data.texts, data.labels), np.array(data.test_texts, object)
         alarms = np.zeros(2)
-        for _ in range(_DRAWS):
-            rows = random.choice(in_scope, 500, replace=False)
-            mixed = np.r_[rows[:450], random.choice(off_topic, 50, replace=False)]
+        for _ in range(draws):
+            rows = random.choice(in_scope, size, replace=False)
+            mixed = np.r_[
+                rows[: size - size // 10], random.choice(off_topic, size // 10, replace=False)
+            ]
             alarms += [textclf.drift(model, texts).drifted for texts in (rows, mixed)]
-        false, found = alarms / _DRAWS
+        false, found = alarms / draws
         result = f"{false:.0%} false alarms; {found:.0%} with a tenth from {other}"
-        yield f"| {name}: drift on 500 rows | {result} | 5% |"
+        yield f"| {name}: drift on {size} rows | {result} | 5% |"
     data = _parted("newsgroups", 2500)
     model, later = _fit(data.texts, data.labels), corpora.load("newsgroups").test_texts
     found = [textclf.drift(model, texts).drifted for texts in (later, data.test_texts)]
@@ -91,7 +96,7 @@ def _rules() -> Iterator[str]:
     """SMS spam, parted 20 times."""
     for quantity, goal in ("precision", 0.95), ("recall", 0.9):
         scores = []
-        for seed in range(20):
+        for seed in range(sized(20, 1)):
             data = _parted("sms", 1800, seed)
             model = _fit(
                 data.texts,
@@ -104,5 +109,5 @@ def _rules() -> Iterator[str]:
             scores.append([(given & truth).sum() / max(flags.sum(), 1) for flags in (given, truth)])
         precision, recall = np.mean(scores, axis=0)
         kept = sum(pair[quantity == "recall"] >= goal for pair in scores)
-        result = f"precision {precision:.3f}, recall {recall:.3f}; met in {kept} of 20"
+        result = f"precision {precision:.3f}, recall {recall:.3f}; met in {kept} of {len(scores)}"
         yield f"| sms: a {quantity} of {goal} for spam | {result} | |"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks import corpora
-from benchmarks.harness import Row, workspace
+from benchmarks.harness import Row, cases_of, sized, workspace
 from benchmarks.jobs import side_by_side
 
 _BIGRAMS = "vectorizer.ngram_max=2"
@@ -32,8 +32,9 @@ def generate_tweets(rows: int) -> tuple[list[str], list[str]]:
 
 def scale() -> Iterator[Row]:
     with workspace() as space:
-        texts, labels = generate_tweets(1_600_000)
-        corpora.write_csv(space.folder / "tweets.csv", texts[:160_000], labels[:160_000])
+        texts, labels = generate_tweets(sized(1_600_000, 600))
+        tenth = len(texts) // 10
+        corpora.write_csv(space.folder / "tweets.csv", texts[:tenth], labels[:tenth])
         small = space.typical("train", *corpora.overrides("tweets.csv"), _BIGRAMS)
         corpora.write_csv(space.folder / "tweets.csv", texts, labels)
         # This run also compiles the kernels that only a large corpus needs.
@@ -56,7 +57,7 @@ def scale() -> Iterator[Row]:
         )
         yield Row("A tenth of it", small.seconds, quality=growth)
         corpora.write_csv(space.folder / "tweets.csv", texts[:1_000_000], labels[:1_000_000])
-        for budget in 10, 60:
+        for budget in cases_of([10, 60]):
             run = space.textclf(
                 "train", *corpora.overrides("tweets.csv"), "model=auto", f"model.budget={budget}"
             )
@@ -70,17 +71,20 @@ def scale() -> Iterator[Row]:
 def breadth() -> Iterator[Row]:
     with workspace() as space:
         tweets, reviews = corpora.load("tweets").texts[::3][:30_000], corpora.load("imdb")
-        topics = [f"{text} topic{row % 1000} area{row % 50}" for row, text in enumerate(tweets)]
+        classes, apart = sized((1000, 250), (10, 1))
+        topics = [f"{text} topic{row % classes} area{row % 50}" for row, text in enumerate(tweets)]
         corpora.write_csv(
-            space.folder / "classes.csv", topics, [f"c{row % 1000}" for row in range(len(topics))]
+            space.folder / "classes.csv",
+            topics,
+            [f"c{row % classes}" for row in range(len(topics))],
         )
         by_label = {
             label: [t for t, given in zip(*reviews[:2], strict=True) if given == label]
             for label in ("neg", "pos")
         }
         books = [
-            (" ".join(by_label[label][250 * n :][:800]), label)
-            for n in range(40)
+            (" ".join(by_label[label][apart * n :][:800]), label)
+            for n in range(sized(40, 10))
             for label in by_label
         ]
         corpora.write_csv(space.folder / "long.csv", *map(list, zip(*books, strict=True)))

@@ -2,7 +2,8 @@
 
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from sklearn.svm import LinearSVC
 
 import textclf
 from benchmarks import corpora
-from benchmarks.harness import Row, in_turn, workspace
+from benchmarks.harness import Row, cases_of, in_turn, missing, sized, workspace
 
 
 def for_fasttext(text: str) -> str:
@@ -35,8 +36,15 @@ def fasttext_labels(model: Any, texts: list[str]) -> list[str]:
     return [labels[0].removeprefix("__label__") for labels in model.predict(texts)[0]]
 
 
-def predicting() -> Iterator[Row]:
+def _fasttext_predicting(folder: Path, data: corpora.Data) -> Callable[[], Any]:
     import fasttext
+
+    lines = write_fasttext(folder / "train.txt", data.texts, data.labels)
+    model = fasttext.train_supervised(lines, wordNgrams=2, verbose=0)
+    return partial(model.predict, list(map(for_fasttext, data.texts)))
+
+
+def predicting() -> Iterator[Row]:
     import mlflow
 
     data = corpora.load("tweets")
@@ -48,25 +56,23 @@ def predicting() -> Iterator[Row]:
         peer = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC()).fit(
             data.texts, data.labels
         )
-        lines = write_fasttext(space.folder / "train.txt", data.texts, data.labels)
-        fast, split = (
-            fasttext.train_supervised(lines, wordNgrams=2, verbose=0),
-            list(map(for_fasttext, data.texts)),
-        )
+        reason = missing("fasttext")
+        fast = [] if reason else [_fasttext_predicting(space.folder, data)]
         served = mlflow.pyfunc.load_model(space.newest_artifact("model"))
-        in_python, by_mlflow, by_fasttext, by_sklearn = in_turn(
+        in_python, by_mlflow, by_sklearn, *by_fasttext = in_turn(
             lambda: ours.predict(data.texts),
             lambda: served.predict(data.texts),
-            lambda: fast.predict(split),
             lambda: peer.predict(data.texts),
+            *fast,
         )
         case, remark = f"{len(data.texts):,} tweets", "fastText's texts are split beforehand"
-        yield Row(f"{case}, against fastText", in_python.seconds, by_fasttext.seconds, 3, remark)
+        theirs = None if reason else by_fasttext[0].seconds
+        yield Row(f"{case}, against fastText", in_python.seconds, theirs, 3, reason or remark)
         yield Row(f"{case}, against scikit-learn", in_python.seconds, by_sklearn.seconds, 5)
         yield Row("The same through MLflow's pyfunc", by_mlflow.seconds, by_sklearn.seconds)
         (one, _), (other, _) = in_turn(
-            lambda: [ours.predict([text]) for text in data.texts[:1000]],
-            lambda: [peer.predict([text]) for text in data.texts[:1000]],
+            lambda: [ours.predict([text]) for text in data.texts[: sized(1000, 10)]],
+            lambda: [peer.predict([text]) for text in data.texts[: sized(1000, 10)]],
         )
         yield Row("One text, against scikit-learn", 1000 * one, 1000 * other, 10, unit="µs")
         texts, labels = (10 * data.texts)[: 10**6], (10 * data.labels)[: 10**6]
@@ -88,9 +94,9 @@ def estimator() -> Iterator[Row]:
         ("the defaults, against CalibratedClassifierCV", True, calibrated, None),
         ("`calibrate=False`, against LinearSVC", False, plain, None),
     ]
-    for name in "trec", "newsgroups":
+    for name in cases_of(["trec", "newsgroups"]):
         data = corpora.load(name)
-        for case, calibrate, peer, goal in cases:
+        for case, calibrate, peer, goal in cases_of(cases):
             ours = textclf.TextClassifier("svm", calibrate=calibrate)
             (seconds, scores), (theirs, their_scores) = in_turn(
                 lambda: cross_val_score(ours, data.texts, data.labels),

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 from benchmarks import corpora, peers
-from benchmarks.harness import Row, in_turn
+from benchmarks.harness import Row, cases_of, in_turn, missing
 from benchmarks.stages import features, fit, learner, one_hot
 from textclf.base.arrays import Array
 from textclf.base.machine import core_count
@@ -67,7 +67,7 @@ def peer_solvers() -> Iterator[str]:
     """
     cases = [("newsgroups", "tfidf", c) for c in (1, 10, 100)]
     cases += [("newsgroups", "binary", 1), ("banking77", "tfidf", 10), ("imdb", "bigrams", 10)]
-    for name, kind, c in cases:
+    for name, kind, c in cases_of(cases):
         data = corpora.load(name)
         rows, labels = peers.FEATURES[kind]().fit_transform(data.texts), np.array(data.labels)
         held, cells = np.arange(len(labels)) % 5 == 0, []
@@ -83,7 +83,7 @@ def against_sklearn() -> Iterator[Row]:
     """scikit-learn's tolerance is the loosest that reaches the objective that ours does."""
     train, _, labels, _ = features("newsgroups")
     cases = [("auto", "sag", 10), ("newton_cg", "newton-cg", 3), ("lbfgs", "lbfgs", 3)]
-    for c in 1, 10:
+    for c in cases_of([1, 10]):
         for optimizer, solver, goal in cases:
             our_fit, ours = _ours("newsgroups", "softmax", c, optimizer=optimizer)
             for tol in _TOLERANCES[solver]:
@@ -120,14 +120,18 @@ def against_liblinear() -> Iterator[Row]:
         ("svm", "l2", 1, (1, 2)),
         ("logistic", "l1", 1, (6,)),
     ]
-    for name in "newsgroups", "banking77", "imdb":
+    for name in cases_of(["newsgroups", "banking77", "imdb"]):
         for kind, penalty, c, solvers in cases:
             settings = {"model": "svm" if kind == "svm" else "logreg", "model.penalty": penalty}
             our_fit, ours = _ours(name, kind, c, optimizer="liblinear", **settings)
+            case = f"{name}, {penalty.upper()} {kind}, C={c}"
+            if reason := missing("liblinear"):
+                ((seconds, _),) = in_turn(our_fit)
+                yield Row(case, seconds, quality=f"objective {ours:.6g}; {reason}")
+                continue
             tuned = [run for solver in solvers for run in _liblinear(name, kind, c, solver, ours)]
             their_fit, reached, options = min(tuned, key=lambda run: _seconds(run[0]))
             (seconds, _), (theirs, _) = in_turn(our_fit, their_fit)
-            case = f"{name}, {penalty.upper()} {kind}, C={c}"
             goal = 1.5 if name == "imdb" and penalty == "l2" else 3  # two classes share no work
             yield Row(case, seconds, theirs, goal, f"{ours / reached - 1:+.0e}; `{options}`")
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import ElasticNet
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks import corpora
-from benchmarks.harness import Row, in_turn
+from benchmarks.harness import Row, cases_of, in_turn, sized
 from textclf.api.settings import plan_for
 from textclf.base.arrays import Array
 from textclf.base.strings import Strings
@@ -24,6 +24,7 @@ from textclf.kernels.sparse import Sparse
 from textclf.learning.learner import Learner
 from textclf.models.base import Context, Examples, fit_classifier
 from textclf.optim.objective.design import Design
+from textclf.tasks.choosing import task_of
 
 
 def learner(**settings: Any) -> Learner:
@@ -54,7 +55,9 @@ def fit(chosen: Learner, matrix: Sparse, labels: Array) -> Any:
 
 
 def vectorizers() -> Iterator[Row]:
-    for name, title in ("imdb", "5,000 of IMDB"), ("trec", "TREC"), ("waimai", "Waimai"):
+    for name, title in cases_of(
+        [("imdb", "5,000 of IMDB"), ("trec", "TREC"), ("waimai", "Waimai")]
+    ):
         texts = corpora.load(name).texts[:: 5 if name == "imdb" else 1]
         packed = Strings.pack(texts)
         cases = [
@@ -80,10 +83,11 @@ def vectorizers() -> Iterator[Row]:
 
 
 def selectors() -> Iterator[Row]:
-    for name in "imdb", "trec":
+    for name in cases_of(["imdb", "trec"]):
         train, _, labels, _ = features(name)
+        task = task_of(False, *one_hot(labels).shape)
         training = TrainingRows(
-            Sparse.from_scipy(train), Targets.from_dense(one_hot(labels)), False, None, 0
+            Sparse.from_scipy(train), Targets.from_dense(one_hot(labels)), task, None, 0
         )
         responses = labels if name == "imdb" else one_hot(labels) * 1.0
         alpha = 1e-4
@@ -109,7 +113,7 @@ def selectors() -> Iterator[Row]:
 
 def models() -> Iterator[Row]:
     """Fitting, and predicting the test set."""
-    for name in "newsgroups", "trec":
+    for name in sized(["newsgroups", "trec"], ["trec"]):
         train, test, labels, truth = features(name)
         our_train, our_test = Sparse.from_scipy(train), Sparse.from_scipy(test)
         cases = [

@@ -11,6 +11,7 @@ from sklearn.naive_bayes import ComplementNB
 from sklearn.svm import LinearSVC
 
 from benchmarks import corpora, peers
+from benchmarks.harness import cases_of
 
 _BUDGET_SECONDS = 120  # twice that of model=auto; a search that has begun is let finish
 _TFIDF = partial(TfidfVectorizer, sublinear_tf=True)
@@ -32,7 +33,7 @@ def tuned_sklearn(data: corpora.Data) -> tuple[float, float, str]:
     """The test accuracy of the best by three-fold CV, the seconds that all took, and its name."""
     began, folds = time.perf_counter(), StratifiedKFold(3, shuffle=True, random_state=0)
     best: tuple[Any, ...] = (0.0,)
-    for features, make in _FEATURES.items():
+    for features, make in cases_of(_FEATURES.items()):
         if time.perf_counter() - began > _BUDGET_SECONDS:
             break
         vectorizer = make()

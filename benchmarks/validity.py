@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks import corpora, simulations
+from benchmarks.harness import cases_of, sized
 from benchmarks.simulations import Random
 from textclf.api.settings import plan_for
 from textclf.comparison.boards import Entry, Influences, rank
@@ -68,12 +69,13 @@ def sweep_on_noise(pool: Sequence[str], random: Random) -> tuple[float, Estimate
     corpus = (
         plan_for({"dataset": simulations.coin_flips(pool, 150, random)}).trials[0].dataset.load()
     )
-    plan = make_plan(_BUILDER, THIRTY_TRIALS, True, "textclf train")
+    grid = sized(THIRTY_TRIALS, {"model.C": [0.1, 10]})
+    plan = make_plan(_BUILDER, grid, True, "textclf train")
     influences = {}
     with plan.executor.open() as workers:
         corpora = CorpusCache.holding(corpus, plan.trials[0])
         for fits in TrialRunner(workers, corpora).fit(plan.trials, range(5)):
-            result = TrialResult.of(fits, corpora.folds(fits.trial))
+            result = TrialResult.of(corpora, fits.trial, [fits])
             assert result.cv is not None
             entry = Entry(fits.trial.key, "", {}, result.metrics, {"folds_digest": ""})
             influences[entry] = Influences(result.cv.rows, result.cv.clusters, result.cv.influences)
@@ -118,28 +120,30 @@ def distinct_rows(name: str) -> Rows:
 
 def _near_copy_rows() -> Iterator[str]:
     pools = [
-        distinct_rows(name)[0] for name in ("banking77", "sms", "tweets", "newsgroups", "waimai")
+        distinct_rows(name)[0]
+        for name in cases_of(["banking77", "sms", "tweets", "newsgroups", "waimai"])
     ]
-    for kind in simulations.COPIERS:
+    for kind in cases_of(simulations.COPIERS):
         together, apart = (
-            np.mean([cv_on_near_copies(pool, kind, 6, cv__near_duplicates=rule) for pool in pools])
+            np.mean(
+                [
+                    cv_on_near_copies(pool, kind, sized(6, 1), cv__near_duplicates=rule)
+                    for pool in pools
+                ]
+            )
             for rule in ("together", "apart")
         )
         yield f"| Near-copies: {kind} | CV {together:.1%}; {apart:.1%} if apart | 47% to 53% |"
 
 
 def _small_sample_rows() -> Iterator[str]:
-    for name, classes in (
-        ("sms", 2),
-        ("tweets", 2),
-        ("trec", 6),
-        ("newsgroups", 20),
-        ("banking77", 77),
-    ):
+    sets = {"sms": 2, "tweets": 2, "trec": 6, "newsgroups": 20, "banking77": 77}
+    sizes = sized([(100, 60), (200, 60), (500, 40), (2000, 15)], [(100, 1)])
+    for name, classes in cases_of(sets.items()):
         for model in "logreg", "svm":
             results = {
                 rows: small_sample_errors(distinct_rows(name), rows, draws, model=model)
-                for rows, draws in ((100, 60), (200, 60), (500, 40), (2000, 15))
+                for rows, draws in sizes
             }
             excess = ", ".join(f"{100 * found[:, 0].mean():+.1f}" for found in results.values())
             errors, margins = np.concatenate(list(results.values())).T
@@ -152,7 +156,7 @@ def _small_sample_rows() -> Iterator[str]:
 
 def _noise_rows() -> Iterator[str]:
     pool = distinct_rows("tweets")[0]
-    results = [sweep_on_noise(pool, np.random.default_rng(draw)) for draw in range(60)]
+    results = [sweep_on_noise(pool, np.random.default_rng(draw)) for draw in range(sized(60, 1))]
     best = np.mean([score for score, _ in results])
     values, errors = np.array([[sweep.value, sweep.error] for _, sweep in results]).T
     yield (
@@ -160,17 +164,22 @@ def _noise_rows() -> Iterator[str]:
         f"interval {np.mean(values - Z_95 * errors > 0.5):.1%}; best trial {best:.1%} | "
         "48% to 52% |"
     )
-    samples = [simulations.coin_flips(pool, 150, np.random.default_rng(draw)) for draw in range(40)]
-    scores = [run(rows, model="auto").metrics["cv/accuracy"] for rows in samples]
+    samples = [
+        simulations.coin_flips(pool, 150, np.random.default_rng(draw))
+        for draw in range(sized(40, 1))
+    ]
+    budget = sized({}, {"model.budget": 0.01})
+    scores = [run(rows, model="auto", **budget).metrics["cv/accuracy"] for rows in samples]
     yield f"| `auto` on the same | {np.mean(scores):.1%} | 48% to 52% |"
 
 
 def _rare_class_rows() -> Iterator[str]:
-    for name, rare, share in ("sms", "spam", 0.13), ("sms", "spam", 0.01), ("trec", "LOC", 0.01):
+    cases = ("sms", "spam", 0.13), ("sms", "spam", 0.01), ("trec", "LOC", 0.01)
+    for name, rare, share in cases_of(cases):
         for model in _PEERS:
             draws = [
                 rare_class(distinct_rows(name), rare, share, model, np.random.default_rng(draw))
-                for draw in range(20)
+                for draw in range(sized(20, 1))
             ]
             total, rows, ours, platt = np.mean(draws, axis=0)
             yield (
