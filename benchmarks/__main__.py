@@ -22,6 +22,7 @@ from benchmarks import (
     shipping,
     solvers,
     stages,
+    tables,
     validity,
 )
 
@@ -47,6 +48,11 @@ SUITES = {
     "encoders": encoders.accuracy,
     "finetuning": encoders.against_training,
     "embedding": encoders.embedding,
+    "columns": tables.columns,
+    "column_checks": tables.column_checks,
+    "wide_rows": tables.wide_rows,
+    "ordered": tables.ordered,
+    "ridge": tables.ridge,
     "labels": labels.many_labels,
     "production": production.production,
     "exporting": exporting.exporting,
@@ -57,6 +63,9 @@ SUITES = {
 _HEADERS = {
     "exporting": exporting.HEADER,
     "production": production.HEADER,
+    "columns": tables.PEERS_HEADER,
+    "column_checks": tables.CHECKS_HEADER,
+    "ordered": tables.PEERS_HEADER,
     "labels": labels.HEADER,
     "encoders": encoders.HEADER,
     "accuracy": accuracy.HEADER,
@@ -66,7 +75,15 @@ _HEADERS = {
     "fresh_rows": fresh_rows.HEADER,
     "learning_curves": learning_curves.HEADER,
 }
-_ON_ONE_CORE = "vectorizers", "selectors", "models", "peer_solvers", "solvers", "stochastic"
+_ON_ONE_CORE = (
+    "vectorizers",
+    "selectors",
+    "models",
+    "peer_solvers",
+    "solvers",
+    "stochastic",
+    "ridge",
+)
 
 
 def main(arguments: list[str] | None = None) -> None:

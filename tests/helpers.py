@@ -67,7 +67,8 @@ def encode(part, texts, classes=(), unlabelled=None):
 
     counter, others = TermCounter(Strings.pack(texts)), unlabelled and Strings.pack(unlabelled)
     with Local(None).open() as pool:
-        return part.encode(EncodingContext(counter, len(texts), classes, others, pool))
+        context = EncodingContext(counter, len(texts), classes, others, pool)
+        return part.encode(part.with_its_texts(context) if unlabelled else context)
 
 
 def one_hot(labels):

@@ -32,6 +32,7 @@ from benchmarks import (
     labels,
     options,
     stages,
+    tables,
 )
 from benchmarks.__main__ import SUITES, main
 from tests.features.encoder_samples import write_encoder
@@ -74,6 +75,11 @@ EXPECTED = {
     "encoders": (1, r"s \| ([\d.]+) \|", 70, 95),
     "finetuning": (1, r"([\d.]+); skipped: PEER_PYTHON is not set", 70, 95),
     "embedding": (2, r"([\d.]+); skipped: PEER_PYTHON is not set", 10, 100),  # random weights
+    "columns": (1, r"(0\.\d+) in", 0.8, 1),
+    "column_checks": (4, r"(0\.\d{4})", 0.35, 0.9),
+    "wide_rows": (9, *ANY_TIME),
+    "ordered": (3, r"(0\.\d+) in", 0.2, 1),
+    "ridge": (1, r"(\S+) above", -1e-4, 1e-3),
     "labels": (6, r"(?:one fit|whole job) \| ([\d.]+)", 55, 95),
     "production": (7, r"(?:precision|recall) (0\.\d+)", 0.4, 1),
     "exporting": (4, r"within (\S+)", 0, 1e-4),
@@ -81,15 +87,6 @@ EXPECTED = {
     "fresh_rows": (8, r"(\d+)%; (\d+)%", 0, 0),  # no drift
     "learning_curves": (2, r"± [\d.]+ \| ([\d.]+)", 55, 90),
 }
-_LOADED = {}
-
-
-def load_once(composer, choices, load=Composer._load):
-    """Hydra would take half of these tests' time, to compose the same few configs."""
-    key = str(sorted(choices.items()))
-    if key not in _LOADED:
-        _LOADED[key] = load(composer, choices)
-    return _LOADED[key]
 
 
 def write_tar(path, files):
@@ -140,6 +137,14 @@ def tiny_data(tmp_path_factory):
     )
     dates = pd.date_range("2020-01-01", periods=len(table))
     table = table.assign(conversation=table.index // 2, mine=table.index // 2, date=dates)
+    table = table.assign(state=table.index % 3, stars=1 + 3 * table.is_money + table.index % 2)
+    for made, label in (tables.MOVIES, table.is_money), (tables.RATED[0], table.stars):
+        columns = dict.fromkeys(made.text, table.text) | dict.fromkeys(made.features, table.state)
+        (folder / made.name).mkdir()
+        for part, rows in ("train", TRAIN), ("test", TEST):
+            pd.DataFrame(columns | {made.label: label})[rows].to_csv(
+                folder / made.name / f"{part}.csv"
+            )
     for name in "injuries", "switchboard":
         table.to_csv(folder / name / "train.csv.gz", index=False)
     for name in studies.study_names():  # test_real_data.py runs the whole of each
@@ -193,7 +198,6 @@ def tiny(tiny_data, _empty_database, command, monkeypatch):
     monkeypatch.setattr(harness, "TINY", True)
     monkeypatch.setattr(harness, "Workspace", InProcess)
     monkeypatch.setattr(studies, "_FOLDER", tiny_data)
-    monkeypatch.setattr(Composer, "_load", load_once)
     monkeypatch.setattr(accuracy, "ROOT", Path.cwd())
     Path("docs").mkdir()
     encoder = write_encoder(Path("encoder").resolve())
@@ -202,7 +206,8 @@ def tiny(tiny_data, _empty_database, command, monkeypatch):
     monkeypatch.setattr(defaults, "read_vocabulary", lambda model: set())
     monkeypatch.setattr(html, "to_svgs", lambda figure: [])  # most of a small run's time
     # These peers have no tiny size, so they are skipped even where they are installed.
-    monkeypatch.delenv("PEER_PYTHON", raising=False)
+    for peers in "PEER_PYTHON", "TABULAR_PYTHON":
+        monkeypatch.delenv(peers, raising=False)
     for peer in "fasttext", "liblinear", "omikuji", "napkinxc":
         monkeypatch.setitem(sys.modules, peer, None)
     # What the peer's job sets for its whole process.
@@ -219,7 +224,7 @@ def tiny(tiny_data, _empty_database, command, monkeypatch):
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_a_suite_prints_its_table(suite, tiny, capsys, monkeypatch):
-    if suite not in ("interfaces", "predicting"):  # which load the MLflow model
+    if suite not in ("interfaces", "predicting", "wide_rows"):  # which load the MLflow model
         monkeypatch.setattr(Store, "log_model", lambda *arguments: None)
     main([suite])
     header, _, *rows = re.findall(r"^\|.*", capsys.readouterr().out, re.MULTILINE)

@@ -15,7 +15,8 @@ from textclf.experiment.runner import TrialRunner
 from textclf.splits.folds import REFIT
 
 OPTIONS = Composer().options
-MODELS = [name for name in OPTIONS("model") if name != "auto"]
+CLASSIFIERS = [name for name in OPTIONS("model") if name != "ridge"]  # see test_ordered
+MODELS = [name for name in CLASSIFIERS if name != "auto"]
 # So that no encoder is downloaded.
 NEEDS = {"kernel": {"vectorizer": "tfidf", "selector": "svd"}}
 VECTORIZERS = [name for name in OPTIONS("vectorizer") if name != "embedding"]  # see test_embedding
@@ -98,7 +99,7 @@ def assert_saved_model_scores_as_the_run(result, texts):
 
 
 PIPELINES = [
-    *({"model": name, **NEEDS.get(name, {})} for name in OPTIONS("model")),
+    *({"model": name, **NEEDS.get(name, {})} for name in CLASSIFIERS),
     *(
         {"vectorizer": name, "vectorizer.stop_words": ["the", "my"], "vectorizer.ngram_max": 3}
         for name in VECTORIZERS
@@ -127,7 +128,7 @@ def test_every_option_learns_and_its_saved_model_scores_as_the_run(settings):
     assert_saved_model_scores_as_the_run(result, texts[:100])
 
 
-@pytest.mark.parametrize("model", OPTIONS("model"))
+@pytest.mark.parametrize("model", CLASSIFIERS)
 def test_every_model_on_multilabel_data(model):
     texts, labels = tagged_tickets()
     settings = {

@@ -101,7 +101,7 @@ def test_imdb_bow_gives_the_archives_own_counts():
     }
     path = tar("bow.tar.gz", REVIEWS | bags | {"aclImdb/imdb.vocab": "well-made\ndon't\n:)\n?"})
     result = outcome(dataset="imdb_bow", dataset__path=path, vectorizer="count", cv__folds=0)
-    encoded = encode(result.trial.learner, result.corpus.texts.tolist())
+    (encoded,) = encode(result.trial.learner, result.corpus.texts.tolist())
     assert encoded.reader.names(np.arange(4)) == ["well-made", ":)", "don't", "?"]
     assert encoded.matrix.to_scipy().toarray()[:2].tolist() == [[2, 1, 0, 0], [0, 0, 3, 1]]
     with pytest.raises(IncompatibleError, match="no word order"):

@@ -11,7 +11,8 @@ from tests.helpers import artifacts, outcome, request, runs, tickets, wait_until
 from textclf.base.jobs import CancelledError, check_cancelled
 from textclf.driver import auto
 from textclf.driver.candidates import Candidate
-from textclf.experiment import forecast, jobs, runner
+from textclf.experiment import jobs, runner
+from textclf.experiment.budget import forecast
 from textclf.models.logreg import LogisticRegression
 
 UNHURRIED = {"model": "auto", "model.budget": 1e6}  # the machine's speed then decides nothing

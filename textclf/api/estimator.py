@@ -212,7 +212,8 @@ def _fold_count(texts: Strings) -> int:
 
 def _labels(y: Any) -> Array:
     y = y.toarray() if issparse(y) else y
-    if isinstance(y, list | tuple | pd.Series) and _has_lists_of_names(y):
+    may_hold_lists = isinstance(y, list | tuple) or (isinstance(y, pd.Series) and y.dtype == object)
+    if may_hold_lists and _has_lists_of_names(y):
         raise DataError("For several labels a row, give a 0/1 matrix: see MultiLabelBinarizer.")
     labels = np.asarray(y)
     if pd.isna(labels).any():

@@ -1,7 +1,6 @@
 """Keyword arguments as overrides."""
 
 import os
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -52,11 +51,6 @@ _SHORT_NAMES |= {
 }
 
 
-@cache
-def _built_in_composer() -> Composer:
-    return Composer()
-
-
 def plan_for(settings: dict[str, Any], sweeping: bool = False) -> Plan:
     """The plan of one call. `model__C` is `model.C`, and a table may stand for any path.
 
@@ -67,7 +61,7 @@ def plan_for(settings: dict[str, Any], sweeping: bool = False) -> Plan:
     }
     folder = overrides.pop("config_dir", None)
     sources = Sources(extra=os.fspath(folder) if folder else None)
-    composer = Composer(sources) if folder else _built_in_composer()
+    composer = Composer(sources)
     objects = _take_tables(overrides, composer, sweeping)
     grid = {}
     for key, value in overrides.items():

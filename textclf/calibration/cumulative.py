@@ -13,10 +13,10 @@ import numpy as np
 
 from textclf.base.arrays import Array, row_sum
 from textclf.base.checks import check_array, require
-from textclf.base.scale import Scale
 from textclf.calibration.base import Calibration
 from textclf.outputs.logits import sigmoid
 from textclf.outputs.predictions import Predictions
+from textclf.outputs.scale import Scale
 
 _INTERVAL = 0.05, 0.95
 LEAST = 1e-9  # probability of a level

@@ -8,12 +8,12 @@ from typing import cast
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.scale import Scale
 from textclf.base.targets import Targets
 from textclf.calibration.base import CalibrationSettings, Calibrator, sample_rows
 from textclf.calibration.cumulative import LEAST, CumulativeLink, ramps, uncalibrated_link
 from textclf.calibration.newton import bounded_step, solve
 from textclf.outputs.logits import log_odds, sigmoid
+from textclf.outputs.scale import Scale
 
 _KNOTS = 0, 0.04, 0.15, 0.35, 0.65, 0.85, 0.96, 1  # quantiles of the blend
 _STRAIGHTNESS = 1.0  # the prior's precision on each change of the curve's slope

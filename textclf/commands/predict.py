@@ -10,9 +10,9 @@ import pyarrow as pa
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.rows import Rows
+from textclf.data.columns.rows import unlabelled_rows
 from textclf.data.corpus import Layout
 from textclf.data.tables.table import RawTable, ReadOptions, empty_rows
-from textclf.data.unlabelled import unlabelled_rows
 from textclf.inference.columns import prediction_columns
 from textclf.inference.predictor import Predictor
 from textclf.monitoring.drift import FEWEST_ROWS

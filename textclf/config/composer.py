@@ -26,6 +26,9 @@ GROUPS = *PARTS, "executor", "sweep"
 _TOP_LEVEL = *GROUPS, "cv", "seed", "metric", "calibrate", "decision", "output", "tracking"
 
 
+_BUILT_IN: dict[tuple[tuple[str, Any], ...], Config] = {}
+
+
 @dataclass(frozen=True)
 class Sources:
     """Hydra's --config-path, --config-name and --config-dir."""
@@ -58,7 +61,8 @@ class Composer:
 
     def __init__(self, sources: Sources | None = None) -> None:
         self.sources = sources or Sources()
-        self._composed: dict[tuple[tuple[str, Any], ...], Config] = {}
+        # The built-in files do not change while a program runs, and a user's may.
+        self._composed = _BUILT_IN if self.sources == Sources() else {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"sources": self.sources, "_composed": self._composed}

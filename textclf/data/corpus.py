@@ -12,9 +12,9 @@ import numpy as np
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.rows import Column, FeatureColumn, Rows
-from textclf.base.scale import Scale
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
+from textclf.outputs.scale import Scale
 from textclf.tasks.base import Task
 from textclf.tasks.choosing import task_of
 from textclf.tasks.ordered import Ordered
@@ -182,7 +182,9 @@ class Corpus:
         if self.targets.values is not None:
             digest.update(self.targets.values.data)
         for column, values in self.texts.columns.items():
-            digest.update("\n".join(values).encode() if column.kind == "category" else values.data)
+            digest.update(
+                "\n".join(values.tolist()).encode() if column.kind == "category" else values.data
+            )
         if self.unlabelled is not None:
             digest.update(self.unlabelled.data.tobytes() + self.unlabelled.offsets.tobytes())
         return digest.hexdigest()[:16]

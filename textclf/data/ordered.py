@@ -11,10 +11,10 @@ import pyarrow as pa
 from textclf.base.arrays import Array
 from textclf.base.cells import shell_quoted
 from textclf.base.errors import DataError, SettingError, suggest
-from textclf.base.scale import Scale
 from textclf.data.corpus import Corpus
 from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells
+from textclf.outputs.scale import Scale
 
 type Order = tuple[str, ...] | Literal["numeric"]
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")

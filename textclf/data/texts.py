@@ -24,10 +24,10 @@ def read_rows(data: Any, layout: Layout, or_text_column: bool = False) -> Rows:
 def _read_with_arrow(data: Any, layout: Layout, or_text_column: bool) -> Rows:
     import pyarrow as pa
 
+    from textclf.data.columns.rows import unlabelled_rows
     from textclf.data.tables.columns import as_strings, to_column
     from textclf.data.tables.json_rows import from_object
     from textclf.data.tables.table import ReadOptions
-    from textclf.data.unlabelled import unlabelled_rows
 
     if hasattr(data, "columns") or isinstance(data, Mapping):
         table = from_object(data)

@@ -11,9 +11,10 @@ from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.rows import Rows
 from textclf.base.strings import Strings, blank
+from textclf.data.columns.rows import unlabelled_rows
 from textclf.data.corpus import Corpus, Layout
 from textclf.data.tables.reader import read_tables
-from textclf.data.tables.table import RawTable, ReadOptions, Wanted, empty_rows, fold, texts_of
+from textclf.data.tables.table import RawTable, ReadOptions, Wanted, empty_rows, fold
 
 MOST_UNLABELLED = 10_000  # texts that self-training uses
 
@@ -27,16 +28,6 @@ def stream_rows(
             texts = unlabelled_rows(table, layout, options)
             kept = np.flatnonzero(~(blank(texts) if table.is_lines else empty_rows(table, texts)))
             yield texts if len(kept) == len(texts) else texts.take(kept), table.numbers[kept]
-
-
-def unlabelled_rows(table: RawTable, layout: Layout, options: ReadOptions) -> Rows:
-    """What a model with this layout reads. A lone column with no header can only be the text."""
-    texts = texts_of(table, [0] if table.is_lines else layout.text, options)
-    if not layout.features:
-        return texts
-    from textclf.data.columns.reading import with_columns  # imports Arrow's functions: slow
-
-    return with_columns(texts, table, layout.features, options)
 
 
 def with_unlabelled(corpus: Corpus, given: str | RawTable, options: ReadOptions) -> Corpus:

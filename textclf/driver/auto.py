@@ -15,15 +15,16 @@ from textclf.calibration.base import NEGLIGIBLE
 from textclf.config.building import Builder
 from textclf.driver.candidates import Candidate, pipelines_of, self_training_remark
 from textclf.evaluation.out_of_fold import OutOfFold
-from textclf.experiment import pace
+from textclf.experiment.budget import pace
+from textclf.experiment.budget.forecast import Forecaster
 from textclf.experiment.fits import TrialFits
-from textclf.experiment.forecast import Forecaster
 from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.stacking import BOOSTED_TREES, seconds_to_boost, stacked_on
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 from textclf.features.encoders.encoder import check_installed
 from textclf.metrics.scores import oriented
+from textclf.splits.folds import PERMUTED_ROWS
 
 _TUNING_FACTOR, _TUNING_STEPS, _TUNED_MEMBERS = 3.0, 3, 4
 # What finishing takes besides scoring: the report, and writing the model and predictions.
@@ -298,6 +299,10 @@ class AutoSearch:
         reserve = (_STEPS_TO_FINISH + _STEPS_A_ROW * len(self.corpus.texts)) * pace.seconds_a_step()
         reserve += _COPIES_OF_THE_MODEL * sum(sizes[-_LIKELY_MEMBERS:]) * pace.seconds_a_byte()
         reserve += 2.5 * scoring_once + (len(self.trial.fold_numbers) + 1) * blending_once
+        # The report scores some held-out rows once for each column.
+        folds_permuted = min(PERMUTED_ROWS / self.corpus.n_train, 1) * self.trial.fold_count
+        predicting = max(one.fits.splits[0].seconds["predict"] for one in self.tried.values())
+        reserve += len(self.corpus.texts.columns) * folds_permuted * predicting
         return self.began + self.settings.budget - reserve - self._boosting - time.time()
 
     def _blend_so_far(self) -> tuple[float, Counter[Candidate]]:

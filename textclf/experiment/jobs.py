@@ -93,7 +93,8 @@ def fit_split(
 
     scored = [prepared.held] if prepared.copies is None else [prepared.held, prepared.copies]
     logits = joined([_logits(classifier, rows, context) for rows in scored])
-    probe = Probe(prepared.split.probed[:0], logits[:0])
+    width = len(classifier.learnt) if prepared.held.task.level_values is None else 1
+    probe = Probe(prepared.split.probed[:0], np.empty((0, width), np.float32))
     if not (learner.model.stores_its_rows or prepared.held.task.shortlist_length):
         probe = Probe(prepared.split.probed, _logits(classifier, prepared.probed, context))
     seconds = {

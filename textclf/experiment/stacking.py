@@ -6,7 +6,7 @@ import numpy as np
 
 from textclf.data.corpus import Corpus
 from textclf.evaluation.out_of_fold import OutOfFold
-from textclf.experiment import pace
+from textclf.experiment.budget import pace
 from textclf.experiment.result import TrialResult
 from textclf.experiment.trial import PipelineTrial, Trial
 from textclf.features.selectors.base import Selector

@@ -6,6 +6,7 @@ from textclf.base.arrays import Array
 from textclf.kernels.jit import at, kernel
 
 _QUOTE, _APOSTROPHE, _RETURN, _NEWLINE = b"\"'\r\n"
+_MINUS, _ZERO, _NINE, _POINT, _COMMA = b"-09.,"
 
 
 @kernel
@@ -37,3 +38,16 @@ def join_rows(data: Array, offsets: Array, marked: Array, separator: int) -> Arr
         out[size - 1], out[size] = _RETURN, _NEWLINE
         size += 1
     return out[:size]
+
+
+@kernel
+def negative_numbers(data: Array, offsets: Array) -> Array:
+    """Flags for the cells such as -1.5, which begin as a formula does and are far commoner."""
+    flags = np.zeros(len(offsets) - 1, np.bool_)
+    for place in range(len(flags)):
+        cell = data[offsets[place] : offsets[place + 1]]
+        if len(cell) > 1 and cell[0] == _MINUS and _ZERO <= cell[1] <= _NINE:
+            flags[place] = True
+            for byte in cell[2:]:
+                flags[place] &= (_ZERO <= byte <= _NINE) | (byte == _POINT) | (byte == _COMMA)
+    return flags

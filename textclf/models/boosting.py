@@ -19,12 +19,9 @@ _SETTINGS = {"learning_rate": 0.07, "max_leaf_nodes": 8, "l2_regularization": 5.
 class Boosting(Model):
     """The last candidate of model=auto, on the other members' scores and the columns."""
 
+    handles_weights = True
     splits_on_columns = True
     stores_its_rows = True
-
-    @property
-    def handles_weights(self) -> bool:
-        return True
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         from sklearn import ensemble  # slow to import

@@ -29,16 +29,13 @@ _JITTER = 1e-4  # on the landmarks' kernel, which repeated rows make singular
 class Kernel(Model):
     """model=kernel: kernel ridge regression."""
 
+    handles_weights = True
     stores_its_rows = True
     needs_dense_features = True
 
     alpha: Positive | None
     gamma: Positive
     rank: Count
-
-    @property
-    def handles_weights(self) -> bool:
-        return True
 
     def operations(self, rows: int, features: int) -> float:
         if rows <= _EXACT_UP_TO * self.rank:

@@ -18,14 +18,11 @@ from textclf.optim.objective.problem import Problem
 class LinearModel(Model):
     """A penalised linear model, which an optimizer fits. A subclass gives the loss."""
 
+    handles_weights = True
     unused_groups = ()
 
     C: Strength
     class_weight: Literal["balanced"] | dict[str, Strength] | None
-
-    @property
-    def handles_weights(self) -> bool:
-        return True
 
     @property
     def class_weighting(self) -> ClassWeight:

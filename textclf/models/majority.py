@@ -12,11 +12,8 @@ from textclf.models.base import Context, Examples, Fitted, Model
 class Majority(Model):
     """model=majority: always the commonest class, as a baseline."""
 
+    handles_weights = True
     is_baseline = True
-
-    @property
-    def handles_weights(self) -> bool:
-        return True
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         shares = train.class_sizes / train.row_weights.sum()

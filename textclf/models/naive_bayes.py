@@ -32,6 +32,7 @@ def log_shares(sums: Array, alpha: float, repeats: Array | None = None) -> Array
 class CountingBayes(Model):
     """Naive Bayes from each class's summed counts, with additive smoothing."""
 
+    handles_weights = True
     binarize: ClassVar[bool] = False
 
     alpha: Smoothing
@@ -39,10 +40,6 @@ class CountingBayes(Model):
     @property
     def rejects(self) -> frozenset[FeatureTrait]:
         return frozenset({FeatureTrait.SIGNED})
-
-    @property
-    def handles_weights(self) -> bool:
-        return True
 
     def describe(
         self, sums: Array, rows: Array, totals: Array, alpha: float

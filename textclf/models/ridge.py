@@ -20,14 +20,11 @@ _MOST_PASSES = 1_000
 class Ridge(Model):
     """model=ridge: least squares, plus `alpha` times the squared weights."""
 
+    handles_weights = True
     needs_order = True
 
     alpha: Strength
     tol: Annotated[float, Range(0, 1, above=True)]
-
-    @property
-    def handles_weights(self) -> bool:
-        return True
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         matrix, shares = train.features.sparse(), train.row_weights / train.row_weights.sum()

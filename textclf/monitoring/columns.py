@@ -36,7 +36,9 @@ class ColumnProfile:
             edges = np.unique([np.nextafter(given.min(), -np.inf), *cuts, given.max()])
         if column.kind == "category":
             least = max(_LEAST_SHARE * len(values), _LEAST_ROWS)
-            levels = [name for name, size in Counter(given).most_common(_LEVELS) if size >= least]
+            levels = [
+                name for name, size in Counter(given.tolist()).most_common(_LEVELS) if size >= least
+            ]
         profile = cls(column, edges, Strings.pack(levels), np.empty(0))
         return replace(profile, counts=profile.binned(values))
 
@@ -45,7 +47,9 @@ class ColumnProfile:
         last = len(self.edges) + len(self.levels) + 1
         if self.column.kind == "category":
             places = {level: place for place, level in enumerate(self.levels.tolist())}
-            bins = np.fromiter(map(places.get, values, repeat(last - 1)), np.int64, len(values))
+            bins = np.fromiter(
+                map(places.get, values.tolist(), repeat(last - 1)), np.int64, len(values)
+            )
         else:
             bins = np.searchsorted(self.edges, values)
         return np.bincount(np.where(self.column.is_missing(values), last, bins), minlength=last + 1)

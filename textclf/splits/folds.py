@@ -19,7 +19,7 @@ NEVER_HELD = -1
 _PROBED_ROWS, _PROBED_CELLS = 1000, 20_000
 _COPIES_MATTER = 0.1  # the share of rows with a copy, from which the folds set some aside
 _ONE_SET_ASIDE_IN = 10
-_PERMUTED_ROWS = 3_000
+PERMUTED_ROWS = 3_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Folds:
         if not (self.corpus.texts.columns and 0 <= fold < self.count):
             return np.arange(0)
         held = self.held_rows(fold)
-        wanted = max(_PERMUTED_ROWS - len(held) * (self.count - 1 - fold), 0)
+        wanted = max(PERMUTED_ROWS - len(held) * (self.count - 1 - fold), 0)
         return np.sort(np.random.default_rng(0).permutation(held)[:wanted])
 
     def fold_of(self, rows: Array) -> Array:

@@ -55,7 +55,7 @@ def _is_id(column: FeatureColumn, values: Array) -> bool:
     if column.kind == "date" or len(values) < _FEWEST_ROWS:
         return False
     if column.kind == "category":
-        return len(set(values)) >= _NEARLY_ALL * len(values)
+        return len(set(values.tolist())) >= _NEARLY_ALL * len(values)
     low, high = values.min(), values.max()
     is_unique = (values == np.round(values)).all() and len(distinct(values)) >= 0.99 * len(values)
     is_dense = np.median(np.diff(np.sort(values))) <= _DENSE

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from textclf.base.arrays import Array, row_max
-from textclf.base.scale import Scale
 from textclf.base.targets import Targets
 from textclf.calibration.cumulative import CumulativeLink, uncalibrated_link
 from textclf.calibration.cumulative_fitting import CumulativeCalibrator
@@ -15,6 +14,7 @@ from textclf.metrics import ordered
 from textclf.metrics.association import quantile_bins
 from textclf.metrics.scores import Scores
 from textclf.outputs.predictions import Predictions
+from textclf.outputs.scale import Scale
 from textclf.tasks.single_label import SingleLabel
 
 _OF_VALUES = "mae", "rmse", "r2", "spearman", "qwk"

@@ -1,6 +1,5 @@
 """Conversions between Arrow's columns, Python's values and packed strings."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -47,12 +46,6 @@ def starting(strings: Strings, first_bytes: Array) -> Array:
     """The rows whose first byte is flagged in `first_bytes`."""
     filled = np.flatnonzero(strings.lengths)
     return filled[first_bytes[strings.data[strings.offsets[filled]]]]
-
-
-def changed_rows(strings: Strings, first_bytes: Array, change: Callable[[str], str]) -> Array:
-    """The rows that `change` would alter. It sees only those with such a first byte."""
-    rows = starting(strings, first_bytes)
-    return rows[np.array([change(text) != text for text in strings.tolist(rows)], np.bool_)]
 
 
 def to_column(values: Any) -> pa.Array:

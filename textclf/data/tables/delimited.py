@@ -13,7 +13,7 @@ from textclf.base.arrays import Array, offsets_of
 from textclf.base.cells import from_csv_safe
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
-from textclf.data.tables.columns import changed_rows, number_array, text_array
+from textclf.data.tables.columns import number_array, starting, text_array
 from textclf.data.tables.dialect import HEAD_BYTES, find_dialect, split_cells
 from textclf.data.tables.header import Top, split_header
 from textclf.data.tables.source import check_row_size, end_of_last_line
@@ -51,7 +51,8 @@ def read_delimited(
 def _without_apostrophes(column: pa.Array) -> pa.Array:
     """Those that keep a spreadsheet from running a cell, as in our own output, are not text."""
     strings = Strings.from_arrow(column)
-    rows = changed_rows(strings, _APOSTROPHE, from_csv_safe)
+    rows = starting(strings, _APOSTROPHE)
+    rows = rows[np.array([from_csv_safe(text) != text for text in strings.tolist(rows)], np.bool_)]
     if not len(rows):
         return column
     lengths = strings.lengths

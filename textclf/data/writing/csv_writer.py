@@ -11,12 +11,13 @@ from pyarrow import csv as arrow_csv
 from textclf.base.arrays import Array, offsets_of
 from textclf.base.cells import csv_safe
 from textclf.base.strings import BEGINS_SPACE, Strings
-from textclf.data.tables.columns import as_strings, cell_text, changed_rows, starting
-from textclf.kernels.csv_rows import join_rows
+from textclf.data.tables.columns import as_strings, cell_text, starting
+from textclf.kernels.csv_rows import join_rows, negative_numbers
 
 # The first bytes that `csv_safe` always acts on, and those that it might.
 _FORMULA = np.isin(np.arange(256), list(b"=@"))
 _SUSPECT = BEGINS_SPACE | np.isin(np.arange(256), list(b"'+-\xef"))
+_WORTH_A_KERNEL = 1_000  # cells
 
 
 def csv_rows(columns: Sequence[pa.Array], separator: str) -> Array:
@@ -26,7 +27,10 @@ def csv_rows(columns: Sequence[pa.Array], separator: str) -> Array:
     for flags, column, strings in zip(marked, columns, cells, strict=True):
         if not _is_number(column):
             flags[starting(strings, _FORMULA)] = True
-            flags[changed_rows(strings, _SUSPECT, csv_safe)] = True
+            suspects = starting(strings, _SUSPECT)
+            if len(suspects) > _WORTH_A_KERNEL:
+                suspects = suspects[~negative_numbers(strings.data, strings.offsets)[suspects]]
+            flags[suspects] = [csv_safe(text) != text for text in strings.tolist(suspects)]
     joined = Strings.concatenate(cells)
     return join_rows(joined.data, joined.offsets, marked, ord(separator))
 

@@ -43,7 +43,9 @@ class Variable:
         if self.levels is None:
             return np.clip(values, -_LARGEST, _LARGEST)
         if not self.cycle:
-            return np.fromiter(map(self._codes.get, values, repeat(RARE)), np.int32, len(values))
+            return np.fromiter(
+                map(self._codes.get, values.tolist(), repeat(RARE)), np.int32, len(values)
+            )
         times = np.round(np.nan_to_num(values) * 86400).astype("datetime64[s]")
         unit = {"month": "M", "weekday": "D", "hour": "h"}[self.cycle]
         places = times.astype(f"datetime64[{unit}]").astype(np.int64) % len(self.levels)
@@ -82,7 +84,7 @@ class ColumnReader(Reader):
         for column, values in rows.columns.items():
             if column.kind == "category":
                 levels = sorted(
-                    level for level, size in Counter(values).items() if level and size > 1
+                    level for level, size in Counter(values.tolist()).items() if level and size > 1
                 )
                 variables.append(Variable(column, Strings.pack(levels)))
             else:

@@ -7,7 +7,6 @@ A key that an older file lacks has its field's default.
 from dataclasses import fields
 
 from textclf.base.rows import FeatureColumn
-from textclf.base.scale import Scale
 from textclf.base.strings import Strings
 from textclf.calibration.cumulative import CumulativeLink
 from textclf.calibration.shortlist import ShortlistSigmoid, ShortlistSoftmax
@@ -36,6 +35,7 @@ from textclf.kernels.sparse import Sparse
 from textclf.monitoring.columns import ColumnProfile
 from textclf.monitoring.drift import DriftProfile, Tally, TrainingCounts
 from textclf.monitoring.familiarity import Familiarity, WordProfile
+from textclf.outputs.scale import Scale
 from textclf.rules.curves import ClassCurves, PrecisionCoverageCurve
 from textclf.rules.goal import Goal
 from textclf.tasks.many_labels import ManyClasses, ManyLabels

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from textclf.base.machine import memory_bytes
-from textclf.experiment import pace
+from textclf.experiment.budget import pace
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.runner import TrialRunner
 from textclf.experiment.trial import PipelineTrial, Trial

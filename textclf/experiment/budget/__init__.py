@@ -1,0 +1,1 @@
+"""What work would cost, for a search that has a budget."""
