@@ -89,11 +89,15 @@ class CumulativeLink(Calibration):
         return _flags(stretched[:, None] > self.scale.cuts) @ self.scale.means
 
     def _quantile(self, at_most: Array, probabilities: Array, share: float) -> Array:
-        """Within a level, its values are taken to be spread evenly."""
+        """A level's values are taken to be even on each side of its mean, as a long tail needs."""
         level, scale = _flags(at_most < share), self.scale
         below = row_sum(level * (at_most @ np.eye(len(scale) - 1, len(scale), 1)))
         inside = np.minimum((share - below) / row_sum(level * probabilities), 1)
-        return level @ scale.lows + inside * (level @ (scale.highs - scale.lows))
+        down, up = scale.means - scale.lows, scale.highs - scale.means
+        under_mean = level @ np.clip(up / np.maximum(down + up, 1e-300), 1e-9, 1 - 1e-9)
+        first_part = np.minimum(inside / under_mean, 1) * (level @ down)
+        second_part = np.maximum((inside - under_mean) / (1 - under_mean), 0) * (level @ up)
+        return level @ scale.lows + first_part + second_part
 
 
 def uncalibrated_link(scale: Scale) -> CumulativeLink:

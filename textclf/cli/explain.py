@@ -7,7 +7,7 @@ from textclf.base.errors import SettingError, suggest
 from textclf.cli.output import say
 from textclf.data.corpus import Layout
 from textclf.inference.explanation import class_index
-from textclf.reporting.page import Shown, Table, show
+from textclf.reporting.page import Shown, Table
 
 
 def main(arguments: list[str]) -> int:
@@ -47,7 +47,9 @@ def main(arguments: list[str]) -> int:
     answer = f"{explanation.label}, with probability {explanation.probability:.3f}."
     if model.layout.order:
         (row,) = model.predict_table([given]).itertuples()
-        low, predicted, high = (show(value) for value in (row.low, row.prediction, row.high))
+        low, predicted, high = (
+            f"{v:.4g}" if isinstance(v, float) else v for v in (row.low, row.prediction, row.high)
+        )
         answer = (
             f"{predicted}, and 90% likely from {low} to {high}. A curve maps the score to that."
         )

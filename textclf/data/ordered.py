@@ -88,12 +88,13 @@ def with_levels(corpus: Corpus) -> Corpus:
 def with_order_hint(corpus: Corpus) -> Corpus:
     """With a note, if its classes look like a rating."""
     names, order = corpus.classes, ""
-    if not 3 <= len(names) <= _MOST_STARS or not corpus.targets.has_one_a_row:
+    if len(names) < 3 or not corpus.targets.has_one_a_row:
         return corpus
     if all(map(_NUMBER.fullmatch, names)):
-        steps = np.diff(np.sort(np.array(names, float)))
-        order = "numeric" if steps.max() <= 1 else ""
-    by_key = {label_key(name, False).replace("_", " "): name for name in names}
+        values = np.sort(np.array(names, float))
+        is_rating = len(names) <= _MOST_STARS or (values % 1).any()
+        order = "numeric" if is_rating and np.diff(values).max() <= 1 else ""
+    by_key = {label_key(name, False).replace("_", " "): name for name in names[: _MOST_STARS + 1]}
     for words in (scale.split(",") for scale in _SCALES):
         if set(by_key) <= set(words):
             order = f"[{','.join(by_key[word] for word in words if word in by_key)}]"

@@ -143,7 +143,8 @@ def comparison_blocks(result: Evaluated, comparison: Comparison) -> list[Block]:
     if comparison.meets_baselines_goal:
         reasons.append("the baseline misses its goal")
     verdict = f"The model {_WORDING[comparison.verdict]} the baseline: {'; '.join(reasons)}."
-    return [verdict, *_worse_classes(result)]
+    is_ordered = result.scored[0].labels.values is not None  # its metrics already weigh each miss
+    return [verdict] if is_ordered else [verdict, *_worse_classes(result)]
 
 
 def on_training_rows(result: Evaluated) -> list[Block]:
@@ -153,14 +154,15 @@ def on_training_rows(result: Evaluated) -> list[Block]:
         return []
     if not result.on_new_rows:
         return ["WARNING: every row was trained on, so these scores will not hold on new texts."]
-    accuracies = " and ".join(
-        f"{scored.values['accuracy']:.4f} for the {title}"
+    name = "mae" if "mae" in result.scored[0].values else "accuracy"
+    scores = " and ".join(
+        f"{scored.values[name]:.4f} for the {title}"
         for title, scored in zip(TITLES, result.on_new_rows, strict=False)
     )
     used = " Only those are compared." if len(result.scored) > 1 else ""
     return [
         f"{count:,} rows ({result.trained_on.mean():.1%}) have a text that was trained on. On the "
-        f"others, accuracy is {accuracies}.{used}"
+        f"others, {name} is {scores}.{used}"
     ]
 
 

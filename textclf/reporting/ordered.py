@@ -5,11 +5,13 @@ from typing import cast
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.base.cells import one_line
 from textclf.data.corpus import Corpus
 from textclf.evaluation.scored import Scored
 from textclf.reporting.page import Block, Figure, Panel, Series, Table
 
 _POINTS, _BINS, _ROWS_LISTED = 600, 10, 20
+_EXCERPT = 400
 _JITTER = 0.3  # of the gap between levels
 
 
@@ -58,7 +60,7 @@ def furthest_misses(scored: Scored, corpus: Corpus, on: str) -> list[Block]:
         "label": corpus.task.names(scored.labels.take(worst), corpus.labels),
         "predicted": corpus.task.names(predictions.labels(corpus.n_classes), corpus.labels),
         "expected": predictions.expected.tolist(),
-        "text": corpus.texts.tolist(rows),
+        "text": [one_line(text, _EXCERPT) for text in corpus.texts.tolist(rows)],
     }
     cells = [
         [f"{c:.4g}" if isinstance(c, float) else c for c in row]

@@ -94,7 +94,7 @@ class Ordered(SingleLabel):
 
     def positive_name(self, k: int, classes: Sequence[str]) -> str:
         return (
-            f"at least {classes[k].partition(' to ')[0] if self.scale.is_numeric else classes[k]}"
+            f"labels >= {classes[k].partition(' to ')[0] if self.scale.is_numeric else classes[k]}"
         )
 
     def estimates(self, predictions: Predictions) -> dict[str, Array]:
