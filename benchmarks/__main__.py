@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 import textclf
 from benchmarks import (
     accuracy,
+    analysis,
     encoders,
     exporting,
     fresh_rows,
@@ -53,6 +54,9 @@ SUITES = {
     "wide_rows": tables.wide_rows,
     "ordered": tables.ordered,
     "ridge": tables.ridge,
+    "votes": analysis.votes,
+    "llm_labels": analysis.llm_labels,
+    "shares": analysis.shares,
     "labels": labels.many_labels,
     "production": production.production,
     "exporting": exporting.exporting,
@@ -66,6 +70,9 @@ _HEADERS = {
     "columns": tables.PEERS_HEADER,
     "column_checks": tables.CHECKS_HEADER,
     "ordered": tables.PEERS_HEADER,
+    "votes": analysis.VOTES_HEADER,
+    "llm_labels": analysis.LLM_HEADER,
+    "shares": analysis.SHARES_HEADER,
     "labels": labels.HEADER,
     "encoders": encoders.HEADER,
     "accuracy": accuracy.HEADER,

@@ -174,3 +174,23 @@ def orders(n_rows=600, seed=0):
             "label": np.where(odds + random.logistic(size=n_rows) > 0, "refund", "keep"),
         }
     )
+
+
+def opinions(n_rows, seed=0, n_voters=5):
+    """Generated texts whose words set the chance that a voter says yes."""
+    import pandas as pd
+
+    random = np.random.default_rng(seed)
+    words = random.integers(60, size=(n_rows, 10))
+    chance = 1 / (1 + np.exp(-(words - 31).sum(axis=1) / 30))
+    votes = np.where(random.random((n_rows, n_voters)) < chance[:, None], "yes", "no")
+    yes = (votes == "yes").sum(axis=1)
+    return pd.DataFrame(
+        {
+            "text": [" ".join(f"w{word}" for word in row) for row in words],
+            "votes": votes.tolist(),
+            "yes": yes,
+            "no": n_voters - yes,
+            "label": np.where(2 * yes > n_voters, "yes", "no"),
+        }
+    )

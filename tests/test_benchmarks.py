@@ -80,6 +80,9 @@ EXPECTED = {
     "wide_rows": (9, *ANY_TIME),
     "ordered": (3, r"(0\.\d+) in", 0.2, 1),
     "ridge": (1, r"(\S+) above", -1e-4, 1e-3),
+    "votes": (2, r"s \| (0\.\d+)", 0.6, 1),
+    "llm_labels": (1, r"(0\.\d+)", 0.6, 0.95),
+    "shares": (1, r"installed \| ([\d.]+)", 0, 10),
     "labels": (6, r"(?:one fit|whole job) \| ([\d.]+)", 55, 95),
     "production": (7, r"(?:precision|recall) (0\.\d+)", 0.4, 1),
     "exporting": (4, r"within (\S+)", 0, 1e-4),
@@ -145,6 +148,13 @@ def tiny_data(tmp_path_factory):
             pd.DataFrame(columns | {made.label: label})[rows].to_csv(
                 folder / made.name / f"{part}.csv"
             )
+    voted = table.assign(
+        label=table.is_money, votes=[str([str(one)] * 3) for one in table.is_money]
+    )
+    for name, whole in ("md_agreement", voted), ("phrasebank", table.assign(llm_label=table.label)):
+        (folder / name).mkdir()
+        for part, rows in ("train", TRAIN), ("test", TEST):
+            whole[rows].to_csv(folder / name / f"{part}.csv.gz")
     for name in "injuries", "switchboard":
         table.to_csv(folder / name / "train.csv.gz", index=False)
     for name in studies.study_names():  # test_real_data.py runs the whole of each
@@ -208,7 +218,7 @@ def tiny(tiny_data, _empty_database, command, monkeypatch):
     # These peers have no tiny size, so they are skipped even where they are installed.
     for peers in "PEER_PYTHON", "TABULAR_PYTHON":
         monkeypatch.delenv(peers, raising=False)
-    for peer in "fasttext", "liblinear", "omikuji", "napkinxc":
+    for peer in "fasttext", "liblinear", "omikuji", "napkinxc", "quapy":
         monkeypatch.setitem(sys.modules, peer, None)
     # What the peer's job sets for its whole process.
     monkeypatch.setattr(mlflow.tracking.fluent, "_active_experiment_id", None)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from textclf.api.estimator import TextClassifier, TextRegressor
     from textclf.api.loading import load
-    from textclf.api.reports import audit, compare, drift, evaluate
+    from textclf.api.reports import audit, compare, drift, evaluate, shares
     from textclf.api.training import Result, sweep, train
     from textclf.base.errors import TextclfError
 
@@ -22,6 +22,7 @@ __all__ = [
     "drift",
     "evaluate",
     "load",
+    "shares",
     "sweep",
     "train",
 ]
@@ -46,6 +47,7 @@ _HOMES = {
     "compare": "api.reports",
     "drift": "api.reports",
     "evaluate": "api.reports",
+    "shares": "api.reports",
 }
 
 

@@ -1,6 +1,7 @@
-"""`textclf compare`, `evaluate`, `drift` and `audit`, for programs and notebooks."""
+"""`textclf compare`, `evaluate`, `drift`, `shares` and `audit`, for programs and notebooks."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -13,9 +14,12 @@ from textclf.api.display import blocks_to_html, to_frame
 from textclf.api.loading import load
 from textclf.api.settings import as_table, as_texts, plan_for
 from textclf.base.errors import SettingError, suggest
+from textclf.base.rows import several
 from textclf.commands import audit as auditing
 from textclf.commands.drift import check_drift, log_drift
 from textclf.commands.evaluate import Columns, EvaluationReport, evaluate_file
+from textclf.commands.shares import estimate_shares
+from textclf.data.corpus import Layout
 from textclf.data.predictions import PREDICTION
 from textclf.data.tables.table import FILE_OPTIONS, RawTable, ReadOptions
 from textclf.inference.predictor import Predictor
@@ -38,6 +42,7 @@ class Evaluation:
             columns[f"{title}_margin"] = {name: Z_95 * e.error for name, e in estimates.items()}
         self.scores = pd.DataFrame(columns)
         self.classes = to_frame(report.classes).set_index("class")
+        self.slices = to_frame(report.slices) if report.slices else None
         self.verdict = report.verdict
         self.difference = report.difference.value if report.difference else None
         self.p_value = report.difference.p_value if report.difference else None
@@ -130,7 +135,7 @@ def evaluate(
     """Score a model, a result or a reference to one on a path, a DataFrame or (texts, labels).
 
     `against` is a second model, or another tool's predictions for the same rows. The `options` are
-    the command's: `text`, `label`, `group`, `label_separator`, `encoding` and so on.
+    the command's: `text`, `label`, `group`, `by`, `label_separator`, `encoding` and so on.
     """
     of_columns = [field.name for field in fields(Columns)]
     options = _checked(options, of_columns)
@@ -150,15 +155,35 @@ def drift(model: Any, data: Any, *, log: bool | str = False, **options: Any) -> 
     `log` logs the result to MLflow, in the experiment that it names or else the usual one. The
     `options` are the command's: `text`, `encoding` and so on.
     """
-    options, predictor = _checked(options, ["text"]), _model(model)
-    reading, layout = _reading(options), predictor.layout
-    if "text" not in options:
-        reading = replace(reading, trained_with_header=layout.has_header, or_text_column=True)
-    layout = replace(layout, text=options.get("text", layout.text))
-    report = check_drift(predictor, as_texts(data, "the data"), layout, reading)
+    predictor = _model(model)
+    report = check_drift(
+        predictor, as_texts(data, "the data"), *_unlabelled_reading(predictor, options)
+    )
     if log:
         log_drift(report, None if log is True else log)
     return DriftResult(report)
+
+
+def shares(model: Any, data: Any, *, by: str | int | None = None, **options: Any) -> pd.DataFrame:
+    """Each class's share of a path, a DataFrame or a list of texts, with its 95% interval.
+
+    `by` names a column, for each of whose values they are given. It warns if the texts have
+    drifted. The `options` are the command's: `text`, `encoding` and so on.
+    """
+    predictor = _model(model)
+    layout, reading = _unlabelled_reading(predictor, options)
+    report = estimate_shares(predictor, as_texts(data, "the data"), layout, by, reading)
+    if report.warning:
+        warnings.warn(report.warning.removeprefix("WARNING: "), stacklevel=2)
+    return to_frame(report.table)
+
+
+def _unlabelled_reading(model: Predictor, options: dict[str, Any]) -> tuple[Layout, ReadOptions]:
+    options = _checked(options, ["text"])
+    reading, layout = _reading(options), model.layout
+    if "text" in options:
+        return replace(layout, text=options["text"]), reading
+    return layout, replace(reading, trained_with_header=layout.has_header, or_text_column=True)
 
 
 def _checked(options: dict[str, Any], of_columns: list[str]) -> dict[str, Any]:
@@ -167,9 +192,7 @@ def _checked(options: dict[str, Any], of_columns: list[str]) -> dict[str, Any]:
             f"There is no option {name}. {suggest(name, [*of_columns, *FILE_OPTIONS])}"
         )
     options = {name: tuple(v) if isinstance(v, list) else v for name, v in options.items()}
-    if not isinstance(options.get("text", ()), tuple):
-        options["text"] = (options["text"],)
-    return options
+    return options | {name: several(options[name]) for name in ("text", "by") if name in options}
 
 
 def _reading(options: dict[str, Any]) -> ReadOptions:

@@ -24,6 +24,8 @@ _DATASET_KEYS = (
     "label_separator",
     "features",
     "categorical",
+    "votes",
+    "slices",
 )
 _TABLES = {
     "dataset.path": "the training data",
@@ -39,6 +41,8 @@ _LISTS_OF_COLUMNS = (
     "dataset.missing_labels",
     "dataset.features",
     "dataset.order",
+    "dataset.votes",
+    "dataset.slices",
     "dataset.categorical",
 )
 _SHORT_NAMES = {key: f"dataset.{key}" for key in _DATASET_KEYS}

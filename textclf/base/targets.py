@@ -18,6 +18,7 @@ class Targets:
     n_labels: int
     weights: Array | None = None  # None if every row weighs 1
     values: Array | None = None  # of ordered labels: the number that each row's stands for
+    shares: Array | None = None  # of votes: rows by labels. The `codes` are then the majority's
 
     @classmethod
     def one_a_row(cls, codes: Array, n_labels: int) -> Targets:
@@ -94,22 +95,40 @@ class Targets:
     def _part(self, offsets: Array, places: Any, rows: Any) -> Targets:
         weights = None if self.weights is None else self.weights[rows]
         values = None if self.values is None else self.values[rows]
-        return Targets(offsets, self.codes[places], self.n_labels, weights, values)
+        shares = None if self.shares is None else self.shares[rows]
+        return Targets(offsets, self.codes[places], self.n_labels, weights, values, shares)
 
     def of_labels(self, labels: Array) -> Targets:
         """With only these labels, numbered in this order."""
         numbers = np.full(self.n_labels, -1, np.int32)
         numbers[labels] = np.arange(len(labels))
         codes = numbers[self.codes]
-        is_kept = codes >= 0
+        is_kept, shares = codes >= 0, None if self.shares is None else self.shares[:, labels]
         if self.has_one_a_row and is_kept.all():
-            return replace(self, codes=codes, n_labels=len(labels))
+            return replace(self, codes=codes, n_labels=len(labels), shares=shares)
         kept = Targets.from_pairs(self.rows[is_kept], codes[is_kept], (len(self), len(labels)))
-        return replace(kept, weights=self.weights, values=self.values)
+        return replace(kept, weights=self.weights, values=self.values, shares=shares)
 
     def of_first_labels(self, count: int) -> Targets:
         """Without the labels from `count` on."""
         return self if count == self.n_labels else self.of_labels(np.arange(count))
+
+    def as_weighted_rows(self, is_exclusive: bool) -> tuple[Array, Targets]:
+        """The shares as rows with plain labels, and the row that each of those comes from.
+
+        Shares of 0.6 and 0.4 are a row of each label at that weight. If labels do not exclude each
+        other, they are a row with both at 0.4, with the first at 0.2, and with neither at 0.4.
+        """
+        assert self.shares is not None
+        if is_exclusive:
+            rows, codes = np.nonzero(self.shares)
+            labels, parts = Targets.one_a_row(codes, self.n_labels), self.shares[rows, codes]
+        else:
+            tops = np.c_[np.sort(self.shares, axis=1), np.ones(len(self), self.shares.dtype)]
+            rows, places = np.nonzero(steps := np.diff(tops, prepend=0))
+            labels = Targets.from_dense(self.shares[rows] >= tops[rows, places, None])
+            parts = steps[rows, places]
+        return rows, replace(labels, weights=parts * self.row_weights[rows])
 
     def rarest(self, counts: Array) -> Array:
         """Each row's label with the least of these `counts`; for a row with none, `n_labels`."""

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.base.checks import require
+from textclf.base.checks import check_optional, require
 from textclf.base.targets import Targets
 from textclf.calibration.base import Calibration, Calibrator, evenly_spaced
 from textclf.calibration.newton import bounded_step
-from textclf.outputs.logits import IMPOSSIBLE
+from textclf.outputs.logits import IMPOSSIBLE, log_odds, sigmoid
 
 FEWEST_ROWS_TO_FIT, TOLERANCE = 2_000, 1e-2
 _CELLS_A_MEMBER, _MOST_ROWS_TRIED = 200_000, 20_000
@@ -27,6 +27,7 @@ class DenseCalibration(Calibration):
 
     priors: Array | None = None
     smoothing: float = 0.0  # the share of each probability that is taken from `priors`
+    majority_curve: Array | None = None  # see votes.py: slope and intercept, on the confidence
 
     def weighted(self, logits: Sequence[Array]) -> Array:
         total = self.weights[0] * logits[0]
@@ -41,8 +42,15 @@ class DenseCalibration(Calibration):
             probabilities += self.smoothing * self.priors
         return probabilities
 
+    def confidence(self, chance: Array) -> Array:
+        """From the probability of the chosen labels."""
+        if self.majority_curve is None:
+            return chance
+        return sigmoid(self.majority_curve[0] * log_odds(chance) + self.majority_curve[1])
+
     def check(self, n_members: int, n_classes: int) -> None:
         super().check(n_members, n_classes)
+        check_optional(self.majority_curve, "f8", 2)
         require(type(self.smoothing) is float and 0 <= self.smoothing < 1, "the smoothing")
 
 

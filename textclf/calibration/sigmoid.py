@@ -32,7 +32,9 @@ class SigmoidCalibration(DenseCalibration):
     def predict(self, logits: Sequence[Array]) -> Predictions:
         probabilities = self.probabilities(logits)
         chosen = probabilities >= self.thresholds
-        return Predictions(probabilities, chosen, chance_of_all_labels(chosen, probabilities))
+        return Predictions(
+            probabilities, chosen, self.confidence(chance_of_all_labels(chosen, probabilities))
+        )
 
     def check(self, n_members: int, n_classes: int) -> None:
         super().check(n_members, n_classes)

@@ -56,7 +56,7 @@ class SoftmaxCalibration(DenseCalibration):
             _correct_winners(probabilities, (rows, most_probable), self.curve)
         cells = rows, most_probable if labels is None else labels
         chosen[cells] = True
-        return Predictions(probabilities, chosen, probabilities[cells])
+        return Predictions(probabilities, chosen, self.confidence(probabilities[cells]))
 
     def logits_and_labels(self, logits: Sequence[Array]) -> tuple[Array, Array | None]:
         """The calibrated logits; and the labels, unless they are the most probable classes."""
@@ -71,7 +71,7 @@ class SoftmaxCalibration(DenseCalibration):
         return scores, labels
 
     def for_labels_only(self) -> Self:
-        return replace(self, curve=None)
+        return replace(self, curve=None, majority_curve=None)
 
     def centred(self, logits: Array) -> Array:
         return logits - logits.mean(axis=-1, keepdims=True)

@@ -5,8 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from textclf.api.settings import plan_for
-from textclf.cli.options import add_file_options, column, page_path, spelling_of, text_columns
-from textclf.cli.output import say
+from textclf.cli.options import (
+    add_file_options,
+    column,
+    columns,
+    page_path,
+    spelling_of,
+    text_columns,
+)
+from textclf.cli.terminal.output import say
 from textclf.commands.audit import audit
 from textclf.data.files import FileDataset
 from textclf.reporting.page import Page, Table
@@ -27,6 +34,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("file")
     parser.add_argument("--test", help="a test file, to check for overlap")
     parser.add_argument("--group", type=column, help="a column whose rows belong together")
+    parser.add_argument("--votes", type=columns, help="in place of --label; see dataset.votes")
     parser.add_argument(
         "-o",
         "--output",
@@ -44,6 +52,7 @@ def main(arguments: list[str]) -> int:
         "text": text_columns(options, ("text",)),
         "label": "label" if options.label is None else options.label,
         "group": options.group,
+        "votes": options.votes,
         "label_separator": options.label_separator,
         "keep_label_case": options.keep_label_case,
     }

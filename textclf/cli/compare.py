@@ -6,7 +6,7 @@ from pathlib import Path
 
 from textclf.base.errors import TextclfError
 from textclf.base.output import data_output
-from textclf.cli.output import say
+from textclf.cli.terminal.output import say
 from textclf.metrics.scores import MAIN_METRICS
 
 _FORMATS = {".csv": "csv", ".json": "json", ".md": "markdown"}

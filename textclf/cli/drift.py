@@ -5,7 +5,7 @@ from pathlib import Path
 
 from textclf.api.loading import load
 from textclf.cli.options import add_file_options, page_path, unlabelled_reading
-from textclf.cli.output import say
+from textclf.cli.terminal.output import say
 from textclf.commands.drift import check_drift, log_drift
 from textclf.reporting.render.html import write_page
 

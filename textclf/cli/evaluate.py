@@ -5,16 +5,18 @@ from pathlib import Path
 
 from textclf.api.loading import load
 from textclf.base.errors import SettingError
+from textclf.base.rows import several
 from textclf.cli.options import (
     add_file_options,
     add_rule_options,
     column,
+    columns,
     page_path,
     read_options,
     rule_overrides,
     text_columns,
 )
-from textclf.cli.output import say
+from textclf.cli.terminal.output import say
 from textclf.commands.evaluate import Columns, evaluate_file
 from textclf.metrics.scores import MAIN_METRICS
 from textclf.reporting.page import Table
@@ -45,6 +47,13 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("--group", type=column, help="a column whose rows are not independent")
     parser.add_argument(
+        "--by",
+        type=columns,
+        action="append",
+        default=[],
+        help="also score each value of this column; a slice that got worse fails the gate",
+    )
+    parser.add_argument(
         "-o", "--output", type=Path, help="an HTML page with every score and every class"
     )
     add_rule_options(parser)
@@ -57,17 +66,18 @@ def main(arguments: list[str]) -> int:
     baseline = options.against
     if baseline and not Path(baseline).expanduser().is_file():
         baseline = load(baseline)
-    columns = Columns(
+    named = Columns(
         text_columns(options, ()),
         options.label,
         options.group,
         options.label_separator,
         options.keep_label_case,
+        tuple(name for given in options.by for name in several(given)),
     )
     model = load(options.model)
     reading, rule = read_options(options), rule_overrides(options)
     report = evaluate_file(
-        model, options.file, columns, reading, baseline, options.metric, options.top_k, **rule
+        model, options.file, named, reading, baseline, options.metric, options.top_k, **rule
     )
     say(report.blocks)
     if path:

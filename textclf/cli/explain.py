@@ -4,7 +4,7 @@ import argparse
 
 from textclf.api.loading import load
 from textclf.base.errors import SettingError, suggest
-from textclf.cli.output import say
+from textclf.cli.terminal.output import say
 from textclf.data.corpus import Layout
 from textclf.inference.explanation import class_index
 from textclf.reporting.page import Shown, Table

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from textclf.api.loading import load
 from textclf.cli.options import add_file_options, add_rule_options, read_options, text_columns
-from textclf.cli.output import say
+from textclf.cli.terminal.output import say
 from textclf.commands.evaluate import Columns
 from textclf.commands.export import CheckRows, export
 

@@ -9,8 +9,8 @@ from typing import NoReturn
 from textclf import __version__
 from textclf.base.cells import one_line
 from textclf.base.errors import TextclfError, suggest
-from textclf.cli import interrupts
-from textclf.cli.output import message_stream
+from textclf.cli.terminal import interrupts
+from textclf.cli.terminal.output import message_stream
 
 _COMMANDS = {
     "train": "fit and cross-validate a model, and log the run",
@@ -22,6 +22,7 @@ _COMMANDS = {
     "predict": "label new texts with a model",
     "evaluate": "score a model on a labelled file, alone or against another",
     "drift": "check whether new texts are like those that a model was trained on",
+    "shares": "estimate each class's share of a file that has no labels",
     "explain": "show the terms behind a prediction or a class",
     "export": "write a model as one ONNX file, or as a folder that holds its encoder",
     "cache": "show or clear the cache",

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from textclf.cli.output import say, textclf_command
+from textclf.cli.terminal.output import say, textclf_command
 from textclf.tracking.sidecar import Sidecar
 
 

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from textclf.base.cells import shell_quoted
-from textclf.cli.output import say, textclf_command
+from textclf.cli.terminal.output import say, textclf_command
 from textclf.tracking.sidecar import Sidecar
 
 

@@ -20,11 +20,13 @@ from textclf.evaluation.gate import Comparison, Difference
 from textclf.evaluation.outside import OutsideModel
 from textclf.evaluation.rule_scores import score_rule
 from textclf.evaluation.saved_models import evaluate
+from textclf.evaluation.slices import LENGTH, score_slices, slices_of, slices_that_got_worse
 from textclf.inference.predictor import Predictor
 from textclf.metrics.intervals import Estimate
 from textclf.outputs.predictions import Predictions
 from textclf.reporting import evaluation_page
 from textclf.reporting.page import Block, Page, Table
+from textclf.reporting.slices import regressed_slices, slice_table, worse_slices
 from textclf.reporting.summary import score_table
 from textclf.tasks.base import Task
 from textclf.tasks.ordered import Ordered
@@ -39,6 +41,7 @@ class Columns:
     group: Column | None = None
     label_separator: str | None = None
     keep_label_case: bool = False
+    by: tuple[Column, ...] = ()  # whose values are slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,7 @@ class EvaluationReport:
     difference: Difference | None = None
     verdict: str | None = None
     has_new_rows: bool = True  # some that neither model was trained on
+    slices: Table | None = None
 
 
 def evaluate_file(
@@ -101,12 +105,23 @@ def evaluate_file(
     if top_k > 1:
         blocks += [evaluation_page.top_k_line(result, top_k), ""]
     classes = evaluation_page.classes_table(result)
+    scored, rule = result.scored[0], ruled[0] if ruled else None
+    if metric not in scored.influences:
+        raise SettingError(f"This model has no {metric}. Use {' or '.join(scored.influences)}.")
+    slices = slices_of(scored.rows, corpus.slices, corpus.texts)
+    of_slices = score_slices(scored, slices, model.task, metric, rule, result.positive)
+    slice_blocks = [
+        by_slice := slice_table(of_slices, metric, rule),
+        *worse_slices(of_slices, metric),
+    ]
+    if columns.by:
+        blocks, slice_blocks = [*blocks, *slice_blocks, ""], []
     title = f"Evaluation on {given if isinstance(given, str) else given.source}"
     if baseline is None:
-        page = evaluation_page.whole_page(title, blocks, all_scores, classes)
+        page = evaluation_page.whole_page(title, blocks, all_scores, classes, slice_blocks)
         is_continuous = corpus.scale is not None and corpus.scale.is_continuous
         printed = blocks if is_continuous else [*blocks, *evaluation_page.weakest_classes(classes)]
-        return EvaluationReport(printed, page, estimates, classes)
+        return EvaluationReport(printed, page, estimates, classes, slices=by_slice)
 
     usable = (
         model.task.label_metrics
@@ -123,9 +138,14 @@ def evaluate_file(
         "tie" if is_unproven else comparison.verdict,
         comparison.differences[metric],
     )
-    page = evaluation_page.whole_page(title, blocks, all_scores, classes)
+    if columns.by:
+        slices = slices_of(of_model.rows, corpus.slices, corpus.texts)
+        regressed = slices_that_got_worse(of_model, of_baseline, slices, metric)
+        blocks += regressed_slices(regressed, metric)
+        verdict = "worse" if regressed else verdict
+    page = evaluation_page.whole_page(title, blocks, all_scores, classes, slice_blocks)
     return EvaluationReport(
-        blocks, page, estimates, classes, difference, verdict, bool(result.on_new_rows)
+        blocks, page, estimates, classes, difference, verdict, bool(result.on_new_rows), by_slice
     )
 
 
@@ -140,6 +160,7 @@ def read_for(
         layouts[0],
         text=tuple(dict.fromkeys(chain(*by_model))),
         features=tuple(dict.fromkeys(chain(*(layout.features for layout in layouts)))),
+        votes=layouts[0].votes if columns.label is None else (),
         label=layouts[0].label if columns.label is None else columns.label,
         label_separator=named_character(separator) if separator else layouts[0].label_separator,
         keep_label_case=columns.keep_label_case
@@ -147,6 +168,7 @@ def read_for(
     )
     reading = replace(reading, known_labels=models[0].classes, or_text_column=not columns.text)
     grouping = {} if columns.group is None else {"group": columns.group}
+    grouping |= {f"slices {column}": column for column in columns.by if column != LENGTH}
     name = given if isinstance(given, str) else given.source
     rows = read_labelled(given, name, layout, grouping, reading)
     if layout.features:

@@ -29,7 +29,7 @@ from textclf.learning.learner import Learner
 from textclf.models.base import Model
 from textclf.optim.base import Optimizer
 
-TARGET = "_target_"
+TARGET, EXTRA_WEIGHT = "_target_", "dataset.extra_weight"
 _EVALUATION = "seed", "calibrate", "metric"
 _KINDS: dict[str, type[Settings]] = {
     "dataset": Dataset,
@@ -60,6 +60,9 @@ class Builder:
         unresolved["choices"]["dataset"] = base.params["dataset"]
         inherited = {k: v for k, v in base.overrides.items() if k.partition(".")[0] in shared}
         config = resolved(unresolved | {key: base.config[key] for key in shared})
+        if (weight := overrides.get(EXTRA_WEIGHT)) is not None:  # which the data set need not share
+            config["dataset"] = config["dataset"] | {"extra_weight": weight}
+            applied[EXTRA_WEIGHT] = weight
         trial = self._trial(config, inherited | applied)
         if not isinstance(trial, PipelineTrial):
             raise SettingError("model=auto cannot be a candidate of its own.")

@@ -18,6 +18,7 @@ from textclf.data.tables.table import (
     ReadOptions,
     fold,
 )
+from textclf.data.votes import Votes, agreement_note, are_multilabel, voted_targets
 
 _MERGES_SHOWN = 5
 
@@ -50,23 +51,42 @@ def to_corpus(parts: list[Labelled], options: ReadOptions) -> Corpus:
     check_size(len(labels))
     places, codes = np.array(pairs, np.int64).reshape(-1, 2).T
     by_cell = Targets.from_pairs(places, codes, (len(cells.distinct), len(labels)))
+    targets = replace(by_cell.take(cells.codes), values=values)
+    is_multilabel = bool(train.not_one_label.any())
     notes = [note for part in parts for note in part.notes] + _merge_note(merged, options)
     notes += _slip_notes(train_spellings + other_spellings, classes)
+    if layout.votes:
+        code_of = {spelling: labels[name] for spelling, name in classes.items()}
+        is_multilabel |= are_multilabel(train.labels)
+        targets = voted_targets(cells, code_of, len(labels), is_multilabel)
+        notes += _vote_notes(train, code_of, targets.slice(0, len(train.texts)))
     corpus = Corpus(
         " and ".join(dict.fromkeys(part.source for part in parts)),
         Rows.joined([part.texts for part in parts]),
-        replace(by_cell.take(cells.codes), values=values),
+        targets,
         tuple(labels),
         len(train.texts),
         np.concatenate([part.numbers for part in parts]),
         tuple(part.account for part in parts),
-        multilabel=bool(train.not_one_label.any()),
+        multilabel=is_multilabel,
         notes=tuple(dict.fromkeys(notes)),
         layout=layout,
         n_extra=sizes["extra"] + sizes["descriptions"],
         n_validation=sizes["validation"],
     )
+    if names := [
+        option.partition(" ")[2] for option in train.extras if option.startswith("slices ")
+    ]:
+        corpus = replace(
+            corpus, slices={name: _slice_names(name, parts, options) for name in names}
+        )
     return _with_groups(corpus, parts) if "group" in train.extras else corpus
+
+
+def _vote_notes(train: Labelled, code_of: dict[str, int], targets: Targets) -> list[str]:
+    assert targets.shares is not None
+    has_votes = any(isinstance(cell, Votes) for cell in train.labels.distinct)
+    return [agreement_note(train.labels, code_of, targets.shares)] if has_votes else []
 
 
 def _merge_note(merged: list[list[str]], options: ReadOptions) -> list[str]:
@@ -89,6 +109,16 @@ def _slip_notes(spellings: Counter[str], classes: dict[str, str]) -> list[str]:
         f"WARNING: the label {rare!r} is a class of its own, apart from {common!r}."
         for rare, common in likely_slips(rows)[:_MERGES_SHOWN]
     ]
+
+
+def _slice_names(column: str, parts: list[Labelled], options: ReadOptions) -> Array:
+    from textclf.data.columns.slices import group_names  # imports Arrow's functions: slow
+
+    cells = [
+        part.extras.get(f"slices {column}", Strings.pack([""] * len(part.texts))) for part in parts
+    ]
+    numbers = np.concatenate([part.numbers for part in parts])
+    return group_names(column, Strings.concatenate(cells), parts[0].source, numbers, options)
 
 
 def _with_groups(corpus: Corpus, parts: list[Labelled]) -> Corpus:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -37,6 +37,7 @@ class Layout:
     row_per_label: bool = False  # a text with several labels has a row for each
     features: tuple[FeatureColumn, ...] = ()
     order: tuple[str, ...] | Literal["numeric"] | None = None  # of the classes, from low to high
+    votes: tuple[Column, ...] = ()  # in place of the label, where a file has them
 
     @property
     def label_columns(self) -> tuple[Column, ...]:
@@ -116,6 +117,7 @@ class Corpus:
     n_validation: int = 0
     unlabelled: Strings | None = None
     scale: Scale | None = None  # of ordered labels
+    slices: Mapping[str, Array] = field(default_factory=dict)  # by column: each row's group's name
 
     @property
     def n_classes(self) -> int:
@@ -137,6 +139,12 @@ class Corpus:
         return self.n_train + self.n_extra
 
     @property
+    def extra_rows(self) -> range:
+        """Those of dataset.extra_path. The descriptions come after them."""
+        n_described = sum(part.used for part in self.accounts if part.part == "descriptions")
+        return range(self.n_train, max(self.n_fitted - n_described, self.n_train))
+
+    @property
     def first_test(self) -> int:
         return self.n_fitted + self.n_validation
 
@@ -155,7 +163,7 @@ class Corpus:
     @cached_property
     def class_targets(self) -> Targets:
         """Of the rows before the test set, without the labels that only it has."""
-        return replace(self.targets.slice(0, self.first_test), n_labels=self.n_classes)
+        return self.targets.slice(0, self.first_test).of_first_labels(self.n_classes)
 
     @cached_property
     def fitted_counts(self) -> Array:
@@ -179,8 +187,8 @@ class Corpus:
         digest = hashlib.sha256(json.dumps([self.scored_digest, others, sizes]).encode())
         for array in self.ratings, self.groups, self.times, self.targets.weights:
             digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
-        if self.targets.values is not None:
-            digest.update(self.targets.values.data)
+        for array in self.targets.values, self.targets.shares:
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         for column, values in self.texts.columns.items():
             digest.update(
                 "\n".join(values.tolist()).encode() if column.kind == "category" else values.data
@@ -244,6 +252,7 @@ class Corpus:
             texts=self.texts.take(rows),
             targets=self.targets.take(rows),
             row_numbers=self.row_numbers[rows],
+            slices={column: names[rows] for column, names in self.slices.items()},
             ratings=kept(self.ratings),
             groups=kept(self.groups),
             times=kept(self.times),
@@ -263,6 +272,8 @@ class Corpus:
         """Trained labels by name, then those of the test rows only; unused ones are dropped."""
         trained = self.targets.slice(0, self.first_test).counts() > 0
         used = self.targets.counts() > 0
+        if (shares := self.targets.shares) is not None:  # a class may never win a majority
+            trained, used = shares[: self.first_test].any(axis=0), shares.any(axis=0)
         order = sorted(np.flatnonzero(used), key=lambda k: (not trained[k], self.labels[k]))
         targets = self.targets.of_labels(np.array(order, np.int64))
         labels, unseen = tuple(self.labels[k] for k in order), int((used & ~trained).sum())

@@ -1,12 +1,12 @@
 """What a data set is: settings that load a corpus."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from textclf.base.errors import DataError
-from textclf.base.settings import Count, Seed, Settings, Share
+from textclf.base.settings import Count, Range, Seed, Settings, Share
 from textclf.data.corpus import Corpus
 from textclf.data.ordered import with_levels, with_order_hint
 
@@ -24,6 +24,7 @@ class Dataset(Settings):
     limit: Count | None
     train_fraction: Share
     seed: Seed
+    extra_weight: Annotated[float, Range(0, 1000)] | None = field(default=None, kw_only=True)
 
     @property
     def has_validation_set(self) -> bool:
@@ -31,7 +32,9 @@ class Dataset(Settings):
 
     def source(self) -> Dataset:
         """Data sets for which this is equal load the same corpus."""
-        return replace(self, train_fraction=1.0, seed=self.seed if self.limit else 0)
+        return replace(
+            self, train_fraction=1.0, extra_weight=None, seed=self.seed if self.limit else 0
+        )
 
     def load(self) -> Corpus:
         corpus = self.read().limited(self.limit, self.seed)
@@ -59,10 +62,8 @@ def _check_labels_agree(corpus: Corpus) -> None:
     if len(corpus.texts) == corpus.n_train or corpus.layout.order:
         return
     sizes = corpus.targets.slice(0, corpus.n_train).counts()
-    # Descriptions come last among the extra rows, and may all be of new labels.
-    last_extra = corpus.n_fitted - sum(a.used for a in corpus.accounts if a.part == "descriptions")
     parts = {
-        "extra": corpus.targets.slice(corpus.n_train, last_extra).counts() > 0,
+        "extra": corpus.targets.slice(corpus.n_train, corpus.extra_rows.stop).counts() > 0,
         "validation": corpus.targets.slice(corpus.n_fitted, corpus.first_test).counts() > 0,
         "test": corpus.targets.slice(corpus.first_test, len(corpus.texts)).counts() > 0,
     }

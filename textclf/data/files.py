@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from textclf.base.arrays import Array
+from textclf.base.arrays import Array, distinct
 from textclf.base.errors import DataError, IncompatibleError, SettingError
 from textclf.base.rows import Column, FeatureColumn, declared_columns, several
 from textclf.data.assembly import to_corpus
@@ -21,6 +21,8 @@ from textclf.data.ordered import order_of
 from textclf.data.tables.table import Escape, Format, Header, RawTable, ReadOptions, named_character
 from textclf.data.times import from_time_on, parse_times
 from textclf.data.unlabelled import with_unlabelled, without_labelled_texts
+
+_MANY_ROWS, _NEARLY_ALL = 0.1, 0.9
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class FileDataset(Dataset):
     test_from: str | int | float | None = None
     missing_labels: tuple[str | int, ...] = ()
     row_per_label: bool = False
+    votes: Column | tuple[Column, ...] | None = None
+    slices: Column | tuple[Column, ...] = ()
     features: Column | tuple[Column, ...] = ()
     categorical: Column | tuple[Column, ...] = ()
     order: Literal["numeric"] | tuple[str | int | float | bool, ...] | None = None
@@ -73,6 +77,15 @@ class FileDataset(Dataset):
             raise IncompatibleError(
                 "dataset.test_from takes the test set from the training file, so it cannot go "
                 "with dataset.test_path or test_sheet."
+            )
+        if self.votes is not None and (self.order or self.row_per_label or self.unlabelled_path):
+            raise IncompatibleError(
+                "dataset.votes cannot go with dataset.order, row_per_label or unlabelled_path. For "
+                "ratings by several people, make their mean the label."
+            )
+        if self.extra_weight is not None and self.extra_path is None:
+            raise IncompatibleError(
+                "dataset.extra_weight has no effect without dataset.extra_path."
             )
         if self.feature_columns and self.unlabelled_path is not None:
             raise IncompatibleError(
@@ -118,6 +131,7 @@ class FileDataset(Dataset):
         if self.weight is not None:
             weights = np.concatenate([_weights(part) for part in parts])
             corpus = replace(corpus, targets=replace(corpus.targets, weights=weights))
+            _refuse_votes_as_rows(corpus)
         if self.time is not None:
             cells = [cell for part in fitted for cell in part.extras["time"].tolist()]
             source = " or ".join(part.source for part in fitted)
@@ -144,11 +158,17 @@ class FileDataset(Dataset):
             row_per_label=self.row_per_label,
             features=self.feature_columns,
             order=order_of(self.order),
+            votes=several(self.votes),
         )
         train = read_labelled(
-            self.path, "train", layout, self._columns("group", "time", "weight"), options
+            self.path,
+            "train",
+            layout,
+            self._columns("group", "time", "weight") | self._slices,
+            options,
         )
-        if not layout.order:
+        layout = replace(layout, votes=train.layout.votes)
+        if not (layout.order or layout.votes):
             train = replace(train, notes=(*train.notes, *check_labels(train, options)))
         others = []
         # Without its groups, a file that trains or is validated on could share them unseen.
@@ -162,15 +182,21 @@ class FileDataset(Dataset):
         if self.validation_path is not None:
             needed = self._columns("group")
             others.append(
-                read_labelled(self.validation_path, "validation", layout, needed, options)
+                read_labelled(
+                    self.validation_path, "validation", layout, needed | self._slices, options
+                )
             )
         if self.test_sheet is not None:
             options = replace(options, sheet=self.test_sheet)
         if self.test_sheet is not None or self.test_path is not None:
             path = self.path if self.test_path is None else self.test_path
-            others.append(read_labelled(path, "test", layout, {}, options, self._columns("group")))
+            others.append(
+                read_labelled(
+                    path, "test", layout, {}, options, self._columns("group") | self._slices
+                )
+            )
         # The training file alone decides the kind of task.
-        if not (layout.order or train.not_one_label.any()):
+        if not (layout.order or layout.votes or train.not_one_label.any()):
             others = [part.with_one_label_a_row() for part in others]
         return [train, *others]
 
@@ -203,6 +229,10 @@ class FileDataset(Dataset):
         reason = "from the test set's time"
         others = [p.without(is_later(p), reason) if "time" in p.extras else p for p in others]
         return [train, *others, test]
+
+    @property
+    def _slices(self) -> dict[str, Column]:
+        return {f"slices {column}": column for column in several(self.slices)}
 
     def _columns(self, *options: str) -> dict[str, Column]:
         named = {"group": self.group, "time": self.time, "weight": self.weight}
@@ -243,6 +273,27 @@ def _lone_or_several(label: Column | tuple[Column, ...]) -> Column | tuple[Colum
     if label == ():
         raise SettingError("dataset.label names no column.")
     return label[0] if isinstance(label, tuple) and len(label) == 1 else label
+
+
+def _refuse_votes_as_rows(corpus: Corpus) -> None:
+    """A row for each class of a text, weighted by its share, would be scored as so many texts."""
+    targets, texts = corpus.targets.slice(0, corpus.n_train), factorize(corpus.texts)[0]
+    if not targets.has_one_a_row:
+        return
+    texts = texts[: corpus.n_train]
+    is_repeated = np.bincount(texts)[texts] > 1
+    pairs = distinct(texts[is_repeated] * targets.n_labels + targets.codes[is_repeated])
+    is_once_a_class = len(pairs) > _NEARLY_ALL * is_repeated.sum()
+    if (
+        is_repeated.mean() > _MANY_ROWS
+        and is_once_a_class
+        and np.ptp(targets.row_weights[is_repeated])
+    ):
+        raise DataError(
+            f"{corpus.name} has a weighted row for each class of a text, as for votes. Its scores "
+            "and probabilities would be wrong. Give each text one row, with a column of counts or "
+            "shares for each class, and name those in dataset.votes."
+        )
 
 
 def _weights(part: Labelled) -> Array:

@@ -15,9 +15,11 @@ from textclf.base.strings import Strings, blank
 from textclf.data.corpus import NO_TEXT, Account, Dropped, Layout, name_rows
 from textclf.data.label_names import label_key
 from textclf.data.labels import LabelCells, factorize
+from textclf.data.tables.annotations import VOTES_SUFFIX
 from textclf.data.tables.columns import as_strings
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.table import RawTable, ReadOptions, Wanted, empty_rows, fold, texts_of
+from textclf.data.votes import Votes, are_multilabel, read_votes
 
 _BYTES_A_ROW, _HARMLESS_BYTES, _COPIES_IN_TRAINING = 30, 50_000_000, 4
 _ROWS_EXAMINED, _FEWEST_EXAMINED = 5_000, 20
@@ -31,7 +33,7 @@ class Labelled:
     source: str
     texts: Rows
     labels: LabelCells
-    extras: dict[str, Strings]  # by option, such as the group column
+    extras: dict[str, Strings]  # by option, such as `group` or `slices department`
     numbers: Array
     account: Account
     notes: tuple[str, ...]
@@ -43,7 +45,9 @@ class Labelled:
         """Flags for the rows that have several labels, or an empty list of them."""
         keep_case = self.layout.keep_label_case
         counts = [
-            len({label_key(label, keep_case) for label in cell or ()})
+            1
+            if isinstance(cell, Votes)
+            else len({label_key(label, keep_case) for label in cell or ()})
             for cell in self.labels.distinct
         ]
         return np.asarray(np.array(counts)[self.labels.codes] != 1)
@@ -98,18 +102,26 @@ def read_labelled(
     `extras` are further columns, by the option that names each. `optional` may be absent.
     """
     columns = list(Wanted.of(layout.text, layout.features).columns)
-    columns += [("label", column) for column in layout.label_columns]
+    # A file that only has the label may stand beside one with votes.
+    wanted = layout.votes if part == "train" else ()
+    columns += [("label", column) for column in wanted or layout.label_columns * (not layout.votes)]
     pieces, dropped, notes = list[_Piece](), defaultdict(list), []
     held_bytes = 0
     for table in read_tables(given, Wanted((*columns, *extras.items())), options):
         if not len(table) and not pieces:
             continue
         table = table.with_paths(
-            [*layout.text, *layout.label_columns, *extras.values(), *(optional or {}).values()]
+            [
+                *layout.text,
+                *layout.label_columns,
+                *layout.votes,
+                *extras.values(),
+                *(optional or {}).values(),
+            ]
         )
         if not pieces:
             extras = extras | {o: c for o, c in (optional or {}).items() if table.has(c)}
-        piece = _Piece(table, layout, extras, options)
+        piece = _Piece(table, layout, extras, options, bool(wanted))
         pieces.append(piece)
         notes += [*table.notes, *piece.notes]
         held_bytes += len(piece.texts.data) + _BYTES_A_ROW * len(table) * (1 + len(layout.features))
@@ -138,6 +150,8 @@ def read_labelled(
         pieces[0].layout,
         pieces[0].cells.joined([piece.cells for piece in pieces]) if layout.features else None,
     )
+    if rows.layout.votes and not are_multilabel(rows.labels):
+        rows = rows.without(np.array([not cell for cell in rows.labels.in_use()]), "with no vote")
     return _with_a_row_a_text(rows) if layout.row_per_label else rows
 
 
@@ -153,19 +167,27 @@ class _Piece:
     """The wanted cells of one table's usable rows."""
 
     def __init__(
-        self, table: RawTable, layout: Layout, extras: dict[str, Column], options: ReadOptions
+        self,
+        table: RawTable,
+        layout: Layout,
+        extras: dict[str, Column],
+        options: ReadOptions,
+        needs_votes: bool,
     ) -> None:
         texts = texts_of(table, layout.text, options)
         text_places = table.text_places(layout.text, options)
-        label_places = _label_places(table, layout, options)
+        vote_places = _vote_places(table, layout, needs_votes, options)
+        label_places = vote_places or _label_places(table, layout, options)
         if both := set(label_places) & set(text_places):
             raise DataError(
                 f"{table.source}: column {table.names[min(both)] or min(both)!r} is both the label "
                 "and part of the text, so a model would only read the answer off it."
             )
-        labels = _read_labels(table, label_places, layout)
-        if layout.missing_labels:
-            labels = labels.without(layout.missing_labels)
+        if vote_places:
+            labels = read_votes(table, vote_places, layout)
+        else:
+            labels = _read_labels(table, label_places, layout)
+            labels = labels.without(layout.missing_labels) if layout.missing_labels else labels
         label_place = label_places[0]
         no_text, no_label = blank(texts), labels.missing
         is_empty = empty_rows(table, texts)
@@ -190,7 +212,9 @@ class _Piece:
         self.source, self.numbers = table.source, table.numbers[kept]
         self.texts, self.labels = usable(texts), labels.take(kept)
         self.extras = {
-            option: usable(as_strings(table.columns[table.find(option, column, options)]))
+            option: usable(
+                as_strings(table.columns[table.find(option.split()[0], column, options)])
+            )
             for option, column in extras.items()
         }
         self.cells: Any = None
@@ -201,7 +225,9 @@ class _Piece:
         if len(text_places) > 1:
             self.notes += _telling_columns(table, text_places, kept, self.labels)
         label: Column | tuple[Column, ...] = layout.label
-        if isinstance(label, tuple):
+        if vote_places:
+            layout = replace(layout, votes=tuple(map(named, vote_places)))
+        elif isinstance(label, tuple):
             label = tuple(map(named, label_places))
         elif len(label_places) == 1:
             label = named(label_place)
@@ -224,6 +250,19 @@ def _feature_cells(
                 "model would only read the answer off it."
             )
     return Cells.of(table, names, options)
+
+
+def _vote_places(
+    table: RawTable, layout: Layout, is_needed: bool, options: ReadOptions
+) -> list[int]:
+    """Empty if the table has plain labels. An annotation tool's export has votes unasked."""
+    names = layout.votes or layout.label_columns
+    if len(names) == 1 and table.has(of_annotations := f"{names[0]}{VOTES_SUFFIX}"):
+        return table.places_of(of_annotations)
+    has_label_only = all(map(table.has, layout.label_columns)) and not all(map(table.has, names))
+    if has_label_only and not is_needed:
+        return []
+    return [table.find("votes", column, options) for column in layout.votes]
 
 
 def _label_places(table: RawTable, layout: Layout, options: ReadOptions) -> list[int]:

@@ -49,16 +49,16 @@ class LabelCells:
         """From a column of labels, of lists of labels, or of lists with a 0 or 1 for each label."""
         if pa.types.is_nested(column.type):
             codes, listed = _numbered(map(_listed, column.to_pylist(maps_as_pydicts="lossy")))
-            cells = [_cleaned(list(labels)) for labels in listed]
+            cells = [cleaned(list(labels)) for labels in listed]
             return cls(codes, _by_position(cells) or cells)
         codes, texts = factorize(as_strings(column))
         in_brackets = [
-            _cleaned(_BETWEEN_ITEMS.split(text[1:-1]) if text[:1] == "[" else [text])
+            cleaned(_BETWEEN_ITEMS.split(text[1:-1]) if text[:1] == "[" else [text])
             for text in texts
         ]
         return cls(
             codes,
-            _by_position(in_brackets) or [_cleaned(split_cell(text, separator)) for text in texts],
+            _by_position(in_brackets) or [cleaned(split_cell(text, separator)) for text in texts],
         )
 
     @classmethod
@@ -99,7 +99,7 @@ class LabelCells:
         keys = {label_key(label, False) for label in labels}
 
         def emptied(cell: list[str]) -> list[str] | None:
-            return _cleaned(["" if label_key(label, False) in keys else label for label in cell])
+            return cleaned(["" if label_key(label, False) in keys else label for label in cell])
 
         return LabelCells(self.codes, [cell and emptied(cell) for cell in self.distinct])
 
@@ -114,6 +114,10 @@ class LabelCells:
 
     def take(self, rows: Array) -> LabelCells:
         return LabelCells(self.codes[rows], self.distinct)
+
+    def in_use(self) -> list[list[str] | None]:
+        """Each row's cell."""
+        return [self.distinct[code] for code in self.codes.tolist()]
 
     def spellings(self) -> Counter[str]:
         counts: Counter[str] = Counter()
@@ -178,7 +182,7 @@ def split_cell(cell: str, separator: str | None) -> list[str]:
         return [cell]  # such as [0, 15], which may name a range
     elif _LIST_OF_NUMBERS.fullmatch(cell):
         return re.findall(r"\d+", cell)
-    if (written := _collection(cell)) is not None:
+    if (written := parsed_collection(cell)) is not None:
         return list(_listed(written))
     if separator is None:
         return [cell]
@@ -201,7 +205,7 @@ def _unwrapped(cell: str, separator: str) -> str:
     return found[1]
 
 
-def _collection(cell: str) -> Any:
+def parsed_collection(cell: str) -> Any:
     """The list, set or object that JSON or Python would write as this."""
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return None
@@ -213,7 +217,8 @@ def _collection(cell: str) -> Any:
     return None
 
 
-def _cleaned(labels: list[str]) -> list[str] | None:
+def cleaned(labels: list[str]) -> list[str] | None:
+    """Without those that stand for no label; None if all do."""
     kept = [label for label in labels if label.strip() and label.strip() not in _NO_LABEL]
     return kept if kept or not labels else None
 

@@ -14,6 +14,7 @@ from textclf.base.progress import progress
 from textclf.calibration.base import NEGLIGIBLE
 from textclf.config.building import Builder
 from textclf.driver.candidates import Candidate, pipelines_of, self_training_remark
+from textclf.driver.extra_weight import choose_extra_weight
 from textclf.evaluation.out_of_fold import OutOfFold
 from textclf.experiment.budget import pace
 from textclf.experiment.budget.forecast import Forecaster
@@ -33,7 +34,7 @@ _STEPS_TO_FINISH, _STEPS_A_ROW, _COPIES_OF_THE_MODEL = 8e6, 10, 6
 _SELF_TRAINED_MEMBERS = 3
 _FEW_ROWS = 30  # a class, on average
 _LIKELY_MEMBERS = 4
-_BOOSTING_SHARE = 0.4  # of the budget
+_BOOSTING_SHARE, _EXTRA_WEIGHT_SHARE = 0.4, 0.15  # of the budget
 _FIRST_ROUND_SHARE, _PRETRAINED_SHARE = 0.4, 0.8  # of the time left
 
 
@@ -111,16 +112,20 @@ class AutoSearch:
             yield from ((Candidate.parse(name), None) for name in self.settings.candidates)
             return
         self._boosting = self._seconds_to_boost()
+        until = self.began + _EXTRA_WEIGHT_SHARE * self.settings.budget
+        extra = choose_extra_weight(self.runner, self.builder, self.trial, until)
+        self._remarks |= dict.fromkeys(filter(None, [extra.remark]))
         for name, entry in self.portfolio.items():
             if not self._suits(entry.get("when")):
                 continue
+            candidate = Candidate(name, extra_weight=extra.weight)
             try:
-                learner = Candidate(name).trial(self.builder, self.trial).learner
+                learner = candidate.trial(self.builder, self.trial).learner
             except IncompatibleError:
                 continue
             if not learner.vectorizer.is_pretrained:
-                yield Candidate(name), _FIRST_ROUND_SHARE
-            elif self.settings.embeddings and (affordable := self._within_budget(name)):
+                yield candidate, _FIRST_ROUND_SHARE
+            elif self.settings.embeddings and (affordable := self._within_budget(candidate)):
                 yield affordable, 1.0
         yield from ((candidate, 1.0) for candidate in self._self_training())
         dear, self.passed_over = self.passed_over, []
@@ -162,9 +167,9 @@ class AutoSearch:
             )
         return kinds[when]
 
-    def _within_budget(self, entry: str) -> Candidate | None:
+    def _within_budget(self, entry: Candidate) -> Candidate | None:
         """A pretrained entry, with the mildest saving that makes it affordable."""
-        options = [Candidate(entry), *(Candidate(entry, (name,)) for name in self.trial.savings)]
+        options = [entry, *(replace(entry, savings=(name,)) for name in self.trial.savings)]
         trials = {option: option.trial(self.builder, self.trial) for option in options}
         if not self.tried:
             return options[0]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import cast
 
 from textclf.base.errors import IncompatibleError, SettingError, suggest
-from textclf.config.building import Builder
+from textclf.config.building import EXTRA_WEIGHT, Builder
 from textclf.experiment.result import TrialResult
 from textclf.experiment.stacking import BOOSTED_TREES
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 
 _NOT_SETTINGS = "tune", "when"
-SELF_TRAINED = "self_trained"
+SELF_TRAINED, _EXTRA = "self_trained", "extra_"
 
 
 @dataclass(frozen=True)
@@ -22,20 +22,26 @@ class Candidate:
     savings: tuple[str, ...] = ()  # ways to spend less time on the encoder
     is_self_trained: bool = False
     value: float | None = None  # of the setting that the entry tunes
+    extra_weight: float | None = None  # of the rows of dataset.extra_path
 
     @classmethod
     def parse(cls, name: str) -> Candidate:
-        """As users write one in model.candidates: `entry+saving+self_trained@value`."""
+        """As users write one in model.candidates: `entry+saving+self_trained+extra_0.3@value`."""
         untuned, _, value = name.partition("@")
         entry, *changes = untuned.split("+")
-        savings = tuple(change for change in changes if change != SELF_TRAINED)
+        extra = [change for change in changes if change.startswith(_EXTRA)]
+        savings = tuple(change for change in changes if change not in (SELF_TRAINED, *extra))
         try:
-            return cls(entry, savings, SELF_TRAINED in changes, float(value) if value else None)
+            weight = float(extra[0].removeprefix(_EXTRA)) if extra else None
+            return cls(
+                entry, savings, SELF_TRAINED in changes, float(value) if value else None, weight
+            )
         except ValueError as error:
             raise SettingError(f"The candidate {name} cannot be made: {error}") from error
 
     def __str__(self) -> str:
         name = "+".join([self.entry, *self.savings, *[SELF_TRAINED] * self.is_self_trained])
+        name += "" if self.extra_weight is None else f"+{_EXTRA}{self.extra_weight:g}"
         return name if self.value is None else f"{name}@{self.value:g}"
 
     def trial(self, builder: Builder, auto: AutoTrial) -> PipelineTrial:
@@ -53,6 +59,8 @@ class Candidate:
             if "vectorizer.model" in settings:
                 raise IncompatibleError(f"{self} has its own encoder, and model.encoder is set.")
             settings["vectorizer.model"] = auto.auto.encoder
+        if self.extra_weight is not None:
+            settings[EXTRA_WEIGHT] = self.extra_weight
         if self.value is not None:
             settings[settings.get("tune", "")] = self.value
         try:

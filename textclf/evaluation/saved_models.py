@@ -31,6 +31,7 @@ class Evaluated:
     unknown: list[list[str]]  # for each model, the file's labels that it does not have
     trained_on: Array  # flags for the rows whose text one of the models was trained on
     on_new_rows: list[Scored]  # empty if there are none
+    positive: int | None  # the class whose average precision is given
 
 
 def evaluate(
@@ -62,6 +63,10 @@ def evaluate(
     codes = numbers_of(corpus.labels)[targets.codes]
     truth = Targets.from_pairs(targets.rows, codes, (len(targets), len(names)))
     truth = replace(truth, values=targets.values)
+    if targets.shares is not None:
+        truth = replace(
+            truth, shares=targets.shares @ np.eye(len(names))[numbers_of(corpus.labels)]
+        )
     overlap = Overlap(corpus, TermCounter(corpus.texts))
     rows, trained_on = np.arange(len(truth)), np.zeros(len(truth), np.bool_)
     is_wordless = np.zeros(len(truth), np.bool_)  # such a text has no fingerprint to look up
@@ -92,7 +97,7 @@ def evaluate(
             for model, of_model in zip(models, scored, strict=True)
             if len(new_rows)
         ]
-    return Evaluated(tuple(names.values()), scored, unknown, trained_on, on_new_rows)
+    return Evaluated(tuple(names.values()), scored, unknown, trained_on, on_new_rows, positive)
 
 
 def _positive(model: Predictor, rule: Rule) -> int | None:

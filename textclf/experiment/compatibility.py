@@ -61,13 +61,19 @@ def check_data(learner: Learner, corpus: Corpus, choices: Choices) -> None:
             f"model={choices['model']}: {_DENSE_CLASSES:,} classes, and {_DENSE_CELLS:,} rows "
             "times classes. Use model=tree."
         )
-    if corpus.targets.weights is not None and not model.handles_weights:
-        raise IncompatibleError(f"model={choices['model']} cannot weigh rows. {_USE_ANOTHER_MODEL}")
+    if (
+        corpus.targets.weights is not None or corpus.targets.shares is not None
+    ) and not model.handles_weights:
+        raise IncompatibleError(
+            f"model={choices['model']} cannot weigh rows or votes. {_USE_ANOTHER_MODEL}"
+        )
     if isinstance(model.class_weighting, dict):
         check_class_weights(model.class_weighting, corpus.classes)
 
 
 def _check_dataset(learner: Learner, dataset: Dataset, choices: Choices) -> None:
+    if dataset.extra_weight not in (None, 0, 1) and not learner.model.handles_weights:
+        raise IncompatibleError(f"model={choices['model']} cannot weigh rows. {_USE_ANOTHER_MODEL}")
     if learner.selector.needs_ratings and not dataset.has_ratings:
         raise IncompatibleError(
             f"dataset={choices['dataset']} has no ratings. Use selector.against=label, or "

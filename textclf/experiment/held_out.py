@@ -18,6 +18,7 @@ from textclf.metrics.intervals import Clusters
 from textclf.monitoring.corpus_words import CorpusWords
 from textclf.monitoring.drift_profile import drift_profile, independent_rows
 from textclf.monitoring.fitting import fit_familiarity
+from textclf.monitoring.shares import HeldOutSample
 from textclf.outputs.predictions import Predictions
 from textclf.splits.folds import REFIT, Folds
 
@@ -53,13 +54,17 @@ class HeldOutEvidence:
         return replace(self.with_familiarity, coverage=coverage, class_curves=class_curves)
 
     def with_drift_profile(self) -> Predictor:
-        """And with what drift is judged against. This is the model that is saved."""
+        """And with what drift and the classes' shares are judged by. This model is saved."""
         model, cv = self.with_curves, self.cv
         ruled, predicted = model.rule().apply(self.held.predictions), self._labels_of_probes()
         profile = drift_profile(
             self.folds.corpus, self.words, cv.rows, ruled, cv.clusters, predicted
         )
-        return replace(model, drift_profile=profile)
+        held, sample = self.held, None
+        if self.is_calibrated and held.predictions.columns is None:
+            strata = held.labels.rarest(held.labels.counts())
+            sample = HeldOutSample.of(held.predictions, held.truth, strata)
+        return replace(model, drift_profile=profile, held_out=sample)
 
     @cached_property
     def held(self) -> HeldOut:

@@ -62,6 +62,7 @@ def prepare_split(
     """Learn the features from `split.train` alone, and apply them to the split's other rows."""
     check_cancelled()
     began = work_clock()
+    corpus = corpus.reweighted(*split.reweighted) if split.reweighted else corpus
     preparation = learner.prepare(corpus, split.train, seed)
     validation = preparation.examples(corpus, split.validation) if len(split.validation) else None
     held = preparation.examples(corpus, split.held)

@@ -13,6 +13,7 @@ from textclf.data.corpus import Corpus
 from textclf.evaluation.out_of_fold import OutOfFold
 from textclf.evaluation.rule_scores import RuleScores, score_rule
 from textclf.evaluation.scored import HeldOut, Scored
+from textclf.evaluation.slices import SliceScores, score_slices, slices_of
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.fits import TrialFits, distinct_fits, resources_used
 from textclf.experiment.held_out import HeldOutEvidence
@@ -179,6 +180,15 @@ class TrialResult:
         """Those of the decision rule, if there is one, under `cv` and `test`."""
         parts = {"cv": self.cv, "test": self.test}
         return {part: score_rule(self.rule, s) for part, s in parts.items() if s and self.rule}
+
+    @cached_property
+    def slice_scores(self) -> list[SliceScores]:
+        """Out of fold, where there are most rows; or else on the test set."""
+        if (scored := self.cv or self.test) is None:
+            return []
+        corpus, positive = self.corpus, self.trial.positive_class(self.corpus)
+        slices = slices_of(scored.rows, corpus.slices, corpus.texts)
+        return score_slices(scored, slices, corpus.task, self.metric, self.rule, positive)
 
     @cached_property
     def on_other_rows(self) -> dict[str, float]:

@@ -161,7 +161,7 @@ class TrialRunner:
         prepared = self._prepared.get(key)
         fractions = trial.dataset.train_fraction, trial.learner.validation_fraction
         for fold in set(folds) - set(prepared):
-            split = self.corpora.folds(trial).split(fold, *fractions)
+            split = self.corpora.folds(trial).split(fold, *fractions, trial.dataset.extra_weight)
             prepared[fold] = pool.share(
                 prepare_split, trial.learner, corpus, split, trial.evaluation.seed
             )

@@ -33,7 +33,7 @@ def stacked_on(blend: TrialResult, trial: Trial) -> PipelineTrial:
         scores[corpus.test_rows] = refitted.scores([fits.splits[REFIT].logits for fits in members])
     encoded = Encoded(BlendReader(refitted, held.shape[1]), with_lengths(scores, corpus.texts))
     return PipelineTrial(
-        dataset=trial.dataset,
+        dataset=members[0].trial.dataset,  # with its weight on the extra rows
         cv=trial.cv,
         evaluation=trial.evaluation,
         decision=trial.decision,

@@ -30,6 +30,7 @@ _OPERATORS = {
     np.greater_equal: "GreaterOrEqual",
     np.bitwise_and: "And",
     np.bitwise_or: "Or",
+    np.bitwise_xor: "Xor",
     np.invert: "Not",
 }
 

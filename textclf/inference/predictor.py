@@ -163,7 +163,7 @@ class Predictor(TrainedModel):
     @cached_property
     def without_familiarity(self) -> Predictor:
         """The same members and calibration, with no look at how familiar a text is."""
-        return replace(self, word_profile=None, familiarity=None, drift_profile=None)
+        return replace(self, word_profile=None, familiarity=None, drift_profile=None, held_out=None)
 
     @cached_property
     def _rules(self) -> dict[tuple[str, ...], Rule]:

@@ -16,6 +16,7 @@ from textclf.inference.member import Member
 from textclf.kernels.dense import Matrix
 from textclf.monitoring.drift import DriftProfile
 from textclf.monitoring.familiarity import Familiarity, WordProfile, WordSignals
+from textclf.monitoring.shares import HeldOutSample
 from textclf.outputs.predictions import Predictions
 from textclf.rules.curves import ClassCurves, PrecisionCoverageCurve
 from textclf.rules.goal import Goal
@@ -49,6 +50,7 @@ class TrainedModel:
     word_profile: WordProfile | None = None
     familiarity: Familiarity | None = None
     drift_profile: DriftProfile | None = None
+    held_out: HeldOutSample | None = None
 
     @cached_property
     def readers(self) -> list[Reader]:
@@ -109,7 +111,9 @@ class TrainedModel:
         self.calibration.check(len(self.members), n_classes)
         self.task.check(n_classes)
         self.goal.check(self.classes, self.task)
-        for part in filter(None, [*self.members, self.class_curves, self.word_profile]):
+        for part in filter(
+            None, [*self.members, self.class_curves, self.word_profile, self.held_out]
+        ):
             part.check(n_classes)
         for curve in filter(None, [self.coverage, self.familiarity]):
             curve.check()

@@ -50,6 +50,11 @@ class EncodedCorpus:
         """These rows' features, with their labels."""
         return Examples(design, self.targets.take(rows), self.task, self.classes, rows)
 
+    def reweighted(self, rows: range, factor: float) -> EncodedCorpus:
+        weights = self.targets.row_weights.copy()
+        weights[rows.start : rows.stop] *= factor
+        return replace(self, targets=replace(self.targets, weights=weights))
+
     def with_weight(self, rows: Array) -> Array:
         """The places in `rows` whose weight is above 0. The solvers divide by a row's weight."""
         if self.targets.weights is None:
@@ -148,6 +153,8 @@ class Learner:
             features, rows = features.take(kept), rows[kept]
         inputs = tuple(block.input for block in blocks)
         train = corpus.examples(Design(features, center), rows)
+        if train.labels.shares is not None:
+            train = _as_weighted_rows(train)
         if self.vectorizer.class_names and train.labels.values is None:
             train = _with_class_names(train, inputs, corpus)
         return Preparation(inputs, train, blocks[0].term_scores)
@@ -203,6 +210,13 @@ class Learner:
 def _variance(features: Matrix) -> float:
     """The sum of its columns', from the first rows."""
     return float(features.slice(0, _ROWS_FOR_VARIANCE).to_array().var(axis=0).sum())
+
+
+def _as_weighted_rows(train: Examples) -> Examples:
+    assert train.sources is not None
+    rows, labels = train.task.as_weighted_rows(train.labels)
+    design = Design(train.features.take(rows), train.design.center)
+    return replace(train, design=design, labels=labels, sources=train.sources[rows])
 
 
 def _with_class_names(train: Examples, inputs: Sequence[Input], corpus: EncodedCorpus) -> Examples:

@@ -44,6 +44,16 @@ def quantile_bins(values: Array, count: int) -> Array:
     return np.where(is_missing, len(edges) + 1, np.searchsorted(edges, values))
 
 
+def bands(values: Array, count: int = 4) -> Array:
+    """The name of each number's quantile, such as `18 to 34`."""
+    bins = quantile_bins(values, count)
+    names = np.empty(bins.max() + 1, object)
+    for place in np.flatnonzero(np.bincount(bins)):
+        ends = values[bins == place].min(), values[bins == place].max()
+        names[place] = " to ".join(dict.fromkeys(f"{end:.10g}" for end in ends))
+    return np.asarray(names[bins])
+
+
 def chi_squared(groups: Array, classes: Array) -> ChiSquared:
     """Both are whole numbers from 0."""
     groups = groups.astype(np.int64)

@@ -1,11 +1,12 @@
 """The audit of a labelled file. Each section starts with its finding, in one sentence."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from textclf.base.arrays import Array
+from textclf.data.votes import is_unanimous
 from textclf.evaluation.label_errors import suspects
 from textclf.evaluation.scored import Scored
 from textclf.reporting.data_summary import describe_data
@@ -25,11 +26,13 @@ class Audit:
         self.overlap, self.corpus, self.scored = overlap, overlap.corpus, scored
         self.train = self.corpus.class_targets.slice(0, self.corpus.n_train)
         self.repeats = _sets_of(overlap.repeats[: self.corpus.n_train])
+        self._has_votes = self.train.shares is not None
 
     def page(self) -> Page:
         """The findings, then a section for each. What needs a decision comes first."""
         checks = {
-            "Likely mislabelled": self._suspects(),
+            "Likely mislabelled": self._suspects(by_agreed=True),
+            "Voters disagreed": self._suspects(by_agreed=False) if self._has_votes else [],
             "Conflicting labels": self._conflicts(),
             "Train and test overlap": self._overlap(),
             "Terms that give the label away": self._giveaways(),
@@ -173,10 +176,14 @@ class Audit:
             finding += " Check that new texts will have them too."
         return [finding, *_listed(["term", "class", "of its rows", "precision"], rows, "giveaways")]
 
-    def _suspects(self) -> list[Block]:
+    def _suspects(self, by_agreed: bool) -> list[Block]:
+        """Rows on which the voters agreed, as they do if there is only one; or the others."""
         if (scored := self.scored) is None:
             return ["There are too few different texts to cross-validate."]
         places, likelihoods = suspects(scored, self.corpus.task)
+        if scored.labels.shares is not None:
+            is_wanted = is_unanimous(scored.labels.shares[places]) == by_agreed
+            places, likelihoods = places[is_wanted], likelihoods[is_wanted]
         predicted = scored.predicted
         rows = [
             [
@@ -193,7 +200,15 @@ class Audit:
             f"{len(rows):,}, the surest first."
         )
         header = ["row", "label", "suggested", "probability of the label", "text"]
-        return [finding, *_listed(header, rows, "suspects")]
+        if by_agreed:
+            finding += " All voters agreed on these." * self._has_votes
+            return [finding, *_listed(header, rows, "suspects")]
+        n_disputed = np.count_nonzero(~is_unanimous(cast(Array, self.train.shares)))
+        finding = (
+            f"Rows on which the voters disagreed: {n_disputed:,}. They may be unclear, and not "
+            f"wrong. On {len(rows):,}, the model confidently gives another label than the majority."
+        )
+        return [finding, *_listed(header, rows, "disputed")]
 
 
 def _sets_of(repeats: Array) -> list[Array]:

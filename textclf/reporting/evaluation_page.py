@@ -85,11 +85,14 @@ def weakest_classes(classes: Table) -> list[Block]:
     ]
 
 
-def whole_page(title: str, blocks: list[Block], all_scores: Table, classes: Table) -> Page:
+def whole_page(
+    title: str, blocks: list[Block], all_scores: Table, classes: Table, slices: list[Block]
+) -> Page:
     """What was printed, with nothing left out."""
     whole = [replace(b, shown=None) if isinstance(b, Table) else b for b in blocks if b]
     sections = Section("Result", whole), Section("All scores", [all_scores])
-    return Page(title, [*sections, Section("Classes", [classes])])
+    by_slice = [Section("Slices", slices)] if slices else []
+    return Page(title, [*sections, *by_slice, Section("Classes", [classes])])
 
 
 def describe_rules(rules: list[Rule]) -> list[Block]:

@@ -31,6 +31,7 @@ from textclf.reporting.page import (
     Table,
 )
 from textclf.reporting.rules import coverage_blocks, rule_blocks
+from textclf.reporting.slices import slice_table, worse_slices
 from textclf.reporting.verdict import verdict
 from textclf.rules.curves import PrecisionCoverageCurve
 from textclf.splits.folds import REFIT
@@ -49,12 +50,13 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
     if scored is not None and scored.predictions.columns is not None:
         scores.append(summary.frequency_table(scored, corpus))
     data = describe_data(result.folds.overlap)
-    rule = rule_blocks(result)
+    rule, slices = rule_blocks(result), _slices(result)
     sections = {
-        "Result": verdict(result, board, [*data, *scores, *rule]),
+        "Result": verdict(result, board, [*data, *scores, *rule, *slices]),
         "Decision rule": rule,
         "Scores": [*scores, f"To run it again: {command}"],
         "Data": data,
+        "Slices": slices,
         "Columns": _columns(result),
     }
     if scored is not None:
@@ -120,6 +122,18 @@ def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:
         Panel("Duality gap", "iteration", "share of the loss", series("train/gap"), y_log=True)
         if "train/gap" in curves
         else Panel("Gradient", "iteration", "norm", series("train/grad_norm"), y_log=True),
+    ]
+
+
+def _slices(result: TrialResult) -> list[Block]:
+    if not (found := result.slice_scores):
+        return []
+    on = "out of fold" if result.cv else "on the test set"
+    note = f"The scores {on}, with the margins of their 95% intervals. Lengths are in bytes."
+    return [
+        *worse_slices(found, result.metric),
+        note,
+        slice_table(found, result.metric, result.rule),
     ]
 
 

@@ -9,6 +9,7 @@ from textclf.reporting import summary
 from textclf.reporting.advice import next_step, steps_in
 from textclf.reporting.page import Block, Shown, Table
 from textclf.reporting.rules import rule_blocks
+from textclf.reporting.slices import worse_slices
 
 _WIDE_MARGIN = 0.03
 
@@ -21,7 +22,10 @@ def for_terminal(result: TrialResult, board: Board | None = None) -> list[Block]
     if result.rule_scores:
         blocks, shown = [*_under_the_rule(result), *rule_blocks(result), ""], [result.metric]
     blocks += summary.scores(result, board, shown)
-    return [*blocks, *_baseline(result), *_disagreement(*_headline(result, board))]
+    blocks += [*_baseline(result), *_disagreement(*_headline(result, board))]
+    if corpus.slices and result.slice_scores:
+        blocks += worse_slices(result.slice_scores, result.metric)
+    return blocks
 
 
 def verdict(result: TrialResult, board: Board | None, details: list[Block]) -> list[Block]:

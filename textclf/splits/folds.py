@@ -32,6 +32,7 @@ class Split:
     probed: Array  # some of the training rows; see transfer.py
     copies: Array  # held out too, though a copy of each is trained on
     permuted: Array = field(default_factory=lambda: np.arange(0))  # see `Folds.permuted_rows`
+    reweighted: tuple[range, float] | None = None  # some rows, and a factor on their weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +139,11 @@ class Folds:
         return digest.hexdigest()[:16]
 
     def split(
-        self, fold: int, train_fraction: float = 1.0, validation_fraction: float = 0.0
+        self,
+        fold: int,
+        train_fraction: float = 1.0,
+        validation_fraction: float = 0.0,
+        extra_weight: float | None = None,
     ) -> Split:
         train, copies = np.arange(self.corpus.n_fitted), np.arange(0)
         if fold == REFIT:
@@ -147,6 +152,9 @@ class Folds:
             held, copies = self.held_rows(fold), self.copies_set_aside(fold)
             train = self._training_rows(held)
             train = train[np.isin(train, copies, invert=True)]
+        extra = self.corpus.extra_rows
+        if extra_weight == 0:  # not even their terms count
+            train = train[(train < extra.start) | (train >= extra.stop)]
         if train_fraction < 1:
             train = train[self._ranks[train] < train_fraction]
         validation = train[:0]
@@ -159,7 +167,10 @@ class Folds:
                 "dataset.train_fraction, fewer cv.folds, or optimizer.patience=null."
             )
         probed = train[self._is_probed[train]]
-        return Split(train, validation, held, probed, copies, self.permuted_rows(fold))
+        reweighted = (
+            None if extra_weight is None or extra_weight in (0, 1) else (extra, extra_weight)
+        )
+        return Split(train, validation, held, probed, copies, self.permuted_rows(fold), reweighted)
 
     def scored_and_tuning(self, rows: Array, parts: Array) -> Iterator[tuple[Array, Array]]:
         """Flags among held-out `rows`: each part to score, and those that may tune its predictions.

@@ -7,10 +7,11 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from textclf.base.arrays import Array
+from textclf.base.arrays import Array, row_sum
 from textclf.base.errors import IncompatibleError
 from textclf.base.targets import Targets
 from textclf.calibration.base import Calibration, Calibrator
+from textclf.calibration.votes import VotesCalibrator
 from textclf.metrics.curves import areas_under_curves
 from textclf.metrics.scores import Scores, calibration_error, label_scores, rows_right
 from textclf.outputs.predictions import Predictions
@@ -50,10 +51,18 @@ class Task(ABC):
         """The number that each class stands for, if a member's score is its estimate of that."""
         return None
 
+    def as_weighted_rows(self, votes: Targets) -> tuple[Array, Targets]:
+        return votes.as_weighted_rows(is_exclusive=not self.is_multilabel)
+
     def calibrator_of(
         self, logits: Sequence[Any], labels: Targets, weights: Array | None
     ) -> Calibrator[Any]:
-        return self.calibrator(logits, labels, weights)
+        of_labels = self.calibrator(logits, labels, weights)
+        if labels.shares is None:
+            return of_labels
+        rows, votes = self.as_weighted_rows(replace(labels, weights=weights))
+        of_votes = self.calibrator([member[rows] for member in logits], votes, votes.weights)
+        return VotesCalibrator(of_labels, of_votes, rows)
 
     def uncalibrated(self, n_classes: int, metric: str) -> Calibration:
         """For one member with no held-out scores."""
@@ -104,6 +113,9 @@ class Task(ABC):
     def with_labels(self, predictions: Predictions, chosen: Array) -> Predictions:
         """With the labels that a rule chose."""
         confidence = self.confidence(chosen, predictions.probabilities)
+        if predictions.columns is None:  # where the labels stand, so does any curve on it
+            n_changed = row_sum((chosen ^ predictions.chosen).astype(np.float32))
+            confidence = np.where(n_changed > 0, confidence, predictions.confidence)
         return replace(predictions, chosen=chosen, confidence=confidence)
 
     def class_at(self, name: str) -> int | None:
@@ -121,6 +133,10 @@ class Task(ABC):
     @abstractmethod
     def names(self, labels: Targets, classes: Sequence[str]) -> list[Any]:
         """Each row's labels, as users get them."""
+
+    def exclusive_sets(self, n_labels: int) -> list[int | None]:
+        """What has shares that sum to 1: all classes (None), or each label and its absence."""
+        return [*range(n_labels)] if self.is_multilabel else [None]
 
     # Scoring
 

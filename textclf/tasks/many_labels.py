@@ -18,10 +18,12 @@ from textclf.tasks.single_label import SingleLabel
 
 _MANY_LABELS = 500
 _SEVERAL_LABELS, _MANY_CELLS = 100, 50_000_000
-_NO_EXPORT = {
+_NEED_EVERY_LABEL = {
+    "shares": f"Shares need a probability for every label, and this model keeps each text's best "
+    f"{LENGTH}. Merge the labels into {_SEVERAL_LABELS} or fewer.",
     "export": f"ONNX takes models that score every label, and this one keeps each text's best "
     f"{LENGTH}. Models do so past {_MANY_LABELS} labels, or past {_SEVERAL_LABELS} if they trained "
-    f"on over {_MANY_CELLS:,} rows times labels. Serve it with MLflow, or use it from Python."
+    f"on over {_MANY_CELLS:,} rows times labels. Serve it with MLflow, or use it from Python.",
 }
 
 
@@ -60,7 +62,7 @@ class ManyClasses(_OnShortlists, SingleLabel):
     """One class a row. Those off a row's shortlist share the probability that is left."""
 
     calibrator = ShortlistSoftmaxCalibrator
-    unsupported = {**SingleLabel.unsupported, **_NO_EXPORT}  # noqa: RUF012
+    unsupported = {**SingleLabel.unsupported, **_NEED_EVERY_LABEL}  # noqa: RUF012
 
     def of_unlisted(self, predictions: Predictions, n_labels: int) -> Array:
         left = np.maximum(1 - predictions.probabilities.sum(axis=1, dtype=np.float64), 0)
@@ -75,7 +77,7 @@ class ManyLabels(_OnShortlists, MultiLabel):
     """Several labels a row."""
 
     calibrator = ShortlistSigmoidCalibrator
-    unsupported = {**MultiLabel.unsupported, **_NO_EXPORT}  # noqa: RUF012
+    unsupported = {**MultiLabel.unsupported, **_NEED_EVERY_LABEL}  # noqa: RUF012
 
     @property
     def default_metric(self) -> str:

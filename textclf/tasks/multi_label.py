@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from textclf.base.arrays import Array, row_max
+from textclf.base.arrays import Array, row_max, row_sum
 from textclf.base.targets import Targets
 from textclf.calibration.base import Calibrator
 from textclf.calibration.sigmoid import SigmoidCalibrator
@@ -75,4 +75,9 @@ class MultiLabel(Task):
         truth, probabilities = predictions.flags_of(labels), predictions.probabilities
         losses = log_losses(np.where(truth, probabilities, 1 - probabilities)).sum(axis=1)
         losses += (np.diff(labels.offsets) - truth.sum(axis=1)) * log_losses(probabilities[:, -1])
+        if labels.shares is not None and predictions.columns is None:
+            shares = labels.shares
+            losses = row_sum(
+                shares * log_losses(probabilities) + (1 - shares) * log_losses(1 - probabilities)
+            )
         return {"log_loss": losses / labels.n_labels} | scores_at_k(labels, truth, probabilities)

@@ -75,6 +75,8 @@ class SingleLabel(Task):
     def row_scores(self, labels: Targets, predictions: Predictions) -> dict[str, Array]:
         truth = predictions.flags_of(labels)
         scores = {"log_loss": log_losses(self.likelihoods(labels, truth, predictions))}
+        if labels.shares is not None and predictions.columns is None:
+            scores["log_loss"] = row_sum(labels.shares * log_losses(predictions.probabilities))
         if len(cutoffs(labels.n_labels)) > 1:
             scores |= top_k_accuracies(truth, predictions.probabilities)
         return scores

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -58,34 +59,38 @@ class Cells:
         by_name = {name: cells.take(number_array(rows)) for name, cells in self.by_name.items()}
         return Cells(self.source, self.numbers[rows], by_name)
 
+    def kind_of(self, name: Column) -> Literal["number", "category", "date"]:
+        """By a sample of the column's cells."""
+        cells = self.by_name[name]
+        places = np.arange(0, len(cells), 1 + len(cells) // _EXAMINED)
+        written = map(fold, _text(cells.take(number_array(places))).to_pylist())
+        sample = [cell for cell in written if cell not in MISSING]
+        enough = _NEARLY_ALL * len(sample)
+        if (~read_numbers(pa.array(sample, pa.large_string())).is_unread).sum() >= enough:
+            return "number"
+        return (
+            "date" if sum(bool(_DATE.fullmatch(cell)) for cell in sample) >= enough else "category"
+        )
+
     def infer(
         self, columns: Sequence[FeatureColumn], date_format: str | None, options: ReadOptions
     ) -> dict[FeatureColumn, Array]:
         """Each column with its kind and spelling, and its values."""
-        return dict(self._inferred(column, date_format or "", options) for column in columns)
+        kinds = [
+            replace(column, kind=column.kind or self.kind_of(column.name)) for column in columns
+        ]
+        kinds = [replace(c, spelling=date_format or "") if c.kind == "date" else c for c in kinds]
+        return dict(self._read(column, options) for column in kinds)
 
     def read(
         self, columns: Sequence[FeatureColumn], options: ReadOptions
     ) -> dict[FeatureColumn, Array]:
         """The values of columns whose kinds are known."""
-        readers = {"number": self._numbers, "date": self._dates, "category": self._categories}
-        return {column: readers[str(column.kind)](column, options)[1] for column in columns}
+        return {column: self._read(column, options)[1] for column in columns}
 
-    def _inferred(
-        self, column: FeatureColumn, date_format: str, options: ReadOptions
-    ) -> tuple[FeatureColumn, Array]:
-        cells = self.by_name[column.name]
-        written = _text(
-            cells.take(number_array(np.arange(0, len(cells), 1 + len(cells) // _EXAMINED)))
-        )
-        sample = [cell for cell in map(fold, written.to_pylist()) if cell not in MISSING]
-        enough = _NEARLY_ALL * len(sample)
-        if column.kind is None:
-            if (~read_numbers(pa.array(sample, pa.large_string())).is_unread).sum() >= enough:
-                return self._numbers(replace(column, kind="number"), options)
-            if sum(bool(_DATE.fullmatch(cell)) for cell in sample) >= enough:
-                return self._dates(replace(column, kind="date", spelling=date_format), options)
-        return self._categories(replace(column, kind="category"), options)
+    def _read(self, column: FeatureColumn, options: ReadOptions) -> tuple[FeatureColumn, Array]:
+        readers = {"number": self._numbers, "date": self._dates, "category": self._categories}
+        return readers[str(column.kind)](column, options)
 
     def _numbers(self, column: FeatureColumn, options: ReadOptions) -> tuple[FeatureColumn, Array]:
         cells = self.by_name[column.name]

@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from textclf.base.errors import DataError
-
+VOTES_SUFFIX = " (votes)"  # of the field that has every annotation of a control
 Choices = tuple[tuple[str, ...], ...]  # each is a path, of one step outside a taxonomy
 
 
@@ -17,42 +16,40 @@ def is_label_studio_task(record: Any) -> bool:
     return False
 
 
-def flatten_tasks(tasks: Sequence[Any], places: Sequence[str]) -> list[Any]:
+def flatten_tasks(tasks: Sequence[Any]) -> list[Any]:
     """Each task with its data as fields, and a field for each control's choices.
 
     A lone control's choices are the `label`. A choice in a taxonomy is named by its last step, or
-    by its whole path if two paths end alike.
+    by its whole path if two paths end alike. If annotations disagree, one more field has them all.
     """
-    answers = [_answers(task, where) for task, where in zip(tasks, places, strict=True)]
-    paths = {path for of_task in answers for given in of_task.values() for path in given}
+    answers = list(map(_answers, tasks))
+    by_control = [pair for of_task in answers for pair in of_task.items()]
+    paths = {path for _, annotations in by_control for given in annotations for path in given}
     ends = Counter(path[-1] for path in paths)
     names = {path: path[-1] if ends[path[-1]] == 1 else " > ".join(path) for path in paths}
+    disputed = {control for control, annotations in by_control if len(set(annotations)) > 1}
     flat = []
     for task, of_task in zip(tasks, answers, strict=True):
-        fields = {control: [names[path] for path in given] for control, given in of_task.items()}
-        if len(fields) == 1:
-            fields["label"] = next(iter(fields.values()))
+        fields: dict[str, Any] = {}
+        for control, annotations in of_task.items():
+            ballots = [[names[path] for path in given] for given in annotations]
+            for name in [control, "label"] if len(of_task) == 1 else [control]:
+                fields[name] = max(ballots, key=ballots.count)
+                if control in disputed:
+                    fields[name + VOTES_SUFFIX] = ballots
         flat.append(task | task["data"] | fields if is_label_studio_task(task) else task)
     return flat
 
 
-def _answers(task: Any, where: str) -> dict[str, Choices]:
-    """By control. Cancelled annotations do not count."""
-    if not is_label_studio_task(task):
-        return {}
-    answers = defaultdict(set)
-    for annotation in task["annotations"]:
+def _answers(task: Any) -> dict[str, list[Choices]]:
+    """Each annotation's, by control. Cancelled annotations do not count."""
+    answers = defaultdict(list)
+    for annotation in task["annotations"] if is_label_studio_task(task) else ():
         match annotation:
             case {"result": list(results)} if not annotation.get("was_cancelled"):
                 for control, choices in _choices(results):
-                    answers[control].add(choices)
-    for control, given in answers.items():
-        if len(given) > 1:
-            raise DataError(
-                f"{where}: its annotations of {control!r} disagree. Settle it in Label Studio, or "
-                "keep one of them."
-            )
-    return {control: given.pop() for control, given in answers.items()}
+                    answers[control].append(choices)
+    return answers
 
 
 def _choices(results: list[Any]) -> list[tuple[str, Choices]]:

@@ -125,7 +125,7 @@ def _from_records(
 ) -> RawTable:
     notes: tuple[str, ...] = ()
     if records and is_label_studio_task(records[0]):
-        records = flatten_tasks(records, [f"{source}, row {number}" for number in numbers])
+        records = flatten_tasks(records)
     elif records and is_prodigy_task(records[0]):
         records, notes = accepted_labels(records)
     names = dict.fromkeys(known)

@@ -35,6 +35,7 @@ from textclf.kernels.sparse import Sparse
 from textclf.monitoring.columns import ColumnProfile
 from textclf.monitoring.drift import DriftProfile, Tally, TrainingCounts
 from textclf.monitoring.familiarity import Familiarity, WordProfile
+from textclf.monitoring.shares import HeldOutSample
 from textclf.outputs.scale import Scale
 from textclf.rules.curves import ClassCurves, PrecisionCoverageCurve
 from textclf.rules.goal import Goal
@@ -66,6 +67,7 @@ KINDS: dict[str, type] = {
     "drift_profile": DriftProfile,
     "training_counts": TrainingCounts,
     "tally": Tally,
+    "held_out_sample": HeldOutSample,
     "member": Member,
     "input": Input,
     "field": FieldReader,
