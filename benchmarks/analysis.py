@@ -20,7 +20,7 @@ LLM_HEADER = (
     "| Model | 200 true labels | With the LLM's | With random labels |\n|---|---:|---:|---:|"
 )
 SHARES_HEADER = (
-    "| Set | Counting | QuaPy's EMQ | QuaPy's PACC | `shares` | Intervals that cover | Drift said |\n"
+    "| Set | Counting | QuaPy's EMQ | QuaPy's PACC | `shares` | Covered | Drift said |\n"
     "|---|---:|---:|---:|---:|---:|---:|"
 )
 _SAMPLE_ROWS = 500

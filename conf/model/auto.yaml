@@ -10,6 +10,7 @@ portfolio_tol: 3.0e-3
 # For an encoder that would take too long, the mildest first.
 portfolio_savings:
   256_tokens: {vectorizer.max_tokens: 256}
+  fewer_landmarks: {vectorizer.max_tokens: 256, model.rank: 2500}
   128_tokens: {vectorizer.max_tokens: 128}
   6_layers: {vectorizer.max_tokens: 128, vectorizer.depth: 6}
 # In order of expected gain a second. Neighbours that share a vectorizer share its features.

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import ROOT, outcome, tickets
+from tests.helpers import ROOT, orders, outcome, tickets
 from textclf.base.errors import ModelError, TextclfError
 from textclf.inference.format import saved
 
@@ -22,7 +22,7 @@ def test_models_of_every_released_format_still_give_their_scores(folder):
     expected = json.loads(folder.with_name("expected.json").read_text("utf-8"))
     textclf.load(folder).save("again")
     for model in textclf.load(folder), textclf.load("again"):
-        probabilities = model.predict_proba(expected["texts"])
+        probabilities = model.predict_proba(expected["rows" if model.layout.features else "texts"])
         np.testing.assert_allclose(probabilities, expected["probabilities"][folder.name], atol=1e-5)
 
 
@@ -120,23 +120,25 @@ def mutate(folder, random):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
-    "kind",
+    "folder",
     [
-        kind
-        for kind in [path.name for path in FIXTURES.iterdir() if path.is_dir()]
-        if kind != "sklearn"
+        *(path for path in SAVED if path.parent == FIXTURES and path.name != "sklearn"),
+        *(FIXTURES.with_name("format-5") / kind for kind in ("columns", "ordered", "votes")),
     ],
+    ids=lambda path: path.name,
 )
-def test_a_fuzzed_model_is_refused_or_predicts(kind):
+def test_a_fuzzed_model_is_refused_or_predicts(folder):
     random, refused = np.random.default_rng(0), 0
+    rows = orders(20).assign(note="w1") if folder.name == "columns" else tickets()[0][:20]
     for _ in range(120):
-        mutate(Path(shutil.copytree(FIXTURES / kind, "model", dirs_exist_ok=True)), random)
+        mutate(Path(shutil.copytree(folder, "model", dirs_exist_ok=True)), random)
         try:
             model = textclf.load("model")
+            read = model.read(rows)  # a column may now have a name that the rows lack
         except TextclfError:
             refused += 1
         else:
-            assert len(model.predict(tickets()[0][:20])) == 20
+            assert len(read) == len(model.predict(rows)) == 20
     assert refused > 40
 
 

@@ -21,7 +21,7 @@ from textclf.base.strings import Strings
 from textclf.base.targets import Targets
 from textclf.data.columns.reading import Cells
 from textclf.data.corpus import Account, Corpus, Layout, check_size
-from textclf.data.ordered import with_levels
+from textclf.data.labels.ordered import with_levels
 from textclf.data.tables.json_rows import from_object
 from textclf.data.tables.table import ReadOptions, texts_of
 from textclf.data.texts import read_rows

@@ -12,8 +12,8 @@ from textclf.base.targets import Targets
 from textclf.data.assembly import to_corpus
 from textclf.data.corpus import Corpus, Layout
 from textclf.data.labelled import read_labelled
-from textclf.data.labels import LabelCells
-from textclf.data.ordered import values_of
+from textclf.data.labels.cells import LabelCells
+from textclf.data.labels.ordered import values_of
 from textclf.data.predictions import read_predictions, targets_of
 from textclf.data.tables.table import RawTable, ReadOptions, named_character
 from textclf.evaluation.gate import Comparison, Difference

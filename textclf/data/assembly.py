@@ -12,13 +12,13 @@ from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus, check_size
 from textclf.data.label_checks import likely_slips
 from textclf.data.labelled import Labelled
-from textclf.data.labels import LabelCells, factorize, name_classes
-from textclf.data.ordered import values_of
+from textclf.data.labels.cells import LabelCells, factorize, name_classes
+from textclf.data.labels.ordered import values_of
+from textclf.data.labels.votes import Votes, agreement_note, are_multilabel, voted_targets
 from textclf.data.tables.table import (
     ReadOptions,
     fold,
 )
-from textclf.data.votes import Votes, agreement_note, are_multilabel, voted_targets
 
 _MERGES_SHOWN = 5
 

@@ -8,7 +8,7 @@ import numpy as np
 from textclf.base.errors import DataError
 from textclf.base.settings import Count, Range, Seed, Settings, Share
 from textclf.data.corpus import Corpus
-from textclf.data.ordered import with_levels, with_order_hint
+from textclf.data.labels.ordered import with_levels, with_order_hint
 
 _MISSED_SHARE = 0.05
 

@@ -1,14 +1,12 @@
 """Users' own data as a corpus."""
 
-import math
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from textclf.base.arrays import Array, distinct
+from textclf.base.arrays import Array
 from textclf.base.errors import DataError, IncompatibleError, SettingError
 from textclf.base.rows import Column, FeatureColumn, declared_columns, several
 from textclf.data.assembly import to_corpus
@@ -16,13 +14,11 @@ from textclf.data.corpus import Corpus, Layout
 from textclf.data.dataset import Dataset
 from textclf.data.label_checks import check_labels
 from textclf.data.labelled import Labelled, read_labelled
-from textclf.data.labels import factorize
-from textclf.data.ordered import order_of
+from textclf.data.labels.ordered import order_of
 from textclf.data.tables.table import Escape, Format, Header, RawTable, ReadOptions, named_character
 from textclf.data.times import from_time_on, parse_times
 from textclf.data.unlabelled import with_unlabelled, without_labelled_texts
-
-_MANY_ROWS, _NEARLY_ALL = 0.1, 0.9
+from textclf.data.weights import refuse_votes_as_rows, weights_of
 
 
 @dataclass(frozen=True)
@@ -129,9 +125,9 @@ class FileDataset(Dataset):
         corpus = to_corpus(parts, options)
         fitted = [part for part in parts if part.account.part in ("train", "extra")]
         if self.weight is not None:
-            weights = np.concatenate([_weights(part) for part in parts])
+            weights = np.concatenate([weights_of(part) for part in parts])
             corpus = replace(corpus, targets=replace(corpus.targets, weights=weights))
-            _refuse_votes_as_rows(corpus)
+            refuse_votes_as_rows(corpus)
         if self.time is not None:
             cells = [cell for part in fitted for cell in part.extras["time"].tolist()]
             source = " or ".join(part.source for part in fitted)
@@ -273,49 +269,3 @@ def _lone_or_several(label: Column | tuple[Column, ...]) -> Column | tuple[Colum
     if label == ():
         raise SettingError("dataset.label names no column.")
     return label[0] if isinstance(label, tuple) and len(label) == 1 else label
-
-
-def _refuse_votes_as_rows(corpus: Corpus) -> None:
-    """A row for each class of a text, weighted by its share, would be scored as so many texts."""
-    targets, texts = corpus.targets.slice(0, corpus.n_train), factorize(corpus.texts)[0]
-    if not targets.has_one_a_row:
-        return
-    texts = texts[: corpus.n_train]
-    is_repeated = np.bincount(texts)[texts] > 1
-    pairs = distinct(texts[is_repeated] * targets.n_labels + targets.codes[is_repeated])
-    is_once_a_class = len(pairs) > _NEARLY_ALL * is_repeated.sum()
-    if (
-        is_repeated.mean() > _MANY_ROWS
-        and is_once_a_class
-        and np.ptp(targets.row_weights[is_repeated])
-    ):
-        raise DataError(
-            f"{corpus.name} has a weighted row for each class of a text, as for votes. Its scores "
-            "and probabilities would be wrong. Give each text one row, with a column of counts or "
-            "shares for each class, and name those in dataset.votes."
-        )
-
-
-def _weights(part: Labelled) -> Array:
-    """Each row's weight; 1 in a file without the column."""
-    if "weight" not in part.extras:
-        return np.ones(len(part.texts))
-    codes, cells = factorize(part.extras["weight"])
-    weights = np.array([_number(cell) for cell in cells])[codes]
-    wrong = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
-    if len(wrong):
-        raise DataError(
-            f"{part.source}, row {part.numbers[wrong[0]]}: the weight {cells[codes[wrong[0]]]!r} "
-            "is not a number of at least 0, such as 2 or 0.5."
-        )
-    return np.asarray(weights)
-
-
-def _number(cell: str) -> float:
-    """NaN if it is none. A decimal comma is taken, unless it could mark thousands."""
-    if not re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell.strip()):
-        cell = cell.replace(",", ".")
-    try:
-        return float(cell)
-    except ValueError:
-        return math.nan

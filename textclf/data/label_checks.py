@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from textclf.base.errors import DataError
-from textclf.data.label_names import label_key
 from textclf.data.labelled import Labelled
-from textclf.data.labels import split_cell
+from textclf.data.labels.cells import split_cell
+from textclf.data.labels.names import label_key
 from textclf.data.tables.table import ReadOptions
 
 _FEWEST_ROWS_FOR_AN_ID = 20

@@ -9,8 +9,8 @@ from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
 from textclf.base.targets import Targets
-from textclf.data.label_names import label_key
-from textclf.data.labels import LabelCells
+from textclf.data.labels.cells import LabelCells
+from textclf.data.labels.names import label_key
 from textclf.data.tables.columns import as_strings
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.table import RawTable, ReadOptions, Wanted, empty_rows, texts_of

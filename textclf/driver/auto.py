@@ -9,11 +9,11 @@ from itertools import chain
 
 import numpy as np
 
-from textclf.base.errors import EncoderError, IncompatibleError, SettingError, suggest
+from textclf.base.errors import EncoderError, IncompatibleError, SettingError
 from textclf.base.progress import progress
 from textclf.calibration.base import NEGLIGIBLE
 from textclf.config.building import Builder
-from textclf.driver.candidates import Candidate, pipelines_of, self_training_remark
+from textclf.driver.candidates import Candidate, pipelines_of, self_training_remark, suits
 from textclf.driver.extra_weight import choose_extra_weight
 from textclf.evaluation.out_of_fold import OutOfFold
 from textclf.experiment.budget import pace
@@ -32,7 +32,6 @@ _TUNING_FACTOR, _TUNING_STEPS, _TUNED_MEMBERS = 3.0, 3, 4
 # In steps of Python and in copies of the model, which `pace` times on this machine.
 _STEPS_TO_FINISH, _STEPS_A_ROW, _COPIES_OF_THE_MODEL = 8e6, 10, 6
 _SELF_TRAINED_MEMBERS = 3
-_FEW_ROWS = 30  # a class, on average
 _LIKELY_MEMBERS = 4
 _BOOSTING_SHARE, _EXTRA_WEIGHT_SHARE = 0.4, 0.15  # of the budget
 _FIRST_ROUND_SHARE, _PRETRAINED_SHARE = 0.4, 0.8  # of the time left
@@ -116,7 +115,7 @@ class AutoSearch:
         extra = choose_extra_weight(self.runner, self.builder, self.trial, until)
         self._remarks |= dict.fromkeys(filter(None, [extra.remark]))
         for name, entry in self.portfolio.items():
-            if not self._suits(entry.get("when")):
+            if not suits(self.corpus, entry.get("when")):
                 continue
             candidate = Candidate(name, extra_weight=extra.weight)
             try:
@@ -139,7 +138,7 @@ class AutoSearch:
 
     def _seconds_to_boost(self) -> float:
         """0 if there is nothing to boost on, or it would take too much of the budget."""
-        if not self.corpus.texts.columns or not self._suits("few_labels"):
+        if not self.corpus.texts.columns or not suits(self.corpus, "few_labels"):
             return 0.0
         n_splits = len(self.trial.fold_numbers) + 1
         seconds = seconds_to_boost(self.corpus, n_splits, self.runner.pool.size)
@@ -147,25 +146,6 @@ class AutoSearch:
             return seconds
         self._too_dear.append(Candidate(BOOSTED_TREES))
         return 0.0
-
-    def _suits(self, when: str | list[str] | None) -> bool:
-        """Whether the data is of the kind, or of all the kinds, that an entry is for."""
-        if isinstance(when, list):
-            return all(map(self._suits, when))
-        has_many_labels = self.corpus.task.shortlist_length is not None
-        kinds = {
-            None: True,
-            "few_rows": self.corpus.n_train <= _FEW_ROWS * self.corpus.n_classes,
-            "few_labels": not has_many_labels,
-            "many_labels": has_many_labels,
-            "ordered": bool(self.corpus.layout.order),
-            "several_fields": len(self.corpus.texts.names) > 1,
-        }
-        if when not in kinds:
-            raise SettingError(
-                f"when={when} is not known. {suggest(str(when), filter(None, kinds))}"
-            )
-        return kinds[when]
 
     def _within_budget(self, entry: Candidate) -> Candidate | None:
         """A pretrained entry, with the mildest saving that makes it affordable."""
@@ -260,7 +240,7 @@ class AutoSearch:
 
     def _stacked(self) -> tuple[PipelineTrial, Sequence[TrialFits]]:
         """The trial of the boosted trees, and the members of the blend that they read."""
-        if not (self.tried and self.corpus.texts.columns and self._suits("few_labels")):
+        if not (self.tried and self.corpus.texts.columns and suits(self.corpus, "few_labels")):
             raise SettingError(
                 f"{BOOSTED_TREES} comes after other candidates, and needs dataset.features and at "
                 "most 500 labels."

@@ -6,10 +6,12 @@ from typing import cast
 
 from textclf.base.errors import IncompatibleError, SettingError, suggest
 from textclf.config.building import EXTRA_WEIGHT, Builder
+from textclf.data.corpus import Corpus
 from textclf.experiment.result import TrialResult
 from textclf.experiment.stacking import BOOSTED_TREES
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 
+_FEW_ROWS = 30  # a class, on average
 _NOT_SETTINGS = "tune", "when"
 SELF_TRAINED, _EXTRA = "self_trained", "extra_"
 
@@ -72,6 +74,24 @@ class Candidate:
         except ValueError as error:
             raise SettingError(f"The candidate {self} cannot be made: {error}") from error
         return trial.with_self_training() if self.is_self_trained else trial
+
+
+def suits(corpus: Corpus, when: str | list[str] | None) -> bool:
+    """Whether the data is of the kind, or of all the kinds, that an entry is for."""
+    if isinstance(when, list):
+        return all(suits(corpus, kind) for kind in when)
+    has_many_labels = corpus.task.shortlist_length is not None
+    kinds = {
+        None: True,
+        "few_rows": corpus.n_train <= _FEW_ROWS * corpus.n_classes,
+        "few_labels": not has_many_labels,
+        "many_labels": has_many_labels,
+        "ordered": bool(corpus.layout.order),
+        "several_fields": len(corpus.texts.names) > 1,
+    }
+    if when not in kinds:
+        raise SettingError(f"when={when} is not known. {suggest(str(when), filter(None, kinds))}")
+    return kinds[when]
 
 
 def pipelines_of(builder: Builder, trial: Trial) -> list[PipelineTrial]:

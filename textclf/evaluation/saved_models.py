@@ -12,7 +12,7 @@ from textclf.base.errors import DataError
 from textclf.base.rows import Rows
 from textclf.base.targets import Targets
 from textclf.data.corpus import Corpus
-from textclf.data.label_names import label_key
+from textclf.data.labels.names import label_key
 from textclf.evaluation.outside import OutsideModel
 from textclf.evaluation.scored import HeldOut, Scored
 from textclf.features.terms import TermCounter

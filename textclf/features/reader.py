@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from textclf.base.arrays import Array
-from textclf.base.rows import Rows
+from textclf.base.rows import FeatureColumn, Rows
 
 if TYPE_CHECKING:
     from textclf.features.terms import Vocabulary
@@ -43,6 +43,11 @@ class Reader(ABC):
     def has_terms(self) -> bool:
         """Whether each column is an n-gram."""
         return False
+
+    @property
+    def columns(self) -> tuple[FeatureColumn, ...]:
+        """Those that it reads beside the text."""
+        return ()
 
     @property
     def second_half(self) -> int:

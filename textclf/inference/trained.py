@@ -111,10 +111,16 @@ class TrainedModel:
         self.calibration.check(len(self.members), n_classes)
         self.task.check(n_classes)
         self.goal.check(self.classes, self.task)
-        for part in filter(
-            None, [*self.members, self.class_curves, self.word_profile, self.held_out]
+        for part in (
+            *self.members,
+            *filter(None, [self.class_curves, self.word_profile, self.held_out]),
         ):
             part.check(n_classes)
+        columns = {column for reader in self.readers for column in reader.columns}
+        columns |= (
+            {each.column for each in self.drift_profile.columns} if self.drift_profile else set()
+        )
+        require(columns <= set(self.layout.features), "the columns")
         for curve in filter(None, [self.coverage, self.familiarity]):
             curve.check()
         if self.drift_profile:

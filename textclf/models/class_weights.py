@@ -7,7 +7,7 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import SettingError, suggest
-from textclf.data.label_names import label_key
+from textclf.data.labels.names import label_key
 
 ClassWeight = str | Mapping[Any, float] | None
 

@@ -103,7 +103,7 @@ class ShareEstimator:
         )
 
     def _likelihood_factors(self) -> Array:
-        """One over the priors that the probabilities assume: EM then gives the held-out mix back."""
+        """One over the priors that the probabilities assume: EM then finds the held-out mix."""
         chances, factors = self._likelihoods(self._sample.probabilities), np.ones(len(self._priors))
         weights = self._sample.weights / self._sample.weights.sum()
         for _ in range(50):

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.data.votes import is_unanimous
+from textclf.data.labels.votes import is_unanimous
 from textclf.evaluation.label_errors import suspects
 from textclf.evaluation.scored import Scored
 from textclf.reporting.data_summary import describe_data

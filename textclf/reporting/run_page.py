@@ -10,11 +10,9 @@ from textclf.base.cells import natural_key
 from textclf.comparison.boards import Board
 from textclf.data.corpus import Corpus
 from textclf.evaluation.scored import Scored
-from textclf.experiment.importance import permutation_importances
 from textclf.experiment.result import TrialResult
 from textclf.inference.explanation import NoTermsError
 from textclf.metrics.curves import precision_recall_curve, roc_curve
-from textclf.metrics.intervals import Z_95
 from textclf.metrics.scores import reliability
 from textclf.reporting import summary
 from textclf.reporting.data_summary import describe_data
@@ -31,7 +29,7 @@ from textclf.reporting.page import (
     Table,
 )
 from textclf.reporting.rules import coverage_blocks, rule_blocks
-from textclf.reporting.slices import slice_table, worse_slices
+from textclf.reporting.run_groups import column_blocks, slice_blocks
 from textclf.reporting.verdict import verdict
 from textclf.rules.curves import PrecisionCoverageCurve
 from textclf.splits.folds import REFIT
@@ -50,14 +48,14 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
     if scored is not None and scored.predictions.columns is not None:
         scores.append(summary.frequency_table(scored, corpus))
     data = describe_data(result.folds.overlap)
-    rule, slices = rule_blocks(result), _slices(result)
+    rule, slices = rule_blocks(result), slice_blocks(result)
     sections = {
         "Result": verdict(result, board, [*data, *scores, *rule, *slices]),
         "Decision rule": rule,
         "Scores": [*scores, f"To run it again: {command}"],
         "Data": data,
         "Slices": slices,
-        "Columns": _columns(result),
+        "Columns": column_blocks(result),
     }
     if scored is not None:
         worst = result.cv or scored, corpus, "out of fold" if result.cv else on
@@ -123,30 +121,6 @@ def curve_panels(curves: dict[str, list[float]]) -> list[Panel]:
         if "train/gap" in curves
         else Panel("Gradient", "iteration", "norm", series("train/grad_norm"), y_log=True),
     ]
-
-
-def _slices(result: TrialResult) -> list[Block]:
-    if not (found := result.slice_scores):
-        return []
-    on = "out of fold" if result.cv else "on the test set"
-    note = f"The scores {on}, with the margins of their 95% intervals. Lengths are in bytes."
-    return [
-        *worse_slices(found, result.metric),
-        note,
-        slice_table(found, result.metric, result.rule),
-    ]
-
-
-def _columns(result: TrialResult) -> list[Block]:
-    rows = [
-        [str(column.name), column.kind, Shown(loss.value, "+.4f"), f"± {Z_95 * loss.error:.4f}"]
-        for column, loss in permutation_importances(result).items()
-    ]
-    note = (
-        f"What each column adds: how much worse the {result.metric} of held-out rows gets when "
-        "its values are shuffled among them. Two columns that say the same hide each other."
-    )
-    return [note, Table(["column", "read as", "adds", "95%"], rows, "columns")] if rows else []
 
 
 def _convergence(result: TrialResult) -> list[Block]:

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any
 
 from textclf.base.errors import SettingError, suggest
-from textclf.data.label_names import label_key
+from textclf.data.labels.names import label_key
 from textclf.tasks.base import Task
 from textclf.tasks.costs import CostTable
 

@@ -11,6 +11,7 @@ from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.data.corpus import Corpus
 from textclf.metrics.intervals import Clusters
+from textclf.splits.dealing import deal, ranks_within
 from textclf.splits.overlap import Overlap
 from textclf.splits.strata import fair_strata
 
@@ -128,7 +129,7 @@ class Folds:
             fair_strata(self._classes[: len(split_groups)], split_groups),
             np.random.default_rng(self.seed),
         )
-        return [_deal(strata, split_groups, self.count, random) for _ in range(self.repeats)]
+        return [deal(strata, split_groups, self.count, random) for _ in range(self.repeats)]
 
     @cached_property
     def digest(self) -> str:
@@ -235,7 +236,7 @@ class Folds:
     @cached_property
     def _ranks(self) -> Array:
         """Shuffled places from 0 to 1 within each class: every cut is stratified, and cuts nest."""
-        return _ranks_within(self._classes, np.random.default_rng([self.seed, 1]))
+        return ranks_within(self._classes, np.random.default_rng([self.seed, 1]))
 
     def _inner_validation(self, train: Array, fraction: float) -> Array:
         if self.corpus.times is not None:
@@ -243,7 +244,7 @@ class Folds:
             return np.asarray(train[times > np.quantile(times, 1 - fraction)])
         split_groups = self.overlap.training_clusters.split_groups[train]
         _, first, split_group_of = np.unique(split_groups, return_index=True, return_inverse=True)
-        ranks = _ranks_within(self._classes[train[first]], np.random.default_rng([self.seed, 2]))
+        ranks = ranks_within(self._classes[train[first]], np.random.default_rng([self.seed, 2]))
         return np.asarray(train[ranks[split_group_of] >= 1 - fraction])
 
     def _by_time(self, times: Array) -> Array:
@@ -260,44 +261,3 @@ class Folds:
         # Each period needs a moment of its own, even beside one that has most of the rows.
         slack = np.minimum(np.maximum.accumulate(starts - steps), len(rows) - 1 - self.count)
         return np.asarray(np.searchsorted(slack + steps, moment, side="right") - 1)
-
-
-def _narrowed(strata: Array) -> Array:
-    """NumPy sorts 16-bit numbers in linear time."""
-    return strata.astype(np.int16) if strata.max(initial=0) < 2**15 else strata
-
-
-def _ranks_within(strata: Array, random: np.random.Generator) -> Array:
-    order = random.permutation(len(strata))
-    order = order[np.argsort(_narrowed(strata[order]), kind="stable")]
-    sizes, ranks = np.bincount(strata), np.empty(len(strata))
-    ranks[order] = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.asarray(ranks / sizes[strata])
-
-
-def _deal(strata: Array, split_groups: Array, count: int, random: np.random.Generator) -> Array:
-    """Large groups go first, each to the fold with least of its class; single rows even it out."""
-    sizes, classes = np.bincount(split_groups), int(strata.max()) + 1
-    stratum_of, fold_of = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.int64)
-    stratum_of[split_groups] = strata
-    order = random.permutation(len(sizes))
-    several, single = order[sizes[order] > 1], order[sizes[order] == 1]
-    several = several[np.argsort(-sizes[several], kind="stable")]
-    held, totals = [[0] * count for _ in range(classes)], [0] * count
-    for split_group, size, stratum in np.c_[several, sizes[several], stratum_of[several]].tolist():
-        fold_of[split_group] = fold = min(zip(held[stratum], totals, range(count), strict=True))[2]
-        held[stratum][fold] += size
-        totals[fold] += size
-    single = single[np.argsort(_narrowed(stratum_of[single]), kind="stable")]
-    ends = np.cumsum(np.bincount(stratum_of[single], minlength=classes))
-    filled = np.array(totals)
-    for of_class, members in zip(held, np.split(single, ends[:-1]), strict=True):
-        # A fold's places for this class are numbered on from what it holds; the lowest are taken.
-        by_total = np.argsort(filled, kind="stable")
-        depth = min(len(members), len(members) // count + max(of_class) + 1)
-        places = np.array(of_class)[by_total, None] + np.arange(depth)
-        fold_of[members] = by_total[
-            np.argsort(places.ravel(), kind="stable")[: len(members)] // max(depth, 1)
-        ]
-        filled += np.bincount(fold_of[members], minlength=count)
-    return np.asarray(fold_of[split_groups])

@@ -108,6 +108,10 @@ class ColumnReader(Reader):
         return [self.variables[place].name for place in terms]
 
     @property
+    def columns(self) -> tuple[FeatureColumn, ...]:
+        return tuple(variable.column for variable in self.variables)
+
+    @property
     def reads_new_words(self) -> bool:
         return False
 
@@ -118,5 +122,7 @@ class ColumnReader(Reader):
     def check(self) -> None:
         for variable in self.variables:
             require(variable.cycle in ("", *_CYCLES), "a column")
+            is_coded = bool(variable.cycle) or variable.column.kind == "category"
+            require(is_coded == (variable.levels is not None), "a column")
             if variable.levels is not None:
                 variable.levels.check()

@@ -12,8 +12,8 @@ from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.targets import Targets
 from textclf.data.corpus import Layout
-from textclf.data.label_names import label_key
-from textclf.data.labels import LabelCells, cleaned, parsed_collection, split_cell
+from textclf.data.labels.cells import LabelCells, cleaned, parsed_collection, split_cell
+from textclf.data.labels.names import label_key
 from textclf.data.tables.columns import cell_text
 from textclf.data.tables.table import RawTable
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError
 from textclf.base.strings import Strings
-from textclf.data.label_names import label_key
+from textclf.data.labels.names import label_key
 from textclf.data.tables.columns import as_strings, cell_text
 from textclf.kernels.lexicon import Lexicon
 

@@ -12,8 +12,8 @@ from textclf.base.arrays import Array
 from textclf.base.cells import shell_quoted
 from textclf.base.errors import DataError, SettingError, suggest
 from textclf.data.corpus import Corpus
-from textclf.data.label_names import label_key
-from textclf.data.labels import LabelCells
+from textclf.data.labels.cells import LabelCells
+from textclf.data.labels.names import label_key
 from textclf.outputs.scale import Scale
 
 type Order = tuple[str, ...] | Literal["numeric"]

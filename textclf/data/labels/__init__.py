@@ -1,0 +1,1 @@
+"""Label cells: plain, ordered, or votes."""
