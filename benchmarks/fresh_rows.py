@@ -122,7 +122,7 @@ SCENARIOS: dict[str, Callable[[Random], Draw]] = {
 def judge(draw: Draw, **settings: Any) -> dict[str, float]:
     """Train on a draw, and hold what the run and the saved model say against its fresh rows."""
     plan = plan_for({"dataset": draw.train, **settings, **draw.settings})
-    result = fit_unlogged(plan, plan.trials[0].dataset.load())
+    result = fit_unlogged(plan)
     model, texts, truth = result.predictor, draw.fresh.text.tolist(), draw.fresh.label.to_numpy()
     table = model.predict_table(texts)
     right = table.prediction.to_numpy() == truth

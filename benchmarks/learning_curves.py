@@ -38,7 +38,7 @@ def _rows_of(name: str) -> pd.DataFrame:
 def _cross_validated(rows: pd.DataFrame, fraction: float) -> tuple[float, Estimate]:
     """The rows that a fold trained on, and the accuracy."""
     plan = plan_for({"dataset": rows, "dataset.train_fraction": fraction})
-    result = fit_unlogged(plan, plan.trials[0].dataset.load())
+    result = fit_unlogged(plan)
     assert result.cv is not None
     return result.metrics["rows_per_fold"], result.cv.estimates["accuracy"]
 

@@ -26,7 +26,7 @@ def production() -> Iterator[str]:
 
 def _fit(texts: list[str], labels: list[str], **settings: object) -> Predictor:
     plan = plan_for({"dataset": (texts, labels), **settings})
-    return fit_unlogged(plan, plan.trials[0].dataset.load()).predictor
+    return fit_unlogged(plan).predictor
 
 
 def _parted(name: str, held: int, seed: int = 0) -> corpora.Data:

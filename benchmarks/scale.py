@@ -12,9 +12,9 @@ _BIGRAMS = "vectorizer.ngram_max=2"
 _NEW_WORD_SHARE = 0.03  # the vocabulary then grows about as Sentiment140's does
 
 
-def generate_tweets(rows: int) -> tuple[list[str], list[str]]:
+def generate_tweets(rows: int, seed: int = 0) -> tuple[list[str], list[str]]:
     """Each joins halves of two real tweets of one class, and has a few words respelt."""
-    data, random = corpora.load("tweets"), np.random.default_rng(0)
+    data, random = corpora.load("tweets"), np.random.default_rng(seed)
     by_label: dict[str, list[list[str]]] = {}
     for text, label in zip(data.texts, data.labels, strict=True):
         by_label.setdefault(label, []).append(text.split())

@@ -81,7 +81,7 @@ RATED = (
 
 def fit(**settings: Any) -> TrialResult:
     plan = plan_for(settings)
-    return fit_unlogged(plan, plan.trials[0].dataset.load())
+    return fit_unlogged(plan)
 
 
 def _auto(

@@ -39,7 +39,7 @@ _PEERS = {"mnb": MultinomialNB(), "logreg": LogisticRegression(), "svm": LinearS
 def run(rows: Rows, **settings: Any) -> TrialResult:
     """With nothing logged."""
     plan = plan_for({"dataset": rows, **settings})
-    return fit_unlogged(plan, plan.trials[0].dataset.load())
+    return fit_unlogged(plan)
 
 
 def cv_on_near_copies(pool: Sequence[str], kind: str, draws: int, **settings: Any) -> float:

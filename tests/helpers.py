@@ -49,7 +49,7 @@ def outcome(**settings):
     from textclf.driver.main import fit_unlogged
 
     asked = request(**settings)
-    return fit_unlogged(asked, asked.trials[0].dataset.load())
+    return fit_unlogged(asked)
 
 
 def folds_of(**settings):
@@ -194,3 +194,24 @@ def opinions(n_rows, seed=0, n_voters=5):
             "label": np.where(2 * yes > n_voters, "yes", "no"),
         }
     )
+
+
+def ticket_table():
+    import pandas as pd
+
+    return pd.DataFrame(dict(zip(["text", "label"], tickets(), strict=True)))
+
+
+def write_parts(table, ending="csv", n_parts=4, folder="parts"):
+    """Sorted by class, which is the worst order."""
+    Path(folder).mkdir()
+    table = table.sort_values("label", kind="stable", key=lambda labels: labels.astype(str))
+    for place, rows in enumerate(np.array_split(np.arange(len(table)), n_parts)):
+        part, path = table.iloc[rows], f"{folder}/part-{place}.{ending}"
+        if ending == "parquet":
+            part.to_parquet(path, index=False)
+        elif ending == "jsonl":
+            part.to_json(path, orient="records", lines=True)
+        else:
+            part.to_csv(path, index=False)
+    return folder

@@ -31,6 +31,7 @@ quote: null
 escape: null
 sheet: null
 test_sheet: null   # of test_path, or else of the same workbook
+sharded: auto      # whether the corpus stays in parts; auto does so if it would not fit in memory
 limit: null
 train_fraction: 1.0
 seed: ${seed}

@@ -70,7 +70,7 @@ class Result:
         """Each row's prediction by a model that never saw it, under the data's own index."""
         scored = self._scored
         if self._refit is not None:
-            scored = _ScoredRows.of(fit_unlogged(self._refit, self._refit.trials[0].dataset.load()))
+            scored = _ScoredRows.of(fit_unlogged(self._refit))
         if scored is None:
             raise TextclfError("With cv.folds=0 there are no out-of-fold predictions.")
         return _out_of_fold(scored, self._index)

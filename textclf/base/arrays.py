@@ -36,3 +36,11 @@ def row_sum(matrix: Array) -> Array:
 def row_max(matrix: Array) -> Array:
     """The largest value of each row. With few columns, this is several times as fast as `max`."""
     return matrix.T.copy().max(axis=0)
+
+
+def lots_of(numbers: Array, seed: int) -> Array:
+    """A random number from 0 to 1 for each whole one, whatever comes with it (SplitMix64)."""
+    mixed = (numbers.astype(np.uint64) + np.uint64(seed << 32)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return (mixed >> np.uint64(11)) / 2.0**53

@@ -47,3 +47,7 @@ def missing_extra(feature: str, extra: str) -> TextclfError:
         f"{feature} needs the '{extra}' extra. In a clone of textclf, run: pip install '.[{extra}]'"
         ". Without one, put the wheel's path in place of the dot."
     )
+
+
+class NoRowsError(DataError):
+    """A file has no usable row."""

@@ -20,7 +20,7 @@ class Pending(Protocol):
 class Pool(Protocol):
     """Workers that run jobs.
 
-    What `send` and `share` return stands for its value as an argument, while it is held.
+    What `send`, `share` and `keep` return stands for its value as an argument, while it is held.
     """
 
     @property
@@ -29,6 +29,9 @@ class Pool(Protocol):
     def send(self, value: Any) -> Any: ...
 
     def share(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
+
+    def keep(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """As `share`, for one of many large values, which may wait on disk."""
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending: ...
 
@@ -55,7 +58,7 @@ class Lazy:
 
 def call_with_values(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     """Call it with the value of each argument that is lazy."""
-    return function(*(one.result() if type(one) is Lazy else one for one in arguments))
+    return function(*(one.result() if isinstance(one, Lazy) else one for one in arguments))
 
 
 class InTurn:
@@ -67,6 +70,9 @@ class InTurn:
         return value
 
     def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return Lazy(function, *arguments)
+
+    def keep(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return Lazy(function, *arguments)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:

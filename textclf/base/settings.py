@@ -147,3 +147,8 @@ def _complaint(key: str, value: Any, hint: Any) -> str:
     if words and isinstance(value, str) and not any(get_origin(o) is tuple for o in options):
         return f"{key}={value} is not known. {suggest(value, words)}"
     return f"{key} must be {_describe(hint)}, not {value!r}."
+
+
+def field_values(record: Any) -> dict[str, Any]:
+    """A dataclass's fields by name. `vars` would also give what its properties have cached."""
+    return {each.name: getattr(record, each.name) for each in fields(record)}

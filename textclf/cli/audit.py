@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from textclf.api.settings import plan_for
+from textclf.base.settings import field_values
 from textclf.cli.options import (
     add_file_options,
     column,
@@ -53,11 +54,12 @@ def main(arguments: list[str]) -> int:
         "label": "label" if options.label is None else options.label,
         "group": options.group,
         "votes": options.votes,
+        "sharded": False,
         "label_separator": options.label_separator,
         "keep_label_case": options.keep_label_case,
     }
     plan = plan_for({"dataset": "file", **{f"dataset.{k}": v for k, v in settings.items()}})
-    corpus = _AuditedFile(**vars(plan.trials[0].dataset)).load()
+    corpus = _AuditedFile(**field_values(plan.trials[0].dataset)).load()
     page = audit(plan, corpus).page()
     write_page(page, path, prefix=f"{path.stem}-")
     _print_summary(page)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from textclf.base.arrays import Array
-from textclf.base.errors import DataError
+from textclf.base.errors import NoRowsError
 from textclf.base.rows import Rows
 from textclf.data.columns.rows import unlabelled_rows
 from textclf.data.corpus import Layout
@@ -69,7 +69,7 @@ class Labeller:
                     seen = True
                     yield self._extended(table.slice(first, first + _PIECE_ROWS))
         if not seen:
-            raise DataError("The input has no rows.")
+            raise NoRowsError("The input has no rows.")
 
     def _extended(self, table: RawTable) -> RawTable:
         texts = unlabelled_rows(table, self.layout, self.options)

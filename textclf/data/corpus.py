@@ -117,6 +117,8 @@ class Corpus:
     n_validation: int = 0
     unlabelled: Strings | None = None
     scale: Scale | None = None  # of ordered labels
+    n_in_parts: int = 0  # if these rows are a sample: all that the final model is fitted on
+    digest_of_parts: str = ""
     slices: Mapping[str, Array] = field(default_factory=dict)  # by column: each row's group's name
 
     @property
@@ -189,6 +191,7 @@ class Corpus:
             digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
         for array in self.targets.values, self.targets.shares:
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+        digest.update(self.digest_of_parts.encode())
         for column, values in self.texts.columns.items():
             digest.update(
                 "\n".join(values.tolist()).encode() if column.kind == "category" else values.data

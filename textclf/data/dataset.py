@@ -30,6 +30,11 @@ class Dataset(Settings):
     def has_validation_set(self) -> bool:
         return False
 
+    @property
+    def is_sharded(self) -> bool:
+        """Whether the corpus stays in parts, of which the driver holds only a sample."""
+        return False
+
     def source(self) -> Dataset:
         """Data sets for which this is equal load the same corpus."""
         return replace(
@@ -37,7 +42,10 @@ class Dataset(Settings):
         )
 
     def load(self) -> Corpus:
-        corpus = self.read().limited(self.limit, self.seed)
+        return self.checked(self.read().limited(self.limit, self.seed))
+
+    def checked(self, corpus: Corpus) -> Corpus:
+        """With its labels in order, once they are seen to make a task."""
         corpus = (
             with_levels(corpus)
             if corpus.layout.order

@@ -1,6 +1,7 @@
 """Users' own data as a corpus."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -8,17 +9,21 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.base.errors import DataError, IncompatibleError, SettingError
+from textclf.base.machine import memory_bytes
 from textclf.base.rows import Column, FeatureColumn, declared_columns, several
 from textclf.data.assembly import to_corpus
 from textclf.data.corpus import Corpus, Layout
 from textclf.data.dataset import Dataset
 from textclf.data.label_checks import check_labels
-from textclf.data.labelled import Labelled, read_labelled
+from textclf.data.labelled import Labelled, RowSample, read_labelled
 from textclf.data.labels.ordered import order_of
+from textclf.data.tables.parts import unpacked_bytes
 from textclf.data.tables.table import Escape, Format, Header, RawTable, ReadOptions, named_character
 from textclf.data.times import from_time_on, parse_times
 from textclf.data.unlabelled import with_unlabelled, without_labelled_texts
 from textclf.data.weights import refuse_votes_as_rows, weights_of
+
+_HARMLESS_BYTES, _MEMORY_A_BYTE = 20_000_000, 16  # of text, in a job with folds
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class FileDataset(Dataset):
     test_from: str | int | float | None = None
     missing_labels: tuple[str | int, ...] = ()
     row_per_label: bool = False
+    sharded: bool | Literal["auto"] = "auto"
     votes: Column | tuple[Column, ...] | None = None
     slices: Column | tuple[Column, ...] = ()
     features: Column | tuple[Column, ...] = ()
@@ -98,16 +104,27 @@ class FileDataset(Dataset):
         return self.validation_path is not None
 
     @property
+    def is_sharded(self) -> bool:
+        return self.limit is None and (self.sharded is True or self._is_too_large)
+
+    @cached_property
+    def _is_too_large(self) -> bool:
+        if self.sharded is False or not isinstance(self.path, str):
+            return False
+        size = unpacked_bytes(Path(self.path).expanduser())
+        return size > _HARMLESS_BYTES and _MEMORY_A_BYTE * size > memory_bytes()
+
+    @property
     def overrules(self) -> dict[str, str]:
+        if self.is_sharded:
+            return {"cv.repeats": "dataset.sharded"}
         if self.has_validation_set:
             return dict.fromkeys(["cv.folds", "cv.repeats"], "dataset.validation_path")
         return {} if self.time is None else {"cv.repeats": "dataset.time"}
 
-    def load(self) -> Corpus:
-        return without_labelled_texts(super().load())
-
-    def read(self) -> Corpus:
-        options = ReadOptions(
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(
             self.format,
             self.encoding,
             self.separator,
@@ -117,6 +134,27 @@ class FileDataset(Dataset):
             self.sheet,
             self.prefix,
         )
+
+    @property
+    def layout(self) -> Layout:
+        separator = named_character(self.label_separator) if self.label_separator else None
+        return Layout(
+            several(self.text),
+            _lone_or_several(self.label),
+            separator,
+            self.keep_label_case,
+            missing_labels=tuple(map(str, self.missing_labels)),
+            row_per_label=self.row_per_label,
+            features=self.feature_columns,
+            order=order_of(self.order),
+            votes=several(self.votes),
+        )
+
+    def load(self) -> Corpus:
+        return without_labelled_texts(super().load())
+
+    def read(self) -> Corpus:
+        options = self.options
         parts = self._read_parts(options)
         if self.test_from is not None:
             parts = self._cut_in_time(parts, options)
@@ -144,24 +182,16 @@ class FileDataset(Dataset):
 
     def _read_parts(self, options: ReadOptions) -> list[Labelled]:
         assert self.path is not None
-        separator = named_character(self.label_separator) if self.label_separator else None
-        layout = Layout(
-            several(self.text),
-            _lone_or_several(self.label),
-            separator,
-            self.keep_label_case,
-            missing_labels=tuple(map(str, self.missing_labels)),
-            row_per_label=self.row_per_label,
-            features=self.feature_columns,
-            order=order_of(self.order),
-            votes=several(self.votes),
-        )
+        layout, sample = self.layout, None
+        if self.limit is not None and self._is_too_large:
+            sample = RowSample(self.limit, self.seed)
         train = read_labelled(
             self.path,
             "train",
             layout,
             self._columns("group", "time", "weight") | self._slices,
             options,
+            sample=sample,
         )
         layout = replace(layout, votes=train.layout.votes)
         if not (layout.order or layout.votes):
@@ -182,19 +212,21 @@ class FileDataset(Dataset):
                     self.validation_path, "validation", layout, needed | self._slices, options
                 )
             )
-        if self.test_sheet is not None:
-            options = replace(options, sheet=self.test_sheet)
-        if self.test_sheet is not None or self.test_path is not None:
-            path = self.path if self.test_path is None else self.test_path
-            others.append(
-                read_labelled(
-                    path, "test", layout, {}, options, self._columns("group") | self._slices
-                )
-            )
+        others += self.read_test(layout)
         # The training file alone decides the kind of task.
         if not (layout.order or layout.votes or train.not_one_label.any()):
             others = [part.with_one_label_a_row() for part in others]
         return [train, *others]
+
+    def read_test(self, layout: Layout) -> list[Labelled]:
+        """Empty if there is no test file."""
+        path, options = self.path if self.test_path is None else self.test_path, self.options
+        if path is None or (self.test_sheet is None and self.test_path is None):
+            return []
+        options = options if self.test_sheet is None else replace(options, sheet=self.test_sheet)
+        return [
+            read_labelled(path, "test", layout, {}, options, self._columns("group") | self._slices)
+        ]
 
     def _with_columns(self, parts: list[Labelled], options: ReadOptions) -> list[Labelled]:
         """The training rows alone decide each column's kind. Descriptions have no columns."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from textclf.base.arrays import Array
-from textclf.base.errors import DataError
+from textclf.base.arrays import Array, lots_of
+from textclf.base.errors import DataError, NoRowsError
 from textclf.base.machine import memory_bytes
 from textclf.base.rows import Column, FeatureColumn, Rows
 from textclf.base.strings import Strings
@@ -17,6 +17,7 @@ from textclf.data.labels.cells import LabelCells, factorize
 from textclf.data.labels.names import label_key
 from textclf.data.labels.votes import Votes, are_multilabel
 from textclf.data.piece import Piece
+from textclf.data.tables.parts import Shard
 from textclf.data.tables.reader import read_tables
 from textclf.data.tables.table import RawTable, ReadOptions, Wanted
 
@@ -86,13 +87,29 @@ class Labelled:
         return replace(self, texts=texts, layout=layout, cells=None)
 
 
+class RowSample:
+    """A random sample of about twice `size` rows of a stream, of whatever length."""
+
+    def __init__(self, size: int, seed: int) -> None:
+        self._size, self._seed, self.n_read = size, seed, 0
+
+    def thinned(self, table: RawTable) -> RawTable:
+        """With the rows that are in the sample so far. Later rows push some of them out."""
+        self.n_read += len(table)
+        return table.take(np.flatnonzero(self.has(table.numbers)))
+
+    def has(self, numbers: Array) -> Array:
+        return lots_of(numbers, self._seed) * self.n_read < 2 * self._size + 100
+
+
 def read_labelled(
-    given: str | RawTable,
+    given: str | RawTable | Shard,
     part: str,
     layout: Layout,
     extras: dict[str, Column],
     options: ReadOptions,
     optional: dict[str, Column] | None = None,
+    sample: RowSample | None = None,
 ) -> Labelled:
     """Read a file's texts and labels.
 
@@ -105,6 +122,7 @@ def read_labelled(
     pieces, dropped, notes = list[Piece](), defaultdict(list), []
     held_bytes = 0
     for table in read_tables(given, Wanted((*columns, *extras.items())), options):
+        table = sample.thinned(table) if sample else table
         if not len(table) and not pieces:
             continue
         table = table.with_paths(
@@ -125,17 +143,20 @@ def read_labelled(
         if held_bytes > _HARMLESS_BYTES and held_bytes > memory_bytes() / _COPIES_IN_TRAINING:
             raise DataError(
                 f"{table.source} is too large for {memory_bytes() / 1e9:.1f} GB of memory: by row "
-                f"{table.numbers[-1]:,} it holds {held_bytes // 10**6:,} MB. Use a sample of it."
+                f"{table.numbers[-1]:,} it holds {held_bytes // 10**6:,} MB. Set "
+                "dataset.limit or dataset.sharded."
             )
         for entry in (*table.dropped, *piece.dropped):
             dropped[entry.reason].append(entry.rows)
     if not pieces:
-        raise DataError(f"{given if isinstance(given, str) else 'The data'} has no rows of data.")
+        raise NoRowsError(
+            f"{'The data' if isinstance(given, RawTable) else given} has no rows of data."
+        )
     numbers = np.concatenate([piece.numbers for piece in pieces])
     reasons = [Dropped(reason, np.sort(np.concatenate(rows))) for reason, rows in dropped.items()]
     account = Account(part, len(numbers), tuple(reasons))
     if not len(numbers):
-        raise DataError(f"{pieces[0].source} has no row with both a text and a label. {account}.")
+        raise NoRowsError(f"{pieces[0].source} has no row with both a text and a label. {account}.")
     rows = Labelled(
         pieces[0].source,
         Rows.joined([piece.texts for piece in pieces]),
@@ -147,6 +168,10 @@ def read_labelled(
         pieces[0].layout,
         pieces[0].cells.joined([piece.cells for piece in pieces]) if layout.features else None,
     )
+    if sample:
+        kept = np.flatnonzero(sample.has(rows.numbers))
+        note = f"{sample.n_read:,} rows would not fit in memory, so only a sample was read."
+        rows = replace(rows.take(kept, part, ()), notes=(note, *rows.notes))
     if rows.layout.votes and not are_multilabel(rows.labels):
         rows = rows.without(np.array([not cell for cell in rows.labels.in_use()]), "with no vote")
     return _with_a_row_a_text(rows) if layout.row_per_label else rows

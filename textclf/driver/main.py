@@ -61,12 +61,13 @@ def execute(
     return replace(done, link=link.result(), experiment=experiment.result()[1])
 
 
-def fit_unlogged(plan: Plan, corpus: Corpus, scores: bool = True) -> TrialResult:
-    """Fit the plan's one trial on this corpus, without MLflow."""
+def fit_unlogged(plan: Plan, corpus: Corpus | None = None, scores: bool = True) -> TrialResult:
+    """Fit the plan's one trial without MLflow, on this corpus or else its own."""
     (trial,) = plan.trials
-    trial.check_against(corpus)
     with plan.executor.open() as pool:
-        runner = TrialRunner(pool, CorpusCache.holding(corpus, trial))
+        corpora = None if corpus is None else CorpusCache.holding(corpus, trial)
+        runner = TrialRunner(pool, corpora)
+        trial.check_against(runner.corpora.corpus(trial))
         return fit_alone(runner, plan.builder, trial, scores)
 
 
@@ -83,8 +84,9 @@ def _check_output(plan: Plan) -> None:
 
 
 def _load_data(plan: Plan, corpora: CorpusCache, say: Say) -> None:
+    with_folds = {corpora.overlap(trial) for trial in plan.trials if trial.fold_count}
     for overlap in dict.fromkeys([corpora.overlap(trial) for trial in plan.trials]):
-        say(describe_data(overlap))
+        say(describe_data(overlap, overlap in with_folds))
     splits_by_seed = defaultdict(set)
     for trial in plan.trials:
         splits_by_seed[trial.evaluation.seed, trial.dataset.seed].add(corpora.folds(trial).digest)

@@ -79,7 +79,7 @@ def result_record(asked: Trial, result: TrialResult, command: str) -> RunRecord:
         }
         record.tables[OUT_OF_FOLD] = _predictions(result.cv, corpus, splits)
     profile = {
-        "train_rows": corpus.n_train,
+        "train_rows": corpus.n_in_parts or corpus.n_train,
         "test_rows": corpus.n_test,
         "classes": corpus.n_classes,
     }

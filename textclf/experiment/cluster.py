@@ -20,6 +20,8 @@ from textclf.base.machine import core_count
 from textclf.base.provenance import code_digest
 from textclf.experiment.executors import Executor
 
+# Near its share of the memory, a local worker spills. It is never paused or killed for that.
+_ONLY_SPILL = {f"distributed.worker.memory.{step}": False for step in ("pause", "terminate")}
 _CONNECT_SECONDS, _WORKER_SECONDS = 15, 60
 
 
@@ -32,19 +34,19 @@ class Dask(Executor):
     @contextmanager
     def open(self) -> Iterator[Pool]:
         try:
+            import dask.config
             import distributed
         except ImportError:
             raise missing_extra("executor=dask", "dask") from None
         with ExitStack() as stack:
             target = self.address
             if target is None:
-                with _ctrl_c_held_back():
+                with _ctrl_c_held_back(), dask.config.set(_ONLY_SPILL):
                     cluster = distributed.LocalCluster(
                         n_workers=self.workers or core_count(),
                         threads_per_worker=1,
                         host="127.0.0.1",
                         dashboard_address=None,
-                        memory_limit=0,
                         silence_logs=logging.ERROR,
                     )
                     target = stack.enter_context(cluster)
@@ -124,6 +126,10 @@ class _Cluster:
     def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """No interrupt ends it, since later jobs may need its value."""
         return self._client.submit(_run, None, function, *arguments, pure=False)
+
+    def keep(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """A worker spills what is past its memory limit, and Dask makes a lost value again."""
+        return self.share(function, *arguments)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
         return _Job(self._client.submit(_attempt, self._round, function, *arguments, pure=False))

@@ -1,14 +1,17 @@
 """Loads each data set once, however many trials use it."""
 
 from collections.abc import Hashable
+from typing import cast
 
+from textclf.base.jobs import InTurn, Pool
 from textclf.data.corpus import Corpus
-from textclf.data.dataset import Dataset
+from textclf.data.files import FileDataset
 from textclf.experiment.trial import Trial
 from textclf.features.columns.reader import ColumnReader
 from textclf.features.terms import TermCounter
 from textclf.features.vectorizers import Encoded
 from textclf.monitoring.corpus_words import CorpusWords
+from textclf.sharded.loading import TextParts, load_in_parts
 from textclf.splits.folds import Folds
 from textclf.splits.overlap import Overlap
 
@@ -16,8 +19,10 @@ from textclf.splits.overlap import Overlap
 class CorpusCache:
     """Gives a trial its corpus, tokens, near-copies and folds. None of them depends on a model."""
 
-    def __init__(self) -> None:
-        self._corpora: dict[Dataset, Corpus] = {}
+    def __init__(self, pool: Pool | None = None) -> None:
+        self._pool = pool or InTurn()  # which reads a corpus that stays in parts
+        self._corpora: dict[Hashable, Corpus] = {}
+        self._parts: dict[Corpus, TextParts] = {}
         self._counters: dict[Corpus, TermCounter] = {}
         self._columns: dict[Corpus, Encoded] = {}
         self._overlaps: dict[Hashable, Overlap] = {}
@@ -33,9 +38,21 @@ class CorpusCache:
 
     def corpus(self, trial: Trial) -> Corpus:
         source = trial.dataset.source()
+        if source not in self._corpora and trial.dataset.is_sharded:
+            return self._sample_of_parts(cast(FileDataset, source), trial)
         if source not in self._corpora:
             self._corpora[source] = source.load()
         return self._corpora[source]
+
+    def parts(self, trial: Trial) -> TextParts:
+        return self._parts[self.corpus(trial)]
+
+    def _sample_of_parts(self, source: FileDataset, trial: Trial) -> Corpus:
+        draw = bool(trial.fold_count), trial.evaluation.seed
+        if (source, draw) not in self._corpora:
+            corpus, parts = load_in_parts(source, self._pool, *draw)
+            self._corpora[source, draw], self._parts[corpus] = corpus, parts
+        return self._corpora[source, draw]
 
     def counter(self, trial: Trial) -> TermCounter:
         corpus = self.corpus(trial)

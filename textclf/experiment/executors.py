@@ -4,16 +4,19 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from textclf.base.files import scratch_folder
 from textclf.base.jobs import InTurn, Pending, Pool, call_with_values, cancellation
 from textclf.base.machine import core_count
 from textclf.base.settings import Count, Settings
+from textclf.sharded.spill import Spilled
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Local(Executor):
         finally:
             pool.interrupt()
             pool.threads.shutdown(wait=False, cancel_futures=True)
+            pool.folders.close()
 
 
 @lru_cache(maxsize=1)
@@ -53,7 +57,14 @@ def _libraries(n_modules: int) -> ThreadpoolController:
 class _Threads(InTurn):
     def __init__(self, size: int) -> None:
         self.size, self.threads = size, ThreadPoolExecutor(size, "textclf")
-        self._stop = threading.Event()
+        self._stop, self.folders = threading.Event(), ExitStack()
+
+    def keep(self, function: Callable[..., Any], *arguments: Any) -> Spilled:
+        return Spilled(self._folder, self.submit, function, *arguments)
+
+    @cached_property
+    def _folder(self) -> Path:
+        return self.folders.enter_context(scratch_folder())
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
         return self.threads.submit(_run, self._stop, function, arguments)

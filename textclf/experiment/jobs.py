@@ -13,6 +13,7 @@ from textclf.kernels.dense import Matrix
 from textclf.learning.learner import EncodedCorpus, Learner, Preparation
 from textclf.models.base import Context, Examples, fit_classifier
 from textclf.optim.loop import Report
+from textclf.optim.objective.parts import Parts
 from textclf.outputs.logits import IMPOSSIBLE
 from textclf.outputs.shortlist import Logits, joined
 from textclf.splits.folds import Split
@@ -81,13 +82,16 @@ def fit_split(
     is_refit: bool,
     pool: Pool | None = None,
     deadline: float | None = None,
+    parts: Parts | None = None,
 ) -> SplitFit:
     """Fit the learner's model, and score the held rows. A traced fit records its curves."""
     check_cancelled()
     preparation, watched = prepared.preparation, prepared.validation
     if watched is None and is_traced and not is_refit:
         watched = prepared.held  # only for the curves: early stopping has rows of its own
-    context = Context(seed, learner.optimizer, watched, is_traced, pool or InTurn(), deadline)
+    context = Context(
+        seed, learner.optimizer, watched, is_traced, pool or InTurn(), deadline, parts
+    )
     began = work_clock()
     classifier, fitted = fit_classifier(learner.model, preparation.train, context)
     ended = work_clock()
@@ -107,7 +111,7 @@ def fit_split(
         logits,
         probe,
         fitted.report,
-        len(prepared.split.train),
+        parts.n_rows if parts else len(prepared.split.train),
         preparation.train.n_features,
         seconds,
         Member(preparation.inputs, classifier) if is_refit or prepared.text_counts else None,

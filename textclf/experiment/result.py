@@ -241,7 +241,9 @@ class TrialResult:
             values |= {
                 f"{part}/rule_{name}": e.value for name, e in estimates if not np.isnan(e.value)
             }
-        values |= resources_used(self.members) | {"n_rows_given": self.corpus.n_fitted}
+        values |= resources_used(self.members) | {
+            "n_rows_given": self.corpus.n_in_parts or self.corpus.n_fitted
+        }
         if self.fit_report:
             values["iterations"] = self.fit_report.iterations
             if self.fit_report.rate is not None:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from textclf.base.jobs import InTurn, Pending, Pool, seconds_until, work_clock
+from textclf.base.jobs import InTurn, Lazy, Pending, Pool, seconds_until, work_clock
 from textclf.base.machine import memory_bytes
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.fits import TrialFits
 from textclf.experiment.jobs import fit_split, prepare_split
 from textclf.experiment.recent import RecentValues
+from textclf.experiment.sharded_fitter import ShardedFitter
 from textclf.experiment.trial import PipelineTrial
 from textclf.features.vectorizers import EncodingContext
 from textclf.learning.learner import EncodedCorpus
@@ -43,7 +44,8 @@ class TrialRunner:
 
     def __init__(self, pool: Pool, corpora: CorpusCache | None = None) -> None:
         self.pool = pool
-        self.corpora = corpora or CorpusCache()
+        self.corpora = corpora or CorpusCache(pool)
+        self._sharded = ShardedFitter(pool, self.corpora)
         self._encodings = RecentValues[_Encoding]()
         self._prepared = RecentValues[dict[int, Any]]()
 
@@ -117,6 +119,10 @@ class TrialRunner:
         self, trial: PipelineTrial, folds: Sequence[int] | None, deadline: float | None
     ) -> _Submitted:
         folds = [*trial.fold_numbers, REFIT] if folds is None else folds
+        if trial.dataset.is_sharded:  # each fit has all the workers, in turn
+            return _Submitted(
+                TrialFits(trial), {f: Lazy(self._sharded.fit, trial, f) for f in folds}
+            )
         # A model that makes jobs of its own is fitted here, one split after another.
         fits_here = trial.learner.model.fits_in_jobs
         pool, for_its_jobs = (InTurn(), (self.pool, deadline)) if fits_here else (self.pool, ())

@@ -8,7 +8,7 @@ import numpy as np
 
 from textclf.base.errors import IncompatibleError, SettingError
 from textclf.base.provenance import digest_of
-from textclf.base.settings import Positive, Range, Seed, Settings
+from textclf.base.settings import Positive, Range, Seed, Settings, field_values
 from textclf.calibration.base import CalibrationSettings
 from textclf.data.corpus import Corpus
 from textclf.data.dataset import Dataset
@@ -20,6 +20,7 @@ from textclf.learning.self_training import SelfTrainingLearner
 from textclf.metrics.scores import Metric
 from textclf.models.class_weights import ClassWeight, weights_of_rows
 from textclf.rules.goal import Goal
+from textclf.sharded.limits import check_sharded, refusal
 from textclf.splits.folds import REFIT, Folds
 from textclf.splits.overlap import NearDuplicates
 
@@ -137,7 +138,9 @@ class Trial:
 
     @property
     def fold_count(self) -> int:
-        """The folds in each repeat. A validation set is one fold."""
+        """The folds in each repeat. A validation set, or a sample of the parts, is one fold."""
+        if self.dataset.is_sharded:
+            return min(self.cv.folds, 1)
         return 1 if self.dataset.has_validation_set else self.cv.folds
 
     @property
@@ -208,6 +211,8 @@ class PipelineTrial(Trial):
     def __post_init__(self) -> None:
         super().__post_init__()
         compatibility.check_parts(self.learner, self.dataset, self.params)
+        if self.dataset.is_sharded:
+            check_sharded(self.dataset, self.learner, self.params)
 
     @property
     def parts(self) -> tuple[Settings, ...]:
@@ -230,7 +235,7 @@ class PipelineTrial(Trial):
                 f"{self.choice('model')} cannot use dataset.unlabelled_path, since it cannot give "
                 "guessed labels less weight than true ones. Use model=logreg or svm."
             )
-        learner = SelfTrainingLearner(**vars(self.learner))
+        learner = SelfTrainingLearner(**field_values(self.learner))
         return replace(self, learner=learner, params=self.params | {"self_training": True})
 
     @property
@@ -268,6 +273,11 @@ class AutoTrial(Trial):
     """model=auto: a search that tries the portfolio's pipelines, and blends them."""
 
     auto: AutoSettings
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dataset.is_sharded:
+            raise refusal("model=auto")
 
     @property
     def portfolio(self) -> dict[str, dict[str, Any]]:

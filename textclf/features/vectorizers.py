@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,15 @@ class EncodingContext:
 
     def training_sample(self, count: int) -> list[str]:
         return self.counter.texts.tolist(np.arange(0, self.n_train, self.n_train // count + 1))
+
+
+class TermSurvey(NamedTuple):
+    """The terms that some rows have, with how many rows have each, and how often in all."""
+
+    n_rows: int
+    terms: Array
+    frequency: Array
+    totals: Array
 
 
 @dataclass(frozen=True)
@@ -144,29 +153,39 @@ class Ngrams(Vectorizer):
         return Encoded(vocabulary, matrix)
 
     def fit(self, encoded: Encoded, rows: Array) -> ColumnTransform:
-        terms, frequency = encoded.matrix.sparse().survey(rows)
-        least, most = (_as_rows(bound, len(rows)) for bound in (self.min_df, self.max_df))
+        matrix = encoded.matrix.sparse()
+        terms, frequency = matrix.survey(rows)
+        totals = frequency
+        if self.max_features is not None and self.weighting != "binary":
+            totals = matrix.column_sums(np.bincount(rows, minlength=len(matrix)).astype("f8"))[
+                terms
+            ]
+        return self.weighting_of(encoded.reader, TermSurvey(len(rows), terms, frequency, totals))
+
+    def weighting_of(self, reader: Reader, survey: TermSurvey) -> ColumnTransform:
+        n_rows, terms, frequency, totals = survey
+        least, most = (_as_rows(bound, n_rows) for bound in (self.min_df, self.max_df))
         if not len(terms):
             raise DataError("The training texts have no terms: they are empty, or all stop words.")
-        if least > 1 or most < len(rows):
+        if least > 1 or most < n_rows:
             wanted = (least <= frequency) & (frequency <= most)
-            terms, frequency = terms[wanted], frequency[wanted]
+            terms, frequency, totals = terms[wanted], frequency[wanted], totals[wanted]
         if not len(terms):
             raise DataError(
-                f"No term occurs in between {least:g} and {most:g} of the {len(rows)} training "
+                f"No term occurs in between {least:g} and {most:g} of the {n_rows} training "
                 "texts. Lower vectorizer.min_df or raise vectorizer.max_df."
             )
         if self.max_features is not None and self.max_features < len(terms):
-            wanted = self._most_frequent(encoded, rows, terms, frequency)
+            wanted = self._most_frequent(
+                reader, terms, frequency if self.weighting == "binary" else totals
+            )
             terms, frequency = terms[wanted], frequency[wanted]
         damping = counts.SUBLINEAR if self.sublinear_tf else counts.RAW
         if self.weighting != "tfidf":
             damping = counts.BINARY if self.weighting == "binary" else damping
-            return replace(ColumnTransform.keeping(terms, encoded.matrix.width), damping=damping)
-        idf = 1 + np.log((1 + len(rows)) / (1 + np.arange(len(rows) + 1)))
-        cut = ColumnTransform.keeping(
-            terms, encoded.matrix.width, idf.astype(np.float32)[frequency]
-        )
+            return replace(ColumnTransform.keeping(terms, len(reader)), damping=damping)
+        idf = 1 + np.log((1 + n_rows) / (1 + np.arange(frequency.max() + 1)))
+        cut = ColumnTransform.keeping(terms, len(reader), idf.astype(np.float32)[frequency])
         return replace(cut, damping=damping, unit_length=1.0)
 
     def _stop_list(self) -> tuple[str, ...]:
@@ -176,18 +195,12 @@ class Ngrams(Vectorizer):
             return tuple(sorted(ENGLISH_STOP_WORDS))
         return self.stop_words or ()
 
-    def _most_frequent(
-        self, encoded: Encoded, rows: Array, terms: Array, frequency: Array
-    ) -> Array:
+    def _most_frequent(self, reader: Reader, terms: Array, totals: Array) -> Array:
         """Flags for the `max_features` most frequent terms; a tie goes to the earlier spelling."""
         assert self.max_features is not None
-        totals = frequency
-        if self.weighting != "binary":
-            in_training = np.bincount(rows, minlength=len(encoded.matrix)).astype(np.float64)
-            totals = encoded.matrix.sparse().column_sums(in_training)[terms]
         bar = np.partition(totals, -self.max_features)[-self.max_features]
         wanted, tied = totals > bar, np.flatnonzero(totals == bar)
-        names = encoded.reader.names(terms[tied])
+        names = reader.names(terms[tied])
         by_name = sorted(range(len(tied)), key=names.__getitem__)
         wanted[tied[by_name[: self.max_features - wanted.sum()]]] = True
         return np.asarray(wanted)
@@ -208,9 +221,8 @@ class WordChar(Ngrams):
     def encoding(self) -> Analyzer:
         return replace(super().encoding, char_min=self.char_min, char_max=self.char_max)
 
-    def fit(self, encoded: Encoded, rows: Array) -> ColumnTransform:
-        cut = super().fit(encoded, rows)
-        boundary = encoded.reader.second_half
+    def weighting_of(self, reader: Reader, survey: TermSurvey) -> ColumnTransform:
+        cut, boundary = super().weighting_of(reader, survey), reader.second_half
         return replace(cut, unit_length=cut.unit_length / 2**0.5, boundary=boundary)
 
 

@@ -14,6 +14,7 @@ from textclf.base.arrays import Array
 from textclf.base.errors import DataError, SettingError
 from textclf.base.machine import core_count
 from textclf.base.rows import Rows
+from textclf.base.settings import field_values
 from textclf.data.texts import read_rows
 from textclf.inference import explanation
 from textclf.inference.format import saved
@@ -35,7 +36,7 @@ class Predictor(TrainedModel):
 
     @classmethod
     def load(cls, folder: Path) -> Predictor:
-        return cls(**vars(saved.load(folder)))
+        return cls(**field_values(saved.load(folder)))
 
     def __repr__(self) -> str:
         return (

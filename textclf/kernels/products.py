@@ -87,3 +87,11 @@ def add_scaled(target: Array, source: Array, scale: float, keep: float = 1.0) ->
     """target = keep * target + scale * source, in place. `target` must be contiguous."""
     number = target.dtype.type
     _combine(target.reshape(-1), number(keep), source.ravel(), number(scale))
+
+
+@kernel
+def add_rows(total: Array, rows: Array, values: Array) -> None:
+    """total[rows] += values, which NumPy does in three passes."""
+    for place in range(len(rows)):
+        for column in range(values.shape[1]):
+            total[at(rows[place]), column] += values[place, column]

@@ -21,6 +21,7 @@ from textclf.models.class_weights import ClassWeight
 from textclf.optim.base import Optimizer, Trait
 from textclf.optim.loop import Report
 from textclf.optim.objective.design import Design
+from textclf.optim.objective.parts import Part, Parts
 from textclf.outputs.logits import IMPOSSIBLE
 from textclf.tasks.base import Task
 from textclf.tasks.single_label import SingleLabel
@@ -88,6 +89,7 @@ class Context:
     trace: bool = False  # record the curves
     pool: Pool = field(default_factory=InTurn)  # the workers, for a model that `fits_in_jobs`
     deadline: float | None = None
+    parts: Parts | None = None  # the rows to fit on, of which the examples are then a sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +113,7 @@ class Model(Settings):
     handles_many_labels: ClassVar[bool] = False  # it holds nothing of the size of rows by labels
     fits_in_jobs: ClassVar[bool] = False  # its `fit` runs in the driver, and uses the workers
     is_baseline: ClassVar[bool] = False  # it is not meant to predict every class
+    handles_parts: ClassVar[bool] = False  # its `fit` heeds `Context.parts`
     needs_order: ClassVar[bool] = False  # it only estimates the value of an ordered label
     needs_dense_features: ClassVar[bool] = False
     splits_on_columns: ClassVar[bool] = False  # as trees do, so none of them needs a weight
@@ -162,13 +165,15 @@ class TextModel(Model):
 
 def fit_classifier(model: Model, train: Examples, context: Context) -> tuple[Classifier, Fitted]:
     """Fit on the classes that `train` can teach: a rare one may be missing from a fold."""
-    totals = train.labels.counts()
-    learnt = (totals > 0) & (totals < len(train.labels))
+    parts = context.parts
+    totals = parts.label_counts if parts else train.labels.counts()
+    learnt = (totals > 0) & (totals < (parts.n_rows if parts else len(train.labels)))
     if not model.handles_many_labels:
         _check_size(train.n_features, int(learnt.sum()))
     if not learnt.all():
         watched = context.watched and context.watched.of_classes(learnt)
-        train, context = train.of_classes(learnt), replace(context, watched=watched)
+        parts = parts and parts.changed(_of_classes, learnt)
+        train, context = train.of_classes(learnt), replace(context, watched=watched, parts=parts)
     if learnt.any():
         fitted = model.fit(train, context)
     else:
@@ -178,6 +183,10 @@ def fit_classifier(model: Model, train: Examples, context: Context) -> tuple[Cla
         return Classifier(fitted.scorer, VALUE, np.ones_like(learnt), fixed), fitted
     link, levels = train.task.link(fitted.one_vs_rest), train.task.level_values
     return Classifier(fitted.scorer, link, learnt, fixed, levels=levels), fitted
+
+
+def _of_classes(part: Part, flags: Array) -> Any:
+    return part.examples.of_classes(flags)
 
 
 def _check_size(features: int, classes: int) -> None:

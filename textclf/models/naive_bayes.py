@@ -10,6 +10,7 @@ from textclf.base.settings import Smoothing
 from textclf.features.vectorizers import FeatureTrait
 from textclf.inference.scorers import Linear
 from textclf.models.base import Context, Examples, Fitted, Model
+from textclf.optim.objective.parts import Part, Sums
 
 _LEAST_ALPHA = 1e-10  # with none, one unseen term would rule out every class
 
@@ -28,11 +29,27 @@ def log_shares(sums: Array, alpha: float, repeats: Array | None = None) -> Array
     return np.asarray(logs)
 
 
+def term_sums(train: Examples, context: Context, binarize: bool) -> Sums:
+    """Each term's sums by class, and over all rows; and the same of the rows' weights."""
+    return context.parts.sum(_of_part, binarize) if context.parts else _term_sums(train, binarize)
+
+
+def _of_part(part: Part, binarize: bool) -> Sums:
+    return _term_sums(part.examples, binarize)
+
+
+def _term_sums(rows: Examples, binarize: bool) -> Sums:
+    matrix = rows.design.matrix.presence() if binarize else rows.design.matrix
+    sums = matrix.sums_by_label(rows.targets, rows.weights)
+    totals = row_sum(sums) if rows.labels.has_one_a_row else matrix.column_sums(rows.weights)
+    return [sums, totals[:, None]], np.append(rows.class_sizes, rows.row_weights.sum())
+
+
 @dataclass(frozen=True)
 class CountingBayes(Model):
     """Naive Bayes from each class's summed counts, with additive smoothing."""
 
-    handles_weights = True
+    handles_weights = handles_parts = True
     binarize: ClassVar[bool] = False
 
     alpha: Smoothing
@@ -48,13 +65,11 @@ class CountingBayes(Model):
         raise NotImplementedError
 
     def fit(self, train: Examples, context: Context) -> Fitted:
-        matrix = train.design.matrix.presence() if self.binarize else train.design.matrix
-        sums, rows = matrix.sums_by_label(train.targets, train.weights), train.class_sizes
-        totals = row_sum(sums) if train.labels.has_one_a_row else matrix.column_sums(train.weights)
-        totals, alpha = totals[:, None], max(self.alpha, _LEAST_ALPHA)
+        (sums, totals), sizes = term_sums(train, context, self.binarize)
+        rows, alpha = sizes[:-1], max(self.alpha, _LEAST_ALPHA)
         weights, intercept = self.describe(sums, rows, totals, alpha)
         if train.task.is_multilabel:
-            other_rows = train.row_weights.sum() - rows
+            other_rows = sizes[-1] - rows
             against, offset = self.describe(totals - sums, other_rows, totals, alpha)
         else:
             # What all classes share cancels out; without it a weight shows what the term favours.

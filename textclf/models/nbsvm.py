@@ -15,10 +15,11 @@ from textclf.kernels.sparse import Sparse
 from textclf.models.base import Context, Examples, Fitted
 from textclf.models.class_weights import weights_of_rows
 from textclf.models.linear import LinearModel
-from textclf.models.naive_bayes import log_shares
+from textclf.models.naive_bayes import log_shares, term_sums
 from textclf.optim.loop import Report
 from textclf.optim.objective.design import Design, Merged
 from textclf.optim.objective.losses import Loss, SquaredHinge
+from textclf.optim.objective.parts import Part
 from textclf.optim.objective.problem import Problem
 
 
@@ -42,17 +43,14 @@ class Nbsvm(LinearModel):
 
     def fit(self, train: Examples, context: Context) -> Fitted:
         # The terms that one row alone has share their ratios, and are most of the vocabulary.
-        merged = Merged.of(train.design.matrix.presence())
+        presence = train.design.matrix.presence()
+        merged = Merged.unmerged(presence) if context.parts else Merged.of(presence)
         train = replace(train, design=merged.design)
-        ratios = self._ratios(train, merged)
+        ratios = self._ratios(train, context, merged)
         model = self
         if isinstance(self.class_weight, dict):
             # The binary problems below no longer know the classes' names.
-            weights = weights_of_rows(
-                train.targets, train.weights, train.classes, self.class_weight
-            )
-            train = replace(train, labels=replace(train.labels, weights=weights))
-            model = replace(self, class_weight=None)
+            train, model = self._weighted(train), replace(self, class_weight=None)
 
         # Each class has its own features, so each is a binary problem of its own.
         first_label = train.targets.shape[1] - ratios.shape[1]
@@ -60,19 +58,31 @@ class Nbsvm(LinearModel):
         for label, ratio in enumerate(np.ascontiguousarray(ratios.T), first_label):
             watched = context.watched and self._watched(context.watched, merged, ratio, label)
             examples = _one_against_rest(train, self._scaled(train.design.matrix, ratio), label)
-            fits.append(LinearModel.fit(model, examples, replace(context, watched=watched)))
+            parts = context.parts and context.parts.changed(self._for_class, ratio, label)
+            fits.append(
+                LinearModel.fit(model, examples, replace(context, watched=watched, parts=parts))
+            )
         reports = [fit.report for fit in fits if fit.report]
         return Fitted(self._scorer(fits, ratios, merged), _combined(reports))
 
-    def _ratios(self, train: Examples, merged: Merged) -> Array:
+    def _ratios(self, train: Examples, context: Context, merged: Merged) -> Array:
         """Columns by classes: log(a term's share of the class / its share of the other classes)."""
-        presence = train.design.matrix.presence()
-        is_binary = train.task.is_binary(train.labels.n_labels)
-        inside = presence.sums_by_label(train.targets, train.weights)[:, int(is_binary) :]
-        outside = presence.column_sums(train.weights)[:, None] - inside
+        (sums, totals), _ = term_sums(train, context, binarize=True)
+        inside = sums[:, int(train.task.is_binary(train.labels.n_labels)) :]
+        outside = totals - inside
         ratios = log_shares(inside, self.alpha, merged.sizes)
         ratios -= log_shares(outside, self.alpha, merged.sizes)
         return ratios
+
+    def _weighted(self, rows: Examples) -> Examples:
+        weights = weights_of_rows(rows.targets, rows.weights, rows.classes, self.class_weight)
+        return replace(rows, labels=replace(rows.labels, weights=weights))
+
+    def _for_class(self, part: Part, ratio: Array, label: int) -> Examples:
+        rows = self._weighted(part.examples) if self.class_weight else part.examples
+        return _one_against_rest(
+            rows, self._scaled(rows.design.matrix.presence(), ratio[part.columns]), label
+        )
 
     def _scaled(self, presence: Sparse, ratio: Array) -> Sparse:
         columns = np.arange(len(ratio), dtype=np.int32)

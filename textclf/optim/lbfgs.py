@@ -12,7 +12,7 @@ from textclf.optim.line_search import advance
 from textclf.optim.objective.problem import Problem
 from textclf.optim.preconditioner import Preconditioner
 
-_MEMORY = 5
+MEMORY = 5
 _RESCALE_EVERY = 4  # iterations; the curvature changes slowly
 # A step, the change in the gradient over it, and their dot product.
 History = deque[tuple[Array, Array, float]]
@@ -27,7 +27,7 @@ class Lbfgs(Optimizer):
     merges = centers = True
 
     def steps(self, problem: Problem, weights: Array, seed: int) -> Iterator[State]:
-        history: History = deque(maxlen=_MEMORY)
+        history: History = deque(maxlen=MEMORY)
         squares = problem.design.features.squared()
         point = problem.at(weights)
         gradient = problem.gradient(weights, point.slopes)
@@ -35,7 +35,7 @@ class Lbfgs(Optimizer):
             yield State.at(problem, weights, point, gradient)
             if iteration % _RESCALE_EVERY == 0:
                 precondition = Preconditioner.at(problem, point, squares)
-            step = _direction(gradient, history, precondition)
+            step = quasi_newton_step(gradient, history, precondition)
             if (reached := advance(problem, weights, point, step)) is None:
                 return
             point, change = reached, gradient
@@ -45,7 +45,7 @@ class Lbfgs(Optimizer):
                 history.append((step, change, curvature))
 
 
-def _direction(gradient: Array, history: History, precondition: Preconditioner) -> Array:
+def quasi_newton_step(gradient: Array, history: History, precondition: Preconditioner) -> Array:
     """The two-loop recursion, with the preconditioner as its first guess at the inverse Hessian."""
     direction = -gradient
     shares = []

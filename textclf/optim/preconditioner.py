@@ -1,6 +1,7 @@
 """A cheap stand-in for the inverse Hessian, which evens out how fast the weights can move."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,13 +32,20 @@ class Preconditioner:
         by_row = problem.weighed(problem.loss.curvature(point.slopes, problem.targets))
         by_row = row_sum(by_row)[:, None] / by_row.dtype.type(by_row.shape[1])
         total = float(by_row.sum()) + 1e-30
-        means = design.features.transposed_times(by_row)[:, 0] / total
-        spreads = np.maximum(squares.transposed_times(by_row)[:, 0] - total * means**2, 0)
-        diagonal = np.append(spreads, total)
+        sums = (matrix.transposed_times(by_row)[:, 0] for matrix in (design.features, squares))
+        return cls.of_moments(problem, by_row.dtype, total, *sums)
+
+    @classmethod
+    def of_moments(
+        cls, problem: Problem, dtype: Any, total: float, sums: Array, squares: Array
+    ) -> Preconditioner:
+        """From the rows' summed curvatures, and the features' sums and squares weighed by those."""
+        means = sums / total
+        diagonal = np.append(np.maximum(squares - total * means**2, 0), total)
         floor = problem.l2 or 1e-3 * float(diagonal.mean())
-        if design.center is not None:
-            means = means - design.center
-        return cls(means.astype(by_row.dtype), ((floor + diagonal) ** -0.5).astype(by_row.dtype))
+        if problem.design.center is not None:
+            means = means - problem.design.center
+        return cls(means.astype(dtype), ((floor + diagonal) ** -0.5).astype(dtype))
 
     def __call__(self, gradient: Array, out: Array | None = None) -> Array:
         out = np.empty_like(gradient) if out is None else out

@@ -16,19 +16,24 @@ _LOPSIDED = 1 / 3  # of the rows, in one split group
 _WORTH_SAYING, _MANY_REPEATS = 0.01, 0.1  # of the rows
 
 
-def describe_data(overlap: Overlap) -> list[Block]:
+def describe_data(overlap: Overlap, has_folds: bool = True) -> list[Block]:
     """Sentences on a corpus: its rows, those dropped, and its copies."""
     corpus = overlap.corpus
     sizes = {
-        "training": corpus.n_train,
+        "training": corpus.n_in_parts or corpus.n_train,
         "extra": corpus.n_extra,
-        "validation": corpus.n_validation,
+        "validation": 0 if corpus.n_in_parts else corpus.n_validation,
         "test": corpus.n_test,
     }
     rows = ", ".join(f"{size:,} {part} rows" for part, size in sizes.items() if size)
     lines: list[Block] = [f"Data: {corpus.name}. {rows}, {corpus.n_classes:,} {corpus.task.noun}."]
     lines += [*map(str, corpus.accounts), *corpus.notes]
-    lines += _validation(overlap) if corpus.n_validation else _copies(overlap) + _folds(overlap)
+    if corpus.n_in_parts:  # the sample's copies say little of the whole's
+        return lines + _unlearnt(corpus, "test", corpus.test_rows) + _giveaways(overlap)
+    if corpus.n_validation:
+        lines += _validation(overlap)
+    elif has_folds:  # looking for copies takes as long as a fit
+        lines += _copies(overlap) + _folds(overlap)
     lines += _row_per_label(overlap) + _extra_rows(overlap) + _test_overlap(overlap)
     lines += _unlearnt(corpus, "validation", corpus.validation_rows)
     lines += _unlearnt(corpus, "test", corpus.test_rows)

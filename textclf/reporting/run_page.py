@@ -47,7 +47,7 @@ def run_page(result: TrialResult, name: str, command: str, board: Board | None =
     scores = [*summary.describe_fit(result), *summary.scores(result, board)]
     if scored is not None and scored.predictions.columns is not None:
         scores.append(summary.frequency_table(scored, corpus))
-    data = describe_data(result.folds.overlap)
+    data = describe_data(result.folds.overlap, bool(result.folds.count))
     rule, slices = rule_blocks(result), slice_blocks(result)
     sections = {
         "Result": verdict(result, board, [*data, *scores, *rule, *slices]),

@@ -130,7 +130,7 @@ def scores(
     blocks += on_other_rows(result)
     if missed := never_predicted(result):
         blocks.append(f"WARNING: never predicted: {some_names(missed)}.")
-    if result.test is not None:
+    if result.test is not None and not result.corpus.n_in_parts:
         blocks += _without_copies(result.test, result.folds.overlap)
     return blocks
 
@@ -189,7 +189,7 @@ def frequency_table(scored: Scored, corpus: Corpus) -> Table:
 def validation_name(folds: Folds) -> str:
     """What the cv/ scores were measured by."""
     if folds.corpus.n_validation:
-        return "validation"
+        return "held out" if folds.corpus.n_in_parts else "validation"
     return (
         f"{folds.repeats} x {folds.count}-fold CV"
         if folds.repeats > 1

@@ -1,7 +1,6 @@
 """Parquet: one file, or one table in parts."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +11,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from textclf.base.errors import DataError
 from textclf.data.tables.columns import item_type, number_array, plain_column, without_views
 from textclf.data.tables.table import RawTable
 
 _BATCH_ROWS, _BATCH_BYTES = 100_000, 1 << 25
-_SPLIT = re.compile(r"(?:^|[/=_.-])(train|test|validation|valid|val|dev)(?=[/_.-])", re.IGNORECASE)
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -42,12 +39,14 @@ def read_parquet(stream: IO[bytes], source: str) -> Iterator[RawTable]:
         yield table
 
 
-def read_parts(folder: Path, parts: list[Path], source: str) -> Iterator[RawTable]:
+def read_parts(
+    folder: Path, parts: list[Path], source: str, groups: range | None = None
+) -> Iterator[RawTable]:
     """Read a folder of Parquet files as one table.
 
     With every column that any part has. A folder named `key=value` gives a column of text.
+    With `groups`, only those row groups are read.
     """
-    _refuse_several_splits(folder, parts)
     keys = {part: _partition_keys(part.relative_to(folder)) for part in parts}
     schemas = [_plain_schema(_named_schema(parquet.read_schema(part))) for part in parts]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
@@ -57,29 +56,11 @@ def read_parts(folder: Path, parts: list[Path], source: str) -> Iterator[RawTabl
 
     def unified() -> Iterator[pa.RecordBatch]:
         for part in parts:
-            for batch in _batches(parquet.ParquetFile(part)):
+            for batch in _batches(parquet.ParquetFile(part), groups):
                 columns = [_column(batch, field, keys[part]) for field in schema]
                 yield pa.RecordBatch.from_arrays(columns, schema.names)
 
     return _tables(unified(), source)
-
-
-def _refuse_several_splits(folder: Path, parts: list[Path]) -> None:
-    by_split = {}
-    for part in parts:
-        relative = part.relative_to(folder).as_posix()
-        # A class may be called test, so a partition counts only if its key says that it is a split.
-        plain = re.sub(r"(?<![^/])(?!split=|set=|subset=)[^/]*=[^/]*/", "", relative)
-        if found := _SPLIT.search(plain):
-            stem = relative[: relative.index(found[0]) + len(found[0])]
-            in_folder = relative[len(stem)] == "/"
-            by_split[found[1].lower()] = folder / (stem if in_folder else f"{stem}*.parquet")
-    if len(by_split) > 1:
-        paths = " or ".join(f"'{path}'" for path in by_split.values())
-        raise DataError(
-            f"{folder} holds the parts of several splits ({', '.join(by_split)}), which must not "
-            f"be joined. Name one as the path and another as the test path: {paths}."
-        )
 
 
 def _partition_keys(relative: Path) -> dict[str, str | None]:
@@ -103,13 +84,13 @@ def _column(batch: pa.RecordBatch, field: pa.Field, keys: dict[str, str | None])
     )
 
 
-def _batches(file: parquet.ParquetFile) -> Iterator[pa.RecordBatch]:
+def _batches(file: parquet.ParquetFile, wanted: range | None = None) -> Iterator[pa.RecordBatch]:
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     row_bytes = max(
         (group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0
     )
     names = _class_names(file.schema_arrow)
-    for batch in file.iter_batches(min(_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1) + 1)):
+    for batch in file.iter_batches(min(_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1) + 1), wanted):
         yield _with_names(batch, names)
 
 

@@ -13,12 +13,12 @@ from textclf.data.tables import json_rows, lines
 from textclf.data.tables.decoding import utf8_blocks
 from textclf.data.tables.delimited import read_delimited
 from textclf.data.tables.dialect import find_dialect
-from textclf.data.tables.parts import parquet_parts
+from textclf.data.tables.parts import Shard, files_of, folder_of, is_parquet, refuse_several_splits
 from textclf.data.tables.source import DAMAGE, STDIN, check_document_size, open_bytes
 from textclf.data.tables.spreadsheet import WORKBOOK_MARKS, read_spreadsheet
 from textclf.data.tables.table import Format, RawTable, ReadOptions, Wanted
 
-_BY_EXTENSION: dict[str, Format] = {
+BY_EXTENSION: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), "xlsx"),
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
@@ -29,26 +29,24 @@ _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html|table|head|meta|\?xml)\b", re.
 _ARFF = re.compile(rb"(\s*%.*)*+\s*@relation\s", re.IGNORECASE)
 
 
-def read_tables(given: str | RawTable, wanted: Wanted, options: ReadOptions) -> Iterator[RawTable]:
+def read_tables(
+    given: str | RawTable | Shard, wanted: Wanted, options: ReadOptions
+) -> Iterator[RawTable]:
     """Read any supported file, in pieces of bounded size where its format allows that."""
     if isinstance(given, RawTable):
         yield given
         return
-    path = Path(given).expanduser()
+    path = given.path if isinstance(given, Shard) else Path(given).expanduser()
     source = "standard input" if given == STDIN else str(path)
     try:
-        if parts := parquet_parts(path):
-            from textclf.data.tables.parquet import read_parts
-
-            yield from read_parts(path if path.is_dir() else path.parent, parts, source)
+        if isinstance(given, Shard):
+            yield from _read_shard(given, wanted, options)
+        elif parts := files_of(path):
+            yield from _read_parts(folder_of(path), parts, source, wanted, options)
         elif path.is_dir():
             yield lines.read_folder(path, options, wanted.labelled)
         else:
-            stream, extension = open_bytes(path)
-            with stream:
-                kind, notes = options.format or _BY_EXTENSION.get(extension), list[str]()
-                for table in _read(stream, path, kind, source, wanted, options, notes):
-                    yield replace(table, notes=(*notes, *table.notes))
+            yield from _read_file(*open_bytes(path), path, source, wanted, options)
     except RecursionError:
         raise DataError(f"{source} has values that are nested too deeply to read.") from None
     except FileNotFoundError:
@@ -59,6 +57,48 @@ def read_tables(given: str | RawTable, wanted: Wanted, options: ReadOptions) -> 
     except (OSError, *DAMAGE) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"{source} cannot be read: {reason}.") from error
+
+
+def _read_parts(
+    folder: Path, parts: list[Path], source: str, wanted: Wanted, options: ReadOptions
+) -> Iterator[RawTable]:
+    """Their rows are numbered on from one to the next."""
+    refuse_several_splits(folder, parts)
+    if all(map(is_parquet, parts)):
+        from textclf.data.tables.parquet import read_parts
+
+        yield from read_parts(folder, parts, source)
+        return
+    last = 0
+    for part in parts:
+        before = last
+        for table in read_tables(Shard(folder, part), wanted, options):
+            last = max(last, before + int(table.numbers.max(initial=0)))
+            dropped = tuple(replace(entry, rows=entry.rows + before) for entry in table.dropped)
+            yield replace(table, source=source, numbers=table.numbers + before, dropped=dropped)
+
+
+def _read_shard(shard: Shard, wanted: Wanted, options: ReadOptions) -> Iterator[RawTable]:
+    if is_parquet(shard.path):
+        from textclf.data.tables.parquet import read_parts
+
+        return read_parts(shard.folder, [shard.path], str(shard), shard.span)
+    stream, extension = open_bytes(shard.path)
+    if shard.span is not None:
+        with stream as file:
+            head = file.read(shard.head)
+            file.seek(shard.span.start)
+            stream = io.BytesIO(head + file.read(len(shard.span)))
+    return _read_file(stream, extension, shard.path, str(shard), wanted, options)
+
+
+def _read_file(
+    stream: IO[bytes], extension: str, path: Path, source: str, wanted: Wanted, options: ReadOptions
+) -> Iterator[RawTable]:
+    with stream:
+        kind, notes = options.format or BY_EXTENSION.get(extension), list[str]()
+        for table in _read(stream, path, kind, source, wanted, options, notes):
+            yield replace(table, notes=(*notes, *table.notes))
 
 
 def _read(

@@ -139,6 +139,10 @@ class Merged:
         columns[columns < 0] = smaller.width - 1
         return cls(Design(smaller), columns, factors)
 
+    @classmethod
+    def unmerged(cls, matrix: Sparse) -> Merged:
+        return cls(Design(matrix), np.arange(matrix.width + 1), np.ones(matrix.width + 1))
+
     @cached_property
     def sizes(self) -> Array:
         """How many original columns each merged one stands for."""
