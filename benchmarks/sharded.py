@@ -13,6 +13,7 @@ from benchmarks.scale import generate_tweets
 from benchmarks.tables import fit
 
 _IN_PARTS = "dataset=file", "dataset.sharded=true", "vectorizer.ngram_max=2"
+_TUNED = "model.C=3", "optimizer.tol=0.1"  # the quickest that is as good as the peers
 _FLIPPED = 0.1  # of the labels, or the generated rows could all be learnt by heart
 PEERS = {"vowpalwabbit": "Vowpal Wabbit", "pyspark": "Spark ML"}
 
@@ -36,12 +37,12 @@ def _log_loss(chance_of_b: np.ndarray, labels: pd.Series) -> float:
 
 
 def against_peers() -> Iterator[Row]:
-    """One logistic fit from raw text to a saved model. Each tool's settings come from other rows."""
+    """One logistic fit from raw text to a saved model. Other rows chose each tool's settings."""
     with workspace() as space:
         write_tweets(space.folder / "rows", sized(8, 2))
         write_tweets(space.folder / "held", 1, seed=1000)
         held = pd.read_csv(space.folder / "held" / "part-1000.csv")
-        one_fit = "train", *_IN_PARTS, "dataset.path=rows", "cv.folds=0", "output=model"
+        one_fit = "train", *_IN_PARTS, "dataset.path=rows", "cv.folds=0", "output=model", *_TUNED
         space.compile_kernels(*one_fit[1:])
         ours = space.typical(*one_fit)
         chances = textclf.load(space.folder / "model").predict_proba(held.text)[:, 1]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import compute, csv
 
 # The best of a grid, on generated rows that the benchmark does not score.
-VOWPAL_WABBIT = "-b 24 --ngram 2 --loss_function logistic -l 0.1"
+VOWPAL_WABBIT = "-b 22 --ngram 2 --loss_function logistic -l 0.7"
 SPARK = {"regParam": 0.1, "maxIter": 10}
 
 

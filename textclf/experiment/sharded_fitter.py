@@ -6,7 +6,6 @@ road of any corpus, with the parts in the fit's `Context`.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
 from typing import Any, cast
 
 import numpy as np
@@ -20,7 +19,6 @@ from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.jobs import SplitFit, fit_split, prepare_split
 from textclf.experiment.trial import PipelineTrial
 from textclf.features.merging import VocabularyMerger
-from textclf.features.terms import Vocabulary
 from textclf.features.vectorizers import Encoded, Ngrams, TermSurvey, Vectorizer
 from textclf.kernels.columns import ColumnTransform
 from textclf.learning.learner import EncodedCorpus
@@ -35,7 +33,9 @@ MOST_TERMS, _MOST_WEIGHTS = 4_000_000, 30_000_000  # L-BFGS keeps 15 vectors of 
 class _Counts:
     key: Hashable
     sample: EncodedCorpus
-    handles: Sequence[Any]  # on each part's `Counted`
+    # The pool's handles on each part's `Counted`, and on its terms' merged numbers.
+    counted: Sequence[Any]
+    numbers: Sequence[Any]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class ShardedFitter:
         self._pool, self._corpora = pool, corpora
         self._counts: _Counts | None = None
         self._rows: dict[Hashable, list[Any]] = {}
-        self._features: dict[Hashable, tuple[ColumnTransform, Parts]] = {}
+        self._features: dict[tuple[Hashable, int], tuple[ColumnTransform, Parts]] = {}
 
     def fit(self, trial: PipelineTrial, fold: int) -> SplitFit:
         corpus, began = self._corpora.corpus(trial), work_clock()
@@ -76,27 +76,25 @@ class ShardedFitter:
 
     def _counted(self, trial: PipelineTrial, corpus: Corpus) -> _Counts:
         key = corpus, trial.learner.encoding_key
-        if self._counts is None or self._counts.key != key:
-            self._counts, self._features = None, {}  # frees the workers' copies first
-            texts, pool = self._corpora.parts(trial).handles, self._pool
-            vocabulary = self._vocabulary(trial, corpus, texts)
-            shared = pool.send(vocabulary)
-            handles = [pool.keep(jobs.counted, part, shared, corpus.classes) for part in texts]
-            encoded = Encoded(vocabulary, vocabulary.count(corpus.texts))
-            labels = corpus.targets.of_first_labels(corpus.n_classes)
-            self._counts = _Counts(
-                key, EncodedCorpus((encoded,), labels, corpus.classes, corpus.task), handles
-            )
-        return self._counts
-
-    def _vocabulary(self, trial: PipelineTrial, corpus: Corpus, texts: Sequence[Any]) -> Vocabulary:
-        analyzer = cast(Ngrams, trial.learner.vectorizer).encoding
+        if self._counts is not None and self._counts.key == key:
+            return self._counts
+        self._counts, self._features = None, {}  # frees the workers' copies first
+        analyzer, pool = cast(Ngrams, trial.learner.vectorizer).encoding, self._pool
+        texts = self._corpora.parts(trial).handles
+        counted = [pool.keep(jobs.counted, part, analyzer, corpus.classes) for part in texts]
         merger = VocabularyMerger(analyzer, min(MOST_TERMS, _MOST_WEIGHTS // corpus.n_classes))
         with progress("Finding the terms", len(texts)) as advance:
-            for found in in_order(self._pool, jobs.own_terms, zip(texts, repeat(analyzer))):
+            for found in in_order(pool, jobs.own_terms, zip(counted, strict=True)):
                 merger.add(*found)
                 advance(1)
-        return merger.merged()
+        vocabulary = merger.merged()
+        encoded = Encoded(vocabulary, vocabulary.count(corpus.texts))
+        shared = pool.send(vocabulary)
+        numbers = [pool.keep(jobs.term_numbers, part, shared) for part in counted]
+        labels = corpus.targets.of_first_labels(corpus.n_classes)
+        sample = EncodedCorpus((encoded,), labels, corpus.classes, corpus.task)
+        self._counts = _Counts(key, sample, counted, numbers)
+        return self._counts
 
     def _training_rows(self, trial: PipelineTrial, corpus: Corpus, fold: int) -> list[Any]:
         fraction, near_duplicates = trial.dataset.train_fraction, trial.cv.near_duplicates
@@ -116,37 +114,28 @@ class ShardedFitter:
     ) -> tuple[ColumnTransform, Parts]:
         vectorizer = cast(Ngrams, trial.learner.vectorizer)
         settings = vectorizer, trial.dataset.train_fraction, trial.cv.near_duplicates
-        self._features = {
-            key: kept
-            for key, kept in self._features.items()
-            if key == (settings, 0) or key == (settings, REFIT)
-        }
+        if any(other != settings for other, _ in self._features):
+            self._features = {}
         if (settings, fold) not in self._features:
-            pairs = list(zip(counts.handles, self._training_rows(trial, corpus, fold), strict=True))
-            reader = counts.sample.texts[0].reader
-            survey, label_counts = self._survey(
-                pairs, len(reader), vectorizer.max_features is not None
-            )
+            rows, reader = self._training_rows(trial, corpus, fold), counts.sample.texts[0].reader
+            by_part = list(zip(counts.counted, counts.numbers, rows, strict=True))
+            with_totals = vectorizer.max_features is not None
+            survey, label_counts = self._survey(by_part, len(reader), with_totals)
             weighting = vectorizer.weighting_of(reader, survey)
             shared = self._pool.send(weighting), corpus.task, corpus.classes
-            handles = [self._pool.keep(jobs.weighed, *pair, *shared) for pair in pairs]
+            handles = [self._pool.keep(jobs.weighed, *part, *shared) for part in by_part]
             parts = Parts(self._pool, handles, weighting.width, survey.n_rows, label_counts)
             self._features[settings, fold] = weighting, parts
         return self._features[settings, fold]
 
     def _survey(
-        self, pairs: Sequence[tuple[Any, Any]], width: int, with_totals: bool
+        self, by_part: Sequence[tuple[Any, ...]], width: int, with_totals: bool
     ) -> tuple[TermSurvey, Array]:
-        frequency, totals, n_rows, label_counts = (
-            np.zeros(width, np.int64),
-            np.zeros(width),
-            0,
-            np.zeros(1, np.int64),
-        )
-        with progress("Counting the terms", len(pairs)) as advance:
-            for part, of_labels in in_order(
-                self._pool, jobs.surveyed, ((*pair, with_totals) for pair in pairs)
-            ):
+        frequency, totals = np.zeros(width, np.int64), np.zeros(width)
+        n_rows, label_counts = 0, np.zeros(1, np.int64)
+        calls = ((*part, with_totals) for part in by_part)
+        with progress("Counting the terms", len(by_part)) as advance:
+            for part, of_labels in in_order(self._pool, jobs.surveyed, calls):
                 frequency[part.terms] += part.frequency
                 totals[part.terms] += part.totals
                 n_rows, label_counts = n_rows + part.n_rows, label_counts + of_labels

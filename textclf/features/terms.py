@@ -121,6 +121,21 @@ class Vocabulary(Reader):
             numbers[chosen] = renumbered[order][local] + smaller.bases[order]
         return smaller, numbers
 
+    def numbers_of(self, other: Vocabulary) -> Array:
+        """The number here of each of another vocabulary's terms, or MISSING."""
+        by_table = zip(other.ids_in(self._lexicons), self.bases[:-1].tolist(), strict=True)
+        return np.concatenate([np.where(ids < 0, ids, ids + base) for ids, base in by_table])
+
+    def ids_in(self, lexicons: list[Lexicon]) -> list[Array]:
+        """For each table, its entries' ids in the lexicon of that order."""
+        ids: list[Array] = []
+        for order, table in enumerate(self.tables):
+            if 0 < order < len(self.tables) - 1:
+                heads, tails = self.pairs(order).T
+                table = pair_table(np.c_[ids[order - 1][heads], ids[0][tails]])
+            ids.append(lexicons[order].ids_of(table))
+        return ids
+
     def count(self, texts: Strings) -> Sparse:
         """Counts of the known terms in new texts."""
         words = tokenize(texts, WORDS[self.analyzer.tokenizer], self._lexicons[0])

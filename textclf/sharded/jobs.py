@@ -26,13 +26,14 @@ from textclf.tasks.base import Task
 
 @dataclass(frozen=True, eq=False)
 class Counted:
-    """A part's counts of the whole vocabulary's terms, and its labels."""
+    """A part's own vocabulary, its counts of those terms, and its labels."""
 
+    vocabulary: Vocabulary
     counts: Sparse
     labels: Targets
 
     def __sizeof__(self) -> int:
-        return self.counts.nbytes
+        return self.counts.nbytes + 16 * len(self.vocabulary)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +45,15 @@ class HeldTexts:
     near_duplicates: NearDuplicates
 
 
-def own_terms(part: TextPart, analyzer: Analyzer) -> tuple[Vocabulary, Array]:
-    """Its vocabulary, and how many of its rows have each term."""
-    vocabulary, counts = TermCounter(_rows(part).texts).count(analyzer)
-    return vocabulary, np.bincount(counts.indices, minlength=counts.width).astype(np.int32)
-
-
-def counted(part: TextPart, vocabulary: Vocabulary, classes: tuple[str, ...]) -> Counted:
+def counted(part: TextPart, analyzer: Analyzer, classes: tuple[str, ...]) -> Counted:
     rows = _rows(part)
+    vocabulary, counts = TermCounter(rows.texts).count(analyzer)
+    if counts.values.max(initial=0) < 2**8:  # which spares three eighths of the disk
+        counts = counts.with_values(counts.values.astype(np.uint8))
+    return Counted(vocabulary, counts, _labels(rows, classes))
+
+
+def _labels(rows: Labelled, classes: tuple[str, ...]) -> Targets:
     keep_case, cells = rows.layout.keep_label_case, rows.labels
     code_of = {label_key(name, keep_case): code for code, name in enumerate(classes)}
     keys = [[label_key(label, keep_case) for label in cell or ()] for cell in cells.distinct]
@@ -59,14 +61,20 @@ def counted(part: TextPart, vocabulary: Vocabulary, classes: tuple[str, ...]) ->
         (place, code_of[key]) for place, cell in enumerate(keys) for key in cell if key in code_of
     ]
     places, codes = np.array(pairs, np.int64).reshape(-1, 2).T
-    by_cell = Targets.from_pairs(places, codes, (len(keys), len(classes)))
-    counts = vocabulary.count(rows.texts)
-    # Nearly every count fits in a byte, which spares three eighths of the disk.
-    is_small = counts.values.max(initial=0) < 2**8
-    return Counted(
-        counts.with_values(counts.values.astype(np.uint8)) if is_small else counts,
-        by_cell.take(cells.codes),
-    )
+    return Targets.from_pairs(places, codes, (len(keys), len(classes))).take(cells.codes)
+
+
+def own_terms(part: Counted) -> tuple[Vocabulary, Array]:
+    """Its vocabulary, and how many of its rows have each term."""
+    terms, of_terms = part.counts.survey(np.arange(len(part.counts)))
+    frequency = np.zeros(part.counts.width, np.int32)
+    frequency[terms] = of_terms
+    return part.vocabulary, frequency
+
+
+def term_numbers(part: Counted, merged: Vocabulary) -> Array:
+    """The merged vocabulary's number for each of the part's terms. Negative if it was too rare."""
+    return merged.numbers_of(part.vocabulary)
 
 
 def training_rows(part: TextPart, first_row: int, held: HeldTexts | None, fraction: float) -> Array:
@@ -88,26 +96,41 @@ def training_rows(part: TextPart, first_row: int, held: HeldTexts | None, fracti
     return np.flatnonzero(is_kept)
 
 
-def surveyed(part: Counted, rows: Array, with_totals: bool) -> tuple[TermSurvey, Array]:
-    """These rows' terms, and how many of the rows have each label."""
+def surveyed(
+    part: Counted, numbers: Array, rows: Array, with_totals: bool
+) -> tuple[TermSurvey, Array]:
+    """These rows' terms, by their merged `numbers`; and how many of the rows have each label."""
     terms, frequency = part.counts.survey(rows)
+    is_kept = numbers[terms] >= 0
+    terms, frequency = terms[is_kept], frequency[is_kept]
     totals = frequency
     if with_totals:
         taken = part.counts.take(rows)
         totals = np.bincount(taken.indices, taken.values, taken.width)[terms]
-    return TermSurvey(len(rows), terms.copy(), frequency, totals), part.labels.take(rows).counts()
+    return TermSurvey(len(rows), numbers[terms], frequency, totals), part.labels.take(rows).counts()
 
 
 def weighed(
-    part: Counted, rows: Array, weighting: ColumnTransform, task: Task, classes: tuple[str, ...]
+    part: Counted,
+    numbers: Array,
+    rows: Array,
+    weighting: ColumnTransform,
+    task: Task,
+    classes: tuple[str, ...],
 ) -> Part:
     """These rows' features. Few of the terms occur in any one part, so it numbers its own."""
-    terms, _ = part.counts.survey(rows)
-    terms = np.sort(terms[weighting.columns[terms] >= 0])
-    columns = weighting.columns[terms]
-    own = ColumnTransform.keeping(terms, part.counts.width, weighting.weights[columns])
-    features = replace(weighting, columns=own.columns, weights=own.weights)(part.counts, rows)
-    return Part(Examples(Design(features), part.labels.take(rows), task, classes), columns)
+    column_of = np.where(numbers >= 0, weighting.columns[numbers], -1)
+    terms = np.flatnonzero(column_of >= 0)
+    terms = terms[np.argsort(column_of[terms])]  # so that each round reads the weights in order
+    columns = column_of[terms]
+    own = replace(
+        ColumnTransform.keeping(terms, part.counts.width, weighting.weights[columns]),
+        damping=weighting.damping,
+        unit_length=weighting.unit_length,
+        boundary=weighting.boundary and part.vocabulary.second_half,
+    )
+    examples = Examples(Design(own(part.counts, rows)), part.labels.take(rows), task, classes)
+    return Part(examples, columns)
 
 
 def _rows(part: TextPart) -> Labelled:

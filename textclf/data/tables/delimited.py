@@ -244,17 +244,22 @@ class _Parser:
             "Put quotes around a cell that holds the separator or a line break.",
         )
 
+    def _quoted_pattern(self, quote: str) -> str:
+        q, s = re.escape(quote), re.escape(self.separator)
+        if self.options.escape == "backslash":
+            return rf"{q}(?:[^{q}\\]++|\\[\s\S]|{q}{q})*+{q}(?![^{s}\r\n])"
+        return rf"{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+{q}(?![^{s}\r\n])"
+
     def _cell_pattern(self, quote: str) -> bytes:
         q, s = re.escape(quote), re.escape(self.separator)
-        quoted = rf"{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+{q}(?![^{s}\r\n])"
-        if self.options.escape == "backslash":
-            quoted = rf"{q}(?:[^{q}\\]++|\\[\s\S]|{q}{q})*+{q}(?![^{s}\r\n])"
-        return rf"(?:{quoted}|[^{q}{s}\r\n][^{s}\r\n]*+)".encode()
+        return rf"(?:{self._quoted_pattern(quote)}|[^{q}{s}\r\n][^{s}\r\n]*+)".encode()
 
     def _well_formed(self, data: bytes, quote: str) -> int:
         """How many bytes at the start are whole cells and separators."""
-        gaps = rf"[{re.escape(self.separator)}\r\n]*+".encode()
-        matched = re.match(gaps + rb"(?:" + self._cell_pattern(quote) + gaps + rb")*+", data)
+        q, in_cell = re.escape(quote), rf"[^{re.escape(self.separator)}\r\n]"
+        # From mark to mark, which is faster than by cell. Inside a cell, a mark is text.
+        marked = rf"(?<!{in_cell}){self._quoted_pattern(quote)}|(?<={in_cell}){q}"
+        matched = re.match(rf"[^{q}]*+(?:(?:{marked})[^{q}]*+)*+".encode(), data)
         assert matched is not None
         return matched.end()
 
