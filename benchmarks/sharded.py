@@ -8,14 +8,14 @@ import pandas as pd
 
 import textclf
 from benchmarks import corpora
-from benchmarks.harness import Process, Row, Workspace, cases_of, missing, sized, workspace
+from benchmarks.harness import Process, Row, cases_of, missing, sized, workspace
 from benchmarks.scale import generate_tweets
 from benchmarks.tables import fit
 
 _IN_PARTS = "dataset=file", "dataset.sharded=true", "vectorizer.ngram_max=2"
 _TUNED = "model.C=3", "optimizer.tol=0.1"  # the quickest that is as good as the peers
 _FLIPPED = 0.1  # of the labels, or the generated rows could all be learnt by heart
-PEERS = {"vowpalwabbit": "Vowpal Wabbit", "pyspark": "Spark ML"}
+PEERS = {"vowpalwabbit": ("Vowpal Wabbit", 3), "pyspark": ("Spark ML", 1)}  # with their runs
 
 
 def write_tweets(folder: Path, n_parts: int, seed: int = 0) -> None:
@@ -44,22 +44,20 @@ def against_peers() -> Iterator[Row]:
         held = pd.read_csv(space.folder / "held" / "part-1000.csv")
         one_fit = "train", *_IN_PARTS, "dataset.path=rows", "cv.folds=0", "output=model", *_TUNED
         space.compile_kernels(*one_fit[1:])
-        ours = space.typical(*one_fit)
         chances = textclf.load(space.folder / "model").predict_proba(held.text)[:, 1]
-        quality = f"log loss {_log_loss(chances, held.label):.4f}, {_memory(ours)}"
-        for module, name in PEERS.items():
+        loss = _log_loss(chances, held.label)
+        for module, (name, repeats) in PEERS.items():
             if why := missing(module):
-                yield Row(f"Two million rows; {name}", ours.seconds, quality=f"{quality}; {why}")
+                seconds = space.textclf(*one_fit).seconds
+                yield Row(name, seconds, quality=f"log loss {loss:.3f}; {why}")
                 continue
-            peer = Process.median_of([_peer(space, module) for _ in range(3)])
-            _peer(space, module, "held/part-1000.csv")
-            loss = _log_loss(np.load(space.folder / "peer.npy"), held.label)
-            both = f"{quality}; {loss:.4f}, {_memory(peer)}"
-            yield Row(f"Two million rows; {name}", ours.seconds, peer.seconds, quality=both)
-
-
-def _peer(space: Workspace, *arguments: str) -> Process:
-    return space.python("-m", "benchmarks.sharded_peers", *arguments)
+            peer_job = "-m", "benchmarks.sharded_peers", module
+            turns = [(space.textclf(*one_fit), space.python(*peer_job)) for _ in range(repeats)]
+            ours, peer = (Process.median_of(list(runs)) for runs in zip(*turns, strict=True))
+            space.python(*peer_job, "held/part-1000.csv")
+            peer_loss = _log_loss(np.load(space.folder / "peer.npy"), held.label)
+            quality = f"log loss {loss:.3f}, {peer_loss:.3f}; {_memory(ours)}, {_memory(peer)}"
+            yield Row(name, ours.seconds, peer.seconds, quality=quality)
 
 
 def growth() -> Iterator[Row]:
@@ -67,24 +65,28 @@ def growth() -> Iterator[Row]:
     with workspace() as space:
         write_tweets(space.folder / "rows", sized(8, 2))
         job = "train", *_IN_PARTS, "dataset.path=rows", "output=model"
-        space.compile_kernels(*job[1:])
+        space.compile_kernels(*_IN_PARTS, "dataset.path=rows/part-0.csv")
         small = space.textclf(*job)
         yield Row("Two million rows, the whole job", small.seconds, quality=_memory(small))
-        for executor in cases_of(["local", "dask"]):
-            yield from _two_workers(space, job, executor)
         write_tweets(space.folder / "rows", sized(72, 2), seed=sized(8, 2))
         large = space.textclf(*job)
         quality = f"{_memory(large)}; {large.seconds / small.seconds:.1f}x the time"
         yield Row("Twenty million rows", large.seconds, quality=quality)
 
 
-def _two_workers(space: Workspace, job: tuple[str, ...], executor: str) -> Iterator[Row]:
-    """The peer is one worker."""
-    two, one = (space.textclf(*job, f"executor={executor}", f"executor.workers={n}") for n in "21")
-    yield Row(f"Training, two workers; one ({executor})", two.seconds, one.seconds)
-    predict = "predict", "model", "rows", "--executor", executor
-    two, one = (space.textclf(*predict, "--workers", n, "-o", f"{executor}{n}/") for n in "21")
-    yield Row(f"Predicting, two workers; one ({executor})", two.seconds, one.seconds)
+def two_workers() -> Iterator[Row]:
+    """One fit on two million rows, and their predictions. The peer is one worker."""
+    with workspace() as space:
+        write_tweets(space.folder / "rows", sized(8, 2))
+        fitting = *_IN_PARTS, "cv.folds=0", "output=model"
+        space.compile_kernels(*fitting, "dataset.path=rows/part-0.csv")
+        for executor in cases_of(["local", "dask"]):
+            train = "train", *fitting, "dataset.path=rows", f"executor={executor}"
+            two, one = (space.textclf(*train, f"executor.workers={n}") for n in "21")
+            yield Row(f"Training, {executor}", two.seconds, one.seconds, quality=_memory(two))
+            predict = "predict", "model", "rows", "--executor", executor, "--workers"
+            two, one = (space.textclf(*predict, n, "-o", f"{executor}{n}/") for n in "21")
+            yield Row(f"Predicting, {executor}", two.seconds, one.seconds, quality=_memory(two))
 
 
 def sorted_parts() -> Iterator[Row]:

@@ -1,18 +1,19 @@
 """One logistic fit on rows/*.csv by a peer, from raw text to a saved model.
 
-Given a further file, it also writes each row's chance of the label b to peer.npy.
+Given a further file, it loads that model, and writes each row's chance of b to peer.npy.
 """
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute, csv
 
-# The best of a grid, on generated rows that the benchmark does not score.
+# Chosen on generated rows that the benchmark does not score.
 VOWPAL_WABBIT = "-b 22 --ngram 2 --loss_function logistic -l 0.7"
-SPARK = {"regParam": 0.1, "maxIter": 10}
+SPARK: dict[str, Any] = {"regParam": 5e-6, "maxIter": 15}
 
 
 def _write_examples(files: list[Path], path: str) -> None:
@@ -31,9 +32,9 @@ def _write_examples(files: list[Path], path: str) -> None:
 def vowpal_wabbit(scored: list[Path]) -> np.ndarray | None:
     from vowpalwabbit import Workspace
 
-    _write_examples(sorted(Path("rows").glob("*.csv")), "rows.vw")
-    Workspace(f"-d rows.vw -f model.vw --quiet {VOWPAL_WABBIT}").finish()
     if not scored:
+        _write_examples(sorted(Path("rows").glob("*.csv")), "rows.vw")
+        Workspace(f"-d rows.vw -f model.vw --quiet {VOWPAL_WABBIT}").finish()
         return None
     _write_examples(scored, "held.vw")
     Workspace("-d held.vw -i model.vw -t -p peer.txt --link logistic --quiet").finish()
@@ -41,7 +42,7 @@ def vowpal_wabbit(scored: list[Path]) -> np.ndarray | None:
 
 
 def spark(scored: list[Path]) -> np.ndarray | None:
-    from pyspark.ml import Pipeline, classification, feature, functions
+    from pyspark.ml import Pipeline, PipelineModel, classification, feature, functions
     from pyspark.sql import SparkSession
 
     settings = {"spark.driver.memory": "8g", "spark.ui.enabled": "false"}
@@ -56,10 +57,11 @@ def spark(scored: list[Path]) -> np.ndarray | None:
         feature.HashingTF(inputCol="terms", outputCol="features", numFeatures=2**22, binary=True),
         classification.LogisticRegression(standardization=False, **SPARK),
     ]
-    model = Pipeline(stages=stages).fit(session.read.csv("rows", header=True, escape='"'))
-    model.write().overwrite().save("model.spark")
     if not scored:
+        model = Pipeline(stages=stages).fit(session.read.csv("rows", header=True, escape='"'))
+        model.write().overwrite().save("model.spark")
         return None
+    model = PipelineModel.load("model.spark")
     rows = model.transform(session.read.csv(str(scored[0]), header=True, escape='"'))
     return np.array(rows.select(functions.vector_to_array("probability")[1]).collect())[:, 0]
 

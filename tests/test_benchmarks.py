@@ -70,6 +70,10 @@ EXPECTED = {
     "predicting": (5, *ANY_TIME),
     "estimator": (1, BOTH_SCORES, 70, 90),
     "scale": (5, BOTH_SCORES, 90, 100),
+    "in_parts": (2, r"log loss ([\d.]+)", 0.3, 0.69),
+    "growth": (2, *ANY_TIME),
+    "two_workers": (2, *ANY_TIME),
+    "sorted_parts": (1, r"accuracy ([\d.]+)%, \1%", 50, 95),
     "breadth": (2, *ANY_TIME),
     "accuracy": (1, r"([\d.]+) in \d+ s", 70, 95),
     "encoders": (1, r"s \| ([\d.]+) \|", 70, 95),
@@ -218,7 +222,7 @@ def tiny(tiny_data, _empty_database, command, monkeypatch):
     # These peers have no tiny size, so they are skipped even where they are installed.
     for peers in "PEER_PYTHON", "TABULAR_PYTHON":
         monkeypatch.delenv(peers, raising=False)
-    for peer in "fasttext", "liblinear", "omikuji", "napkinxc", "quapy":
+    for peer in "fasttext", "liblinear", "omikuji", "napkinxc", "quapy", "vowpalwabbit", "pyspark":
         monkeypatch.setitem(sys.modules, peer, None)
     # What the peer's job sets for its whole process.
     monkeypatch.setattr(mlflow.tracking.fluent, "_active_experiment_id", None)
