@@ -19,7 +19,7 @@ def refusal(setting: str) -> IncompatibleError:
     return IncompatibleError(
         f"{setting} needs the corpus in memory, and this one stays in parts (dataset.sharded). In "
         "parts, use n-grams with mnb, cnb, bnb, logreg, svm or nbsvm. Or train on a sample, such "
-        "as dataset.limit=1000000."
+        "as dataset.limit=1000000, or set dataset.sharded=false if it may fit."
     )
 
 
