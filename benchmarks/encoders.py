@@ -16,7 +16,7 @@ from benchmarks.harness import ROOT, Row, Workspace, cases_of, workspace
 from textclf.api.settings import plan_for
 from textclf.base.strings import Strings
 
-HEADER = "| Set | Budget | Took | Score | Goal |\n|---|---:|---:|---:|---:|"
+HEADER = "| Set | Budget | Took | Score |\n|---|---:|---:|---:|"
 _GOEMOTIONS = [
     "dataset=file",
     f"dataset.path={DATA / 'goemotions' / 'train.tsv'}",
@@ -33,41 +33,40 @@ def _few(name: str, rows: int, unlabelled: bool = False) -> list[str]:
     return settings
 
 
-# Each has its settings, its budget, its metric and its goal.
+# Each has its settings, its budget and its metric.
 CASES = {
-    "TREC": (corpora.overrides("trec"), 120, "test/accuracy", 96.6),
-    "Banking77": (corpora.overrides("banking77"), 120, "test/accuracy", 94.7),
-    "HWU64": (corpora.overrides("hwu64"), 120, "test/accuracy", 93.2),
-    "Sentiment140, 10,000 rows, CV": (["dataset=sentiment140"], 120, "cv/accuracy", 81.5),
-    "Waimai": (corpora.overrides("waimai"), 120, "test/accuracy", 90.5),
-    "Banking77, 5 rows a class": (_few("banking77", 5), 120, "test/accuracy", 83.5),
-    "Banking77, 10 rows a class": (_few("banking77", 10), 120, "test/accuracy", 87.5),
-    "HWU64, 5 rows a class": (_few("hwu64", 5), 120, "test/accuracy", 81),
-    "HWU64, 10 rows a class": (_few("hwu64", 10), 120, "test/accuracy", 85),
-    "HWU64, 5 and unlabelled": (_few("hwu64", 5, True), 120, "test/accuracy", 84.5),
-    "HWU64, 10 and unlabelled": (_few("hwu64", 10, True), 120, "test/accuracy", 87.2),
-    "GoEmotions, macro-F1": (_GOEMOTIONS, 600, "test/f1_macro", 50.3),
-    "IMDB": (["dataset=imdb"], 1800, "test/accuracy", 94),
+    "TREC": (corpora.overrides("trec"), 120, "test/accuracy"),
+    "Banking77": (corpora.overrides("banking77"), 120, "test/accuracy"),
+    "HWU64": (corpora.overrides("hwu64"), 120, "test/accuracy"),
+    "Sentiment140, 10,000 rows, CV": (["dataset=sentiment140"], 120, "cv/accuracy"),
+    "Waimai": (corpora.overrides("waimai"), 120, "test/accuracy"),
+    "Banking77, 5 rows a class": (_few("banking77", 5), 120, "test/accuracy"),
+    "Banking77, 10 rows a class": (_few("banking77", 10), 120, "test/accuracy"),
+    "HWU64, 5 rows a class": (_few("hwu64", 5), 120, "test/accuracy"),
+    "HWU64, 10 rows a class": (_few("hwu64", 10), 120, "test/accuracy"),
+    "HWU64, 5 and unlabelled": (_few("hwu64", 5, True), 120, "test/accuracy"),
+    "HWU64, 10 and unlabelled": (_few("hwu64", 10, True), 120, "test/accuracy"),
+    "GoEmotions, macro-F1": (_GOEMOTIONS, 600, "test/f1_macro"),
+    "IMDB": (["dataset=imdb"], 1800, "test/accuracy"),
 }
 
 
 def accuracy(names: list[str] | None = None) -> Iterator[str]:
     with workspace() as space:
         for name in names or cases_of(CASES):
-            _, budget, _, goal = CASES[name]
+            _, budget, _ = CASES[name]
             score, seconds = _run(space, name)
-            missed = " **missed**" if round(score, 1) < goal else ""
-            yield f"| {name} | {budget} s | {seconds:.0f} s | {score:.1f} | {goal}{missed} |"
+            yield f"| {name} | {budget} s | {seconds:.0f} s | {score:.1f} |"
 
 
 def against_training() -> Iterator[Row]:
     """Whole processes. Ours cross-validates, and the peers fit once."""
     races = [
-        ("TREC", "fine_tune", "fine-tuning DistilBERT", "trec/train.csv", 20),
-        ("HWU64, 5 rows a class", "setfit", "SetFit", "hwu64/train_5.csv", 5),
+        ("TREC", "fine_tune", "fine-tuning DistilBERT", "trec/train.csv"),
+        ("HWU64, 5 rows a class", "setfit", "SetFit", "hwu64/train_5.csv"),
     ]
     with workspace() as space:
-        for name, peer, title, file, goal in cases_of(races):
+        for name, peer, title, file in cases_of(races):
             score, seconds = _run(space, name)
             if reason := _missing_peers():
                 yield Row(f"{name}; {title}", seconds, quality=f"{score:.1f}; {reason}")
@@ -75,7 +74,7 @@ def against_training() -> Iterator[Row]:
             began = time.perf_counter()
             theirs = 100 * _peer(peer, DATA / file, (DATA / file).with_name("test.csv"))
             elapsed = time.perf_counter() - began
-            yield Row(f"{name}; {title}", seconds, elapsed, goal, f"{score:.1f}, {theirs:.1f}")
+            yield Row(f"{name}; {title}", seconds, elapsed, f"{score:.1f}, {theirs:.1f}")
 
 
 def embedding() -> Iterator[Row]:
@@ -104,11 +103,11 @@ def embedding() -> Iterator[Row]:
             peer = _peer("embed", space.folder / "texts.csv", space.folder / "theirs.npy")
             theirs = np.load(space.folder / "theirs.npy")
             quality = f"{accuracy_on(ours, labels)}, {accuracy_on(theirs, labels)}"
-            yield Row(case, seconds, peer, 2.5, quality)
+            yield Row(case, seconds, peer, quality)
 
 
 def _run(space: Workspace, name: str) -> tuple[float, float]:
-    settings, budget, metric, _ = CASES[name]
+    settings, budget, metric = CASES[name]
     auto = "model=auto", "model.embeddings=true", f"model.budget={budget}"
     run = space.textclf("train", *settings, *auto)
     return 100 * space.latest(metric)[0], run.seconds

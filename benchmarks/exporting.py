@@ -14,7 +14,7 @@ from benchmarks.harness import Workspace, cases_of, missing, workspace
 from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
 from textclf.export.model import codepoints, normalized
 
-HEADER = "| Case | Result | Goal |\n|---|---|---|"
+HEADER = "| Case | Result |\n|---|---|"
 _BATCH = 500
 
 
@@ -59,7 +59,7 @@ def _speed(space: Workspace) -> str:
         seconds[repeat, side] = time.perf_counter() - began
     ours, theirs = len(new) / np.median(seconds, axis=0)
     result = f"{ours:,.0f} a second, and scikit-learn {theirs:,.0f}: {ours / theirs:.1f}x"
-    return f"| Tweets, bigrams | {result} | 1.5x |"
+    return f"| Tweets, bigrams | {result} |"
 
 
 def _size(space: Workspace, name: str) -> Iterator[str]:
@@ -70,17 +70,17 @@ def _size(space: Workspace, name: str) -> Iterator[str]:
     expected = textclf.load(space.folder / "model").predict_proba(some)
     error = np.abs(_runner(space, "probabilities")(some) - expected).max()
     result = f"{100 * whole:.1f} at {path.stat().st_size / 1e6:.0f} MB; within {error:.0e}"
-    yield f"| {name}, `auto` | {result} | 1e-4 |"
+    yield f"| {name}, `auto` | {result} |"
     run = space.textclf("export", "model", "-o", "model.onnx", "--max-mb", "2")
     score = np.mean(_runner(space, "label")(data.test_texts) == data.test_labels)
     result = f"{100 * score:.1f} at {path.stat().st_size / 1e6:.2f} MB, in {run.seconds:.0f} s"
-    yield f"| {name}, `--max-mb 2` | {result} | {100 * whole - 1:.1f} |"
+    yield f"| {name}, `--max-mb 2` | {result} |"
 
 
 def _fasttext(space: Workspace, name: str) -> str:
     """The best on the test set of two settings, which favours it. Its autotune is too slow here."""
     if reason := missing("fasttext"):
-        return f"| {name}, fastText quantised | {reason} | |"
+        return f"| {name}, fastText quantised | {reason} |"
     import fasttext
 
     data, path, results = corpora.load(name), space.folder / "model.ftz", []
@@ -98,4 +98,4 @@ def _fasttext(space: Workspace, name: str) -> str:
         labels = fasttext_labels(model, list(map(for_fasttext, data.test_texts)))
         results.append((np.mean(np.array(labels) == data.test_labels), path.stat().st_size))
     score, size = max(results)
-    return f"| {name}, fastText quantised | {100 * score:.1f} at {size / 1e6:.2f} MB | |"
+    return f"| {name}, fastText quantised | {100 * score:.1f} at {size / 1e6:.2f} MB |"

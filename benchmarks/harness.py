@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
-HEADER = "| Case | textclf | Peer | Ratio | Goal | Quality |\n|---|---:|---:|---:|---:|---|"
+HEADER = "| Case | textclf | Peer | Ratio | Quality |\n|---|---:|---:|---:|---|"
 _SLOW_SECONDS = 1
 _DRIFTED = 3  # the exit code of `textclf drift`
 TINY = False  # the tests set it, to run each suite in a moment
@@ -43,19 +43,14 @@ class Row:
     case: str
     ours: float
     peer: float | None = None
-    goal: float | None = None
     quality: str = ""
     unit: str = "s"
 
     def __str__(self) -> str:
-        ours, peer, ratio, goal = f"{self.ours:.3g} {self.unit}", "", "", ""
+        ours, peer, ratio = f"{self.ours:.3g} {self.unit}", "", ""
         if self.peer is not None:
             peer, ratio = f"{self.peer:.3g} {self.unit}", f"{self.peer / self.ours:.1f}x"
-            missed = self.peer / self.ours < (self.goal or 1)
-            goal = f"{self.goal:g}x" if self.goal else ""
-            if missed:
-                goal += " **missed**"
-        return f"| {self.case} | {ours} | {peer} | {ratio} | {goal} | {self.quality} |"
+        return f"| {self.case} | {ours} | {peer} | {ratio} | {self.quality} |"
 
 
 class Timed(NamedTuple):

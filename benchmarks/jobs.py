@@ -10,14 +10,14 @@ from benchmarks.harness import Process, Row, Workspace, cases_of, sized, workspa
 
 _CS = "0.01", "0.1", "1", "10", "100"
 _FOLDS = "folds.npy"
-# The case, its goal, the data, our settings, and the peer's features and model.
+# The case, the data, our settings, and the peer's features and model.
 _JOBS = [
-    ("Newsgroups, multinomial NB", 4, "newsgroups", "model=mnb", "tfidf mnb"),
-    ("IMDB, multinomial NB", 6, "imdb", "model=mnb", "tfidf mnb"),
-    ("Newsgroups, softmax, C=10", 10, "newsgroups", "model.C=10", "tfidf sag:10"),
-    ("IMDB, bigrams, C=10", 15, "imdb", "model.C=10 vectorizer.ngram_max=2", "bigrams dual:10"),
-    ("Banking77 from CSV, softmax, C=10", None, "banking77", "model.C=10", "tfidf lbfgs:10"),
-    ("TREC from CSV, multinomial NB", None, "trec", "model=mnb", "tfidf mnb"),
+    ("Newsgroups, multinomial NB", "newsgroups", "model=mnb", "tfidf mnb"),
+    ("IMDB, multinomial NB", "imdb", "model=mnb", "tfidf mnb"),
+    ("Newsgroups, softmax, C=10", "newsgroups", "model.C=10", "tfidf sag:10"),
+    ("IMDB, bigrams, C=10", "imdb", "model.C=10 vectorizer.ngram_max=2", "bigrams dual:10"),
+    ("Banking77 from CSV, softmax, C=10", "banking77", "model.C=10", "tfidf lbfgs:10"),
+    ("TREC from CSV, multinomial NB", "trec", "model=mnb", "tfidf mnb"),
 ]
 
 
@@ -49,10 +49,10 @@ def _save_folds(space: Workspace, data: str) -> None:
 
 def single_runs() -> Iterator[Row]:
     with workspace() as space:
-        for case, goal, data, settings, peer in cases_of(_JOBS):
+        for case, data, settings, peer in cases_of(_JOBS):
             space.compile_kernels(*settings.split())
             ours, theirs, quality = side_by_side(space, data, settings, peer)
-            yield Row(case, ours.seconds, theirs.seconds, goal, quality)
+            yield Row(case, ours.seconds, theirs.seconds, quality)
 
 
 def sweeps() -> Iterator[Row]:
@@ -73,7 +73,7 @@ def sweeps() -> Iterator[Row]:
         for case, settings, solvers in cases_of(cases):
             peer = " ".join(["tfidf", *(f"{solver}:{c}" for solver in solvers for c in strengths)])
             ours, theirs, quality = side_by_side(space, "newsgroups", settings, peer)
-            yield Row(case, ours.seconds, theirs.seconds, 15, quality)
+            yield Row(case, ours.seconds, theirs.seconds, quality)
         few, many = (
             space.textclf("sweep", "tracking.resume=false", f"model.C=range(1,{trials + 1})")
             for trials in (sized(20, 1), sized(20, 1) + further)

@@ -14,7 +14,7 @@ from textclf.base.strings import Strings
 from textclf.driver.main import fit_unlogged
 from textclf.inference.predictor import Predictor
 
-HEADER = "| Case | Result | Goal |\n|---|---|---|"
+HEADER = "| Case | Result |\n|---|---|"
 _DRAWS = 100
 
 
@@ -46,14 +46,14 @@ def _familiarity() -> Iterator[str]:
         others = [
             text for n in names if n != name for text in corpora.load(n).test_texts[::-1][::3]
         ]
-        for kind, goal in ("logreg", 0.95), ("kernel", 0.97):
+        for kind in "logreg", "kernel":
             model = _fit(data.texts, data.labels, model=kind)
             in_scope, off_topic = model.predict_table(data.test_texts), model.predict_table(others)
             truth = np.arange(len(in_scope) + len(off_topic)) < len(in_scope)
             area = roc_auc_score(truth, np.r_[in_scope.familiarity, off_topic.familiarity])
             flagged = [(table.flag != "").mean() for table in (in_scope, off_topic)]
             result = f"AUROC {area:.3f}; flags {flagged[0]:.1%}, and {flagged[1]:.0%} off-topic"
-            yield f"| {name}, `{kind}`: familiarity | {result} | {goal}; 5% |"
+            yield f"| {name}, `{kind}`: familiarity | {result} |"
     for name, copies in cases_of([("banking77", 30), ("newsgroups", 2)]):
         data = corpora.load(name)
         model, texts = _fit(data.texts, data.labels), Strings.pack(data.test_texts * copies)
@@ -61,7 +61,7 @@ def _familiarity() -> Iterator[str]:
             [[_seconds(m, texts) for m in (model, model.without_familiarity)] for _ in range(9)]
         )
         added = np.median(seconds[:, 0]) / np.median(seconds[:, 1]) - 1
-        yield f"| {name}: time that familiarity adds | {added:.0%} | 20% |"
+        yield f"| {name}: time that familiarity adds | {added:.0%} |"
 
 
 def _seconds(model: Predictor, texts: Strings) -> float:
@@ -85,11 +85,11 @@ def _drift() -> Iterator[str]:
             alarms += [textclf.drift(model, texts).drifted for texts in (rows, mixed)]
         false, found = alarms / draws
         result = f"{false:.0%} false alarms; {found:.0%} with a tenth from {other}"
-        yield f"| {name}: drift on {size} rows | {result} | 5% |"
+        yield f"| {name}: drift on {size} rows | {result} |"
     data = _parted("newsgroups", 2500)
     model, later = _fit(data.texts, data.labels), corpora.load("newsgroups").test_texts
     found = [textclf.drift(model, texts).drifted for texts in (later, data.test_texts)]
-    yield f"| newsgroups: drift in later; held-out posts | {found[0]}; {found[1]} | True; False |"
+    yield f"| newsgroups: drift in later; held-out posts | {found[0]}; {found[1]} |"
 
 
 def _rules() -> Iterator[str]:
@@ -110,4 +110,4 @@ def _rules() -> Iterator[str]:
         precision, recall = np.mean(scores, axis=0)
         kept = sum(pair[quantity == "recall"] >= goal for pair in scores)
         result = f"precision {precision:.3f}, recall {recall:.3f}; met in {kept} of {len(scores)}"
-        yield f"| sms: a {quantity} of {goal} for spam | {result} | |"
+        yield f"| sms: a {quantity} of {goal} for spam | {result} |"

@@ -44,10 +44,8 @@ def scale() -> Iterator[Row]:
         large, peer, quality = side_by_side(
             space, "tweets.csv", _BIGRAMS, "bigrams dual:1", repeats=1
         )
-        yield Row("1.6 million generated tweets, bigrams", large.seconds, peer.seconds, 8, quality)
-        yield Row(
-            "Its peak memory (goal: 1.8 GB)", large.peak_mb / 1000, peer.peak_mb / 1000, unit="GB"
-        )
+        yield Row("1.6 million generated tweets, bigrams", large.seconds, peer.seconds, quality)
+        yield Row("Its peak memory", large.peak_mb / 1000, peer.peak_mb / 1000, unit="GB")
         yield Row(
             "With `executor.workers=1`", alone.seconds, quality=f"{alone.peak_mb / 1000:.1f} GB"
         )

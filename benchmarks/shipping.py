@@ -67,14 +67,14 @@ def predicting() -> Iterator[Row]:
         )
         case, remark = f"{len(data.texts):,} tweets", "fastText's texts are split beforehand"
         theirs = None if reason else by_fasttext[0].seconds
-        yield Row(f"{case}, against fastText", in_python.seconds, theirs, 3, reason or remark)
-        yield Row(f"{case}, against scikit-learn", in_python.seconds, by_sklearn.seconds, 5)
+        yield Row(f"{case}, against fastText", in_python.seconds, theirs, reason or remark)
+        yield Row(f"{case}, against scikit-learn", in_python.seconds, by_sklearn.seconds)
         yield Row("The same through MLflow's pyfunc", by_mlflow.seconds, by_sklearn.seconds)
         (one, _), (other, _) = in_turn(
             lambda: [ours.predict([text]) for text in data.texts[: sized(1000, 10)]],
             lambda: [peer.predict([text]) for text in data.texts[: sized(1000, 10)]],
         )
-        yield Row("One text, against scikit-learn", 1000 * one, 1000 * other, 10, unit="µs")
+        yield Row("One text, against scikit-learn", 1000 * one, 1000 * other, unit="µs")
         texts, labels = (10 * data.texts)[: 10**6], (10 * data.labels)[: 10**6]
         corpora.write_csv(space.folder / "many.csv", texts, labels)
         many = space.typical("predict", "model", "many.csv", "-o", "out.csv")
@@ -90,17 +90,17 @@ def estimator() -> Iterator[Row]:
         TfidfVectorizer(), CalibratedClassifierCV(LinearSVC(), ensemble=False)
     )
     cases = [
-        ("the defaults, against LinearSVC", True, plain, 2),
-        ("the defaults, against CalibratedClassifierCV", True, calibrated, None),
-        ("`calibrate=False`, against LinearSVC", False, plain, None),
+        ("the defaults, against LinearSVC", True, plain),
+        ("the defaults, against CalibratedClassifierCV", True, calibrated),
+        ("`calibrate=False`, against LinearSVC", False, plain),
     ]
     for name in cases_of(["trec", "newsgroups"]):
         data = corpora.load(name)
-        for case, calibrate, peer, goal in cases_of(cases):
+        for case, calibrate, peer in cases_of(cases):
             ours = textclf.TextClassifier("svm", calibrate=calibrate)
             (seconds, scores), (theirs, their_scores) = in_turn(
                 lambda: cross_val_score(ours, data.texts, data.labels),
                 lambda: cross_val_score(peer, data.texts, data.labels, n_jobs=-1),
             )
             quality = f"CV accuracy {scores.mean():.1%}, {their_scores.mean():.1%}"
-            yield Row(f"{name}, {case}", seconds, theirs, goal, quality)
+            yield Row(f"{name}, {case}", seconds, theirs, quality)

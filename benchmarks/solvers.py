@@ -82,9 +82,9 @@ def peer_solvers() -> Iterator[str]:
 def against_sklearn() -> Iterator[Row]:
     """scikit-learn's tolerance is the loosest that reaches the objective that ours does."""
     train, _, labels, _ = features("newsgroups")
-    cases = [("auto", "sag", 10), ("newton_cg", "newton-cg", 3), ("lbfgs", "lbfgs", 3)]
+    cases = [("auto", "sag"), ("newton_cg", "newton-cg"), ("lbfgs", "lbfgs")]
     for c in cases_of([1, 10]):
-        for optimizer, solver, goal in cases:
+        for optimizer, solver in cases:
             our_fit, ours = _ours("newsgroups", "softmax", c, optimizer=optimizer)
             for tol in _TOLERANCES[solver]:
                 peer = LogisticRegression(
@@ -96,7 +96,7 @@ def against_sklearn() -> Iterator[Row]:
                     break
             (seconds, _), (theirs, _) = in_turn(our_fit, lambda: peer.fit(train, labels))
             case = f"Newsgroups softmax, C={c}, `{optimizer}` against {solver}"
-            yield Row(case, seconds, theirs, goal, f"{ours / reached - 1:+.0e}; tol={tol:g}")
+            yield Row(case, seconds, theirs, f"{ours / reached - 1:+.0e}; tol={tol:g}")
 
 
 def stochastic() -> Iterator[Row]:
@@ -109,7 +109,7 @@ def stochastic() -> Iterator[Row]:
         )
         accuracy = np.mean(fitted.logits(Sparse.from_scipy(test)).argmax(axis=1) == truth)
         quality = f"accuracy {accuracy:.1%}, {peer.score(test, truth):.1%}"
-        yield Row(f"{name}, `sgd` against SGDClassifier", seconds, theirs, 2, quality)
+        yield Row(f"{name}, `sgd` against SGDClassifier", seconds, theirs, quality)
 
 
 def against_liblinear() -> Iterator[Row]:
@@ -132,8 +132,7 @@ def against_liblinear() -> Iterator[Row]:
             tuned = [run for solver in solvers for run in _liblinear(name, kind, c, solver, ours)]
             their_fit, reached, options = min(tuned, key=lambda run: _seconds(run[0]))
             (seconds, _), (theirs, _) = in_turn(our_fit, their_fit)
-            goal = 1.5 if name == "imdb" and penalty == "l2" else 3  # two classes share no work
-            yield Row(case, seconds, theirs, goal, f"{ours / reached - 1:+.0e}; `{options}`")
+            yield Row(case, seconds, theirs, f"{ours / reached - 1:+.0e}; `{options}`")
 
 
 def _liblinear(

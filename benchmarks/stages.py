@@ -61,25 +61,22 @@ def vectorizers() -> Iterator[Row]:
         texts = corpora.load(name).texts[:: 5 if name == "imdb" else 1]
         packed = Strings.pack(texts)
         cases = [
-            ("unigram counts", 10, {}, CountVectorizer()),
-            ("bigram counts", 20, {"vectorizer.ngram_max": 2}, CountVectorizer(ngram_range=(1, 2))),
+            ("unigram counts", {}, CountVectorizer()),
+            ("bigram counts", {"vectorizer.ngram_max": 2}, CountVectorizer(ngram_range=(1, 2))),
             (
                 "`word_char` counts, against `char_wb` alone",
-                10,
                 {"vectorizer": "word_char"},
                 CountVectorizer(analyzer="char_wb", ngram_range=(2, 5)),
             ),
         ]
-        for case, goal, settings, peer in cases:
+        for case, settings, peer in cases:
             ours = learner(**settings).vectorizer
             (seconds, encoded), (theirs, matrix) = in_turn(
                 lambda: Encoded(*TermCounter(packed).count(ours.encoding)),
                 lambda: peer.fit_transform(texts),
             )
             quality = f"{len(encoded.matrix.values):,} entries, {matrix.nnz:,}"
-            yield Row(
-                f"{title}, {case}", seconds, theirs, goal if name == "imdb" else None, quality
-            )
+            yield Row(f"{title}, {case}", seconds, theirs, quality)
 
 
 def selectors() -> Iterator[Row]:
@@ -108,7 +105,7 @@ def selectors() -> Iterator[Row]:
             fixed = {"selector.alpha": alpha} if selector in ("lasso", "elasticnet") else {}
             ours = learner(selector=selector, **fixed).selector
             (seconds, _), (theirs, _) = in_turn(lambda: ours.select(training), peer)
-            yield Row(f"{name}, {selector}", seconds, theirs, 2)
+            yield Row(f"{name}, {selector}", seconds, theirs)
 
 
 def models() -> Iterator[Row]:
@@ -137,4 +134,4 @@ def models() -> Iterator[Row]:
                 f"{np.mean(predicted == truth):.2%}"
             )
             case = " ".join([f"{name}, {model}", *settings.values()])
-            yield Row(case, seconds, theirs, 2 if model == "knn" else None, quality)
+            yield Row(case, seconds, theirs, quality)

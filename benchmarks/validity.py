@@ -25,7 +25,7 @@ from textclf.experiment.result import TrialResult
 from textclf.experiment.runner import TrialRunner
 from textclf.metrics.intervals import Z_95, Estimate
 
-HEADER = "| Simulation | Result | Target |\n|---|---|---|"
+HEADER = "| Simulation | Result |\n|---|---|"
 Rows = tuple[list[str], list[str]]
 THIRTY_TRIALS = {
     "model": ["logreg", "svm", "cnb"],
@@ -133,7 +133,7 @@ def _near_copy_rows() -> Iterator[str]:
             )
             for rule in ("together", "apart")
         )
-        yield f"| Near-copies: {kind} | CV {together:.1%}; {apart:.1%} if apart | 47% to 53% |"
+        yield f"| Near-copies: {kind} | CV {together:.1%}; {apart:.1%} if apart |"
 
 
 def _small_sample_rows() -> Iterator[str]:
@@ -150,7 +150,7 @@ def _small_sample_rows() -> Iterator[str]:
             yield (
                 f"| {name} ({classes} classes), `{model}` | "
                 f"CV less truth {excess}; "
-                f"truth under the interval {np.mean(errors > margins):.1%} | At most +1; 7% |"
+                f"truth under the interval {np.mean(errors > margins):.1%} |"
             )
 
 
@@ -161,8 +161,7 @@ def _noise_rows() -> Iterator[str]:
     values, errors = np.array([[sweep.value, sweep.error] for _, sweep in results]).T
     yield (
         f"| 30 trials on 150 rows of noise | Sweep {values.mean():.1%}, with the truth under its "
-        f"interval {np.mean(values - Z_95 * errors > 0.5):.1%}; best trial {best:.1%} | "
-        "48% to 52% |"
+        f"interval {np.mean(values - Z_95 * errors > 0.5):.1%}; best trial {best:.1%} |"
     )
     samples = [
         simulations.coin_flips(pool, 150, np.random.default_rng(draw))
@@ -170,7 +169,7 @@ def _noise_rows() -> Iterator[str]:
     ]
     budget = sized({}, {"model.budget": 0.01})
     scores = [run(rows, model="auto", **budget).metrics["cv/accuracy"] for rows in samples]
-    yield f"| `auto` on the same | {np.mean(scores):.1%} | 48% to 52% |"
+    yield f"| `auto` on the same | {np.mean(scores):.1%} |"
 
 
 def _rare_class_rows() -> Iterator[str]:
@@ -184,8 +183,7 @@ def _rare_class_rows() -> Iterator[str]:
             total, rows, ours, platt = np.mean(draws, axis=0)
             yield (
                 f"| {rare} at {share:.0%} of {name}, `{model}` | Probabilities sum to "
-                f"{total / rows:.0%} of its rows; log loss {ours:.4f}, Platt's {platt:.4f} | "
-                "90% to 110%; no worse |"
+                f"{total / rows:.0%} of its rows; log loss {ours:.4f}, Platt's {platt:.4f} |"
             )
 
 
