@@ -14,6 +14,7 @@ from textclf.data.tables.reader import read_tables
 from textclf.data.tables.table import ReadOptions, Wanted
 from textclf.experiment import sharded_fitter
 from textclf.optim.objective.parts import Parts
+from textclf.sharded import loading
 
 
 def fit(path, sharded=True, **settings):
@@ -78,6 +79,16 @@ def test_copies_of_held_out_rows_train_in_no_part():
     table.assign(text=table.text + " thanks").to_csv("parts/1.csv", index=False)
     assert fit("parts").metrics["cv/accuracy"] == pytest.approx(0.5, abs=0.1)
     assert fit("parts", **{"cv.near_duplicates": "ignore"}).metrics["cv/accuracy"] > 0.85
+
+
+def test_the_model_knows_every_row_that_it_was_trained_on(monkeypatch):
+    monkeypatch.setattr(loading, "_MOST_SAMPLED", 100)
+    folder = write_parts(ticket_table())
+    tested = {"dataset.test_path": "parts/part-0.csv"}
+    whole, parted = (fit(folder, sharded, **tested) for sharded in (False, True))
+    assert parted.corpus.n_train < 150
+    assert np.array_equal(parted.predictor.training_texts, whole.predictor.training_texts)
+    assert "150 test rows (100.0%) have a text that is also in training." in parted.corpus.notes
 
 
 def test_only_the_rarest_terms_are_dropped(monkeypatch):

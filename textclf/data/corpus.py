@@ -119,6 +119,7 @@ class Corpus:
     scale: Scale | None = None  # of ordered labels
     n_in_parts: int = 0  # if these rows are a sample: all that the final model is fitted on
     digest_of_parts: str = ""
+    fingerprints_of_parts: Array | None = None  # sorted; see `text_fingerprints`
     slices: Mapping[str, Array] = field(default_factory=dict)  # by column: each row's group's name
 
     @property

@@ -50,6 +50,8 @@ class CorpusWords:
     @cached_property
     def fingerprints(self) -> Array:
         """Those of the fitted texts, in order."""
+        if self._corpus.fingerprints_of_parts is not None:
+            return self._corpus.fingerprints_of_parts
         return distinct(text_fingerprints(self._tokens)[: self._corpus.n_fitted])
 
     @cached_property

@@ -8,15 +8,17 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from textclf.base.arrays import Array, lots_of, offsets_of
+from textclf.base.arrays import Array, distinct, lots_of, offsets_of
 from textclf.base.errors import DataError, NoRowsError
 from textclf.base.jobs import Pool, in_order
 from textclf.base.progress import progress
 from textclf.base.rows import Rows
+from textclf.base.strings import Strings
 from textclf.data.assembly import to_corpus
 from textclf.data.corpus import Account, Corpus, Dropped, Layout
 from textclf.data.files import FileDataset
@@ -26,10 +28,13 @@ from textclf.data.labels.cells import LabelCells
 from textclf.data.shards import shards_of
 from textclf.data.tables.parts import Shard
 from textclf.data.tables.table import ReadOptions, Wanted
+from textclf.features.terms import TermCounter
 from textclf.sharded.limits import refusal
+from textclf.splits.copies import text_fingerprints
 
 _HELD_SHARE, _MOST_HELD, _MOST_SAMPLED = 0.1, 30_000, 100_000
 _MOST_SAMPLED_BYTES = 30_000_000
+_MOST_FINGERPRINTS = 25_000_000  # the model keeps them, at 8 bytes each
 _MOST_SPELLINGS = 2_000  # of labels, in one part
 
 
@@ -69,59 +74,88 @@ class _Survey:
     account: Account
     n_bytes: int
     digest: bytes
+    fingerprints: Array
 
 
 def load_in_parts(
     dataset: FileDataset, pool: Pool, holds_out: bool, seed: int
 ) -> tuple[Corpus, TextParts]:
     """The sample, and the parts."""
-    layout, options, source = dataset.layout, dataset.options, str(dataset.path)
-    wanted = Wanted(
-        (*Wanted.of(layout.text, ()).columns, *(("label", c) for c in layout.label_columns))
+    handles, surveys = _read_all(dataset, pool)
+    *first_rows, n_rows = offsets_of(np.array([s.account.used for s in surveys])).tolist()
+    affordable = _MOST_SAMPLED_BYTES / sum(survey.n_bytes for survey in surveys)
+    held = min(_HELD_SHARE, _MOST_HELD / n_rows, affordable) if holds_out else 0.0
+    draw = Draw(seed, held, held + min(_MOST_SAMPLED / n_rows, affordable))
+    parts = TextParts(handles, first_rows, draw)
+    corpus = _sampled_corpus(dataset, pool, parts, [survey.account for survey in surveys])
+
+    why = "it would not fit in memory" if dataset.sharded == "auto" else "dataset.sharded says so"
+    notes = [f"The corpus stays in {len(handles):,} parts, since {why}."]
+    if holds_out:
+        notes[0] += f" {corpus.n_validation:,} rows are held out, in place of folds."
+    fingerprints = distinct(np.concatenate([survey.fingerprints for survey in surveys]))
+    if n_seen := _count_seen(corpus.texts.take(corpus.test_rows), fingerprints):
+        share = n_seen / corpus.n_test
+        notes.append(f"{n_seen:,} test rows ({share:.1%}) have a text that is also in training.")
+    whole = replace(
+        corpus,
+        accounts=tuple(account for account in corpus.accounts if account.part != "validation"),
+        notes=(*notes, *corpus.notes),
+        n_in_parts=n_rows,
+        digest_of_parts=hashlib.sha256(b"".join(s.digest for s in surveys)).hexdigest(),
+        fingerprints_of_parts=fingerprints,
     )
-    handles = [
-        pool.keep(_read, shard, layout, options) for shard in shards_of(source, wanted, options)
-    ]
-    surveys: dict[int, _Survey] = {}
+    return whole, parts
+
+
+def _read_all(dataset: FileDataset, pool: Pool) -> tuple[list[Any], list[_Survey]]:
+    """The handle and the survey of each part that has rows."""
+    layout, options = dataset.layout, dataset.options
+    labels = (("label", column) for column in layout.label_columns)
+    wanted = Wanted((*Wanted.of(layout.text, ()).columns, *labels))
+    shards = shards_of(str(dataset.path), wanted, options)
+    handles = [pool.keep(_read, shard, layout, options) for shard in shards]
+    calls = ((handle, _MOST_FINGERPRINTS // len(handles)) for handle in handles)
+    filled, surveys = [], []
     with progress("Reading", len(handles)) as advance:
-        for place, survey in enumerate(in_order(pool, _survey, zip(handles, strict=True))):
-            surveys |= {place: survey} if survey else {}
+        for handle, survey in zip(handles, in_order(pool, _survey, calls), strict=True):
+            if survey is not None:
+                filled.append(handle)
+                surveys.append(survey)
             advance(1)
     if not surveys:
-        raise DataError(f"{source} has no row with both a text and a label.")
-    handles, accounts = [handles[place] for place in surveys], [s.account for s in surveys.values()]
-    *first_rows, n_rows = offsets_of(np.array([account.used for account in accounts])).tolist()
-    affordable = _MOST_SAMPLED_BYTES / sum(survey.n_bytes for survey in surveys.values())
-    held = min(_HELD_SHARE, _MOST_HELD / n_rows, affordable) * holds_out
-    parts = TextParts(
-        handles, first_rows, Draw(seed, held, held + min(_MOST_SAMPLED / n_rows, affordable))
-    )
+        raise DataError(f"{dataset.path} has no row with both a text and a label.")
+    return filled, surveys
 
+
+def _sampled_corpus(
+    dataset: FileDataset, pool: Pool, parts: TextParts, accounts: Sequence[Account]
+) -> Corpus:
+    options, source = dataset.options, str(dataset.path)
     shifts = offsets_of(np.array([account.read for account in accounts])).tolist()
-    calls = zip(handles, first_rows, shifts, [parts.draw] * len(handles), strict=False)
+    calls = zip(parts.handles, parts.first_rows, shifts, repeat(parts.draw), strict=False)
     sampled, held_out = zip(*in_order(pool, _sample, calls), strict=True)
     train = replace(_joined(sampled, "train"), source=source, account=_summed(accounts, shifts))
     train = replace(train, notes=(*train.notes, *check_labels(train, options)))
-    tests = dataset.read_test(layout)
+    tests = dataset.read_test(dataset.layout)
     if not train.not_one_label.any():
         tests = [test.with_one_label_a_row() for test in tests]
-    validation = [replace(_joined(held_out, "validation"), source=source)] if holds_out else []
-    if validation and len(validation[0].texts) < 2:
-        raise DataError(f"{source} has too few rows to hold some out. Set dataset.sharded=false.")
+    validation = []
+    if parts.draw.held_under:
+        validation = [replace(_joined(held_out, "validation"), source=source)]
+        if len(validation[0].texts) < 2:
+            raise DataError(f"{source} has too few rows to hold out. Set dataset.sharded=false.")
     corpus = dataset.checked(to_corpus([train, *validation, *tests], options))
     if corpus.task.default_model == "tree":
         raise refusal(f"A task of {corpus.n_classes:,} labels")
-    why = "it would not fit in memory" if dataset.sharded == "auto" else "dataset.sharded says so"
-    note = f"The corpus stays in {len(handles):,} parts, since {why}."
-    if holds_out:
-        note += f" {corpus.n_validation:,} rows are held out, in place of folds."
-    return replace(
-        corpus,
-        accounts=tuple(account for account in corpus.accounts if account.part != "validation"),
-        notes=(note, *corpus.notes),
-        n_in_parts=n_rows,
-        digest_of_parts=hashlib.sha256(b"".join(s.digest for s in surveys.values())).hexdigest(),
-    ), parts
+    return corpus
+
+
+def _count_seen(texts: Strings, fingerprints: Array) -> int:
+    if not len(texts):
+        return 0
+    own = text_fingerprints(TermCounter(texts).words())
+    return int(np.isin(own[own != 0], fingerprints).sum())
 
 
 def _read(shard: Shard, layout: Layout, options: ReadOptions) -> TextPart | DataError:
@@ -134,7 +168,7 @@ def _read(shard: Shard, layout: Layout, options: ReadOptions) -> TextPart | Data
         return error
 
 
-def _survey(part: TextPart | DataError) -> _Survey | None:
+def _survey(part: TextPart | DataError, most_fingerprints: int) -> _Survey | None:
     if isinstance(part, DataError):
         raise part
     if (rows := part.rows) is None:
@@ -144,7 +178,8 @@ def _survey(part: TextPart | DataError) -> _Survey | None:
     digest = hashlib.sha256(repr(rows.labels.distinct).encode())
     for array in rows.texts.data, rows.texts.offsets, rows.labels.codes:
         digest.update(np.ascontiguousarray(array).data)
-    return _Survey(rows.account, len(rows.texts.data), digest.digest())
+    fingerprints = text_fingerprints(TermCounter(rows.texts).words())[:most_fingerprints].copy()
+    return _Survey(rows.account, len(rows.texts.data), digest.digest(), fingerprints)
 
 
 def _sample(part: TextPart, first_row: int, shift: int, draw: Draw) -> tuple[Labelled, Labelled]:
