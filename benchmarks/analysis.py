@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, train_test_split
 
 import textclf
 from benchmarks import corpora
@@ -63,9 +63,12 @@ def llm_labels() -> Iterator[str]:
 
 
 def shares() -> Iterator[str]:
-    """The mean absolute error of a class's share, in points, on test rows in a random mix."""
+    """The mean absolute error of a class's share, in points, on new rows in a random mix.
+
+    They are drawn from a third of the training file, so that only the mix has changed.
+    """
     for name in cases_of(["trec", "waimai", "hwu64", "banking77", "newsgroups", "imdb"]):
-        data, random = corpora.load(name), np.random.default_rng(0)
+        data, random = _with_a_third_held_out(corpora.load(name)), np.random.default_rng(0)
         model = fit(dataset=(data.texts, data.labels), model="svm").predictor
         codes = np.searchsorted(model.classes, data.test_labels)
         by_class = [np.flatnonzero(codes == k) for k in range(len(model.classes))]
@@ -95,6 +98,13 @@ def shares() -> Iterator[str]:
         yield f"| {name} | {' | '.join(errors)} | {covered:.0%} | {said:.0%} |"
 
 
+def _with_a_third_held_out(data: corpora.Data) -> corpora.Data:
+    texts, held_texts, labels, held_labels = train_test_split(
+        data.texts, data.labels, test_size=1 / 3, random_state=0, stratify=data.labels
+    )
+    return corpora.Data(texts, labels, held_texts, held_labels)
+
+
 def _quapy(data: corpora.Data, samples: list[np.ndarray]) -> list[np.ndarray]:
     """On the same features, with the logistic regression that has the least CV log loss."""
     from quapy.method.aggregative import EMQ, PACC
@@ -105,7 +115,7 @@ def _quapy(data: corpora.Data, samples: list[np.ndarray]) -> list[np.ndarray]:
     train, test = vectorizer.fit_transform(data.texts), vectorizer.transform(data.test_texts)
     search = GridSearchCV(
         LogisticRegression(max_iter=300),
-        {"C": [1, 10, 100]},
+        {"alpha": [1, 0.1, 0.01]},
         scoring="neg_log_loss",
         cv=3,
         refit=False,

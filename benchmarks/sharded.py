@@ -43,7 +43,7 @@ def against_peers() -> Iterator[Row]:
         write_tweets(space.folder / "held", 1, seed=1000)
         held = pd.read_csv(space.folder / "held" / "part-1000.csv")
         one_fit = "train", *_IN_PARTS, "dataset.path=rows", "cv.folds=0", "output=model", *_TUNED
-        space.compile_kernels(*one_fit[1:])
+        space.textclf(*one_fit)  # which also compiles the kernels
         chances = textclf.load(space.folder / "model").predict_proba(held.text)[:, 1]
         loss = _log_loss(chances, held.label)
         for module, (name, repeats) in PEERS.items():

@@ -51,7 +51,7 @@ def test_gaussian_naive_bayes_on_all_of_newsgroups(data):
 def assert_precision_is_kept(result):
     for precision in 0.9, 0.95, 0.99:
         rule, test = result.predictor.rule(precision=precision), result.held_test
-        labelled = ~rule.apply(test.predictions, test.is_doubtful, test.lacks_basis)[1]
+        labelled = ~rule.apply(test.predictions).withheld
         assert labelled.mean() > 0.1
         # The promise is about the true precision, which a test set only samples.
         assert result.test.right[labelled].mean() > precision - 2 * np.sqrt(

@@ -164,7 +164,7 @@ def test_contributions_sum_to_the_score_that_decides(kind):
         textclf.load(FIXTURES / kind),
         "I was charged twice, and want a refund of the invoice",
     )
-    logits = [m.classifier.logits(m.features(model.read([text]))) for m in model.members]
+    logits = [scores.logits for scores in model.scored(model.read([text]), {})]
     offsets = model.calibration.offsets
     (scores,) = model.calibration.weighted(logits) + (0 if offsets is None else offsets)
     explanations = [model.explain(text, label) for label in model.classes]

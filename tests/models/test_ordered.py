@@ -308,7 +308,8 @@ def test_a_sweep_is_ranked_by_the_error_and_its_mlflow_model_gives_numbers(monke
         **settings, model__alpha=[1e4, 1.0], vectorizer__max_features=[20, None], metric="mae"
     )
     assert result.leaderboard.cv_score.is_monotonic_increasing
-    assert result.params["model.alpha"] == "1.0" and "Always giving the median" in result.summary
+    assert float(result.leaderboard["model.alpha"].iloc[0]) == 1.0
+    assert "Always giving the median" in result.summary
     assert result.out_of_fold.label.tolist() == TRAIN.score.tolist()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", history().connection.uri)
     served = mlflow.pyfunc.load_model(f"runs:/{result.run_id}/model").predict(NEW.text.tolist())

@@ -114,8 +114,9 @@ class ShareEstimator:
         """Of EM on held-out rows that are weighted to this mix: a Bayesian bootstrap.
 
         Each class's rows vary as much as the new rows and the calibration's rows do together.
+        The latter count twice, since the saved model also differs from those of the folds.
         """
-        effective = 1 / (1 / np.maximum(self._sizes, 1) + 1 / np.maximum(n_rows * mix, 1))
+        effective = 1 / (2 / np.maximum(self._sizes, 1) + 1 / np.maximum(n_rows * mix, 1))
         shapes = (effective / np.maximum(self._sizes, 1))[self._codes, None]
         weights = np.random.default_rng(0).gamma(shapes, size=(len(shapes), _DRAWS)) + 1e-30
         sums = np.zeros((len(mix), _DRAWS))

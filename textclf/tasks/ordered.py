@@ -74,7 +74,9 @@ class Ordered(SingleLabel):
             return predictions.chosen
         positive, levels = int(is_set.argmax()), np.arange(len(is_set), dtype=np.float64)
         own = predictions.chosen.astype(np.float64) @ levels
-        raised, lowered = np.maximum(own, positive), np.minimum(own, positive - 1)
+        # The number that was asked for may lie inside the bin below, so no answer stays there.
+        n_down = 2 if self.scale.is_continuous and positive > 1 else 1
+        raised, lowered = np.maximum(own, positive), np.minimum(own, positive - n_down)
         return np.where(passes[:, positive], raised, lowered)[:, None] == levels
 
     def with_labels(self, predictions: Predictions, chosen: Array) -> Predictions:
