@@ -312,6 +312,15 @@ def test_a_sweep_is_ranked_by_the_error_and_its_mlflow_model_gives_numbers(monke
     assert "Always giving the median" in result.summary
     assert result.out_of_fold.label.tolist() == TRAIN.score.tolist()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", history().connection.uri)
-    served = mlflow.pyfunc.load_model(f"runs:/{result.run_id}/model").predict(NEW.text.tolist())
+    served = mlflow.pyfunc.load_model(f"runs:/{result.leaderboard.run_id.iloc[0]}/model").predict(
+        NEW.text.tolist()
+    )
     assert served.prediction.tolist() == result.model.predict(NEW)
     assert "90% likely from" in command("explain", result.run_id, "w59 w3")[1]
+
+
+def test_a_row_with_the_total_is_dropped():
+    table = TRAIN[["text", "stars"]][:100]
+    table.loc[100] = "Total", table.stars.sum()
+    read = corpus(dataset=table, label="stars", order="numeric")
+    assert read.n_train == 100 and "1 with the total of the labels" in str(read.accounts[0])

@@ -184,3 +184,14 @@ def test_auto_uses_good_extra_rows_and_not_random_ones():
     assert "did not help" in noise.remarks[0]
     names = [name.replace("+extra_0", "") for name in noise.trial.auto.candidates]
     assert outcome(**settings, model__candidates=names).cv.values == noise.cv.values
+
+
+def test_a_column_for_each_voter_gives_the_shares_of_a_list():
+    table = opinions(50)
+    voters = pd.DataFrame(table.votes.tolist(), columns=list("abcde")).assign(f="", text=table.text)
+    by_voter, listed = (
+        corpus(dataset=voters, votes=list("abcdef")),
+        corpus(dataset=table, votes="votes"),
+    )
+    assert by_voter.classes == listed.classes
+    assert np.array_equal(by_voter.targets.shares, listed.targets.shares)

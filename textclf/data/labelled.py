@@ -15,6 +15,7 @@ from textclf.base.strings import Strings
 from textclf.data.corpus import Account, Dropped, Layout
 from textclf.data.labels.cells import LabelCells, factorize
 from textclf.data.labels.names import label_key
+from textclf.data.labels.ordered import ends_in_a_total, values_of
 from textclf.data.labels.votes import Votes, are_multilabel
 from textclf.data.piece import Piece
 from textclf.data.tables.parts import Shard
@@ -172,6 +173,10 @@ def read_labelled(
         kept = np.flatnonzero(sample.has(rows.numbers))
         note = f"{sample.n_read:,} rows would not fit in memory, so only a sample was read."
         rows = replace(rows.take(kept, part, ()), notes=(note, *rows.notes))
+    if layout.order == "numeric":
+        values = values_of(rows.labels, layout.order, rows.source, rows.numbers)
+        is_last = np.arange(len(values)) == len(values) - 1
+        rows = rows.without(is_last & ends_in_a_total(values), "with the total of the labels")
     if rows.layout.votes and not are_multilabel(rows.labels):
         rows = rows.without(np.array([not cell for cell in rows.labels.in_use()]), "with no vote")
     return _with_a_row_a_text(rows) if layout.row_per_label else rows

@@ -103,3 +103,10 @@ def with_order_hint(corpus: Corpus) -> Corpus:
     setting = shell_quoted(f"dataset.order={order}")
     note = f"If the labels are a rating, so that a near miss is a small one, add {setting}."
     return replace(corpus, notes=(*corpus.notes, note))
+
+
+def ends_in_a_total(values: Array) -> bool:
+    """Whether the last value is the sum of the others, as under a spreadsheet's table."""
+    others = values[:-1]
+    is_past_the_rest = len(others) > 2 and abs(values[-1]) > 2 * np.abs(others).max()
+    return bool(is_past_the_rest and np.isclose(values[-1], others.sum(), rtol=1e-3))

@@ -1,5 +1,6 @@
 """Labels from several people, or from a model that was asked several times."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from textclf.data.tables.columns import cell_text
 from textclf.data.tables.table import RawTable
 
 MOST_CLASSES, _MOST_CELLS = 500, 50_000_000
+_AMOUNT = re.compile(r"[-\d.,eE]+ ?%?")
 _ROUNDING = 0.05  # by which the shares of one label a row may miss a sum of 1
 
 
@@ -37,14 +39,19 @@ class Votes(list[str]):
 
 
 def read_votes(table: RawTable, places: Sequence[int], layout: Layout) -> LabelCells:
-    """From one column of lists or of {class: amount}, or a column of amounts for each class."""
+    """From one column of lists or of {class: amount}, or a column for each class or each voter."""
     names, cells = [table.names[place] or str(place) for place in places], list[Any]()
-    for number, *row in zip(
-        table.numbers.tolist(), *(_values(table.columns[p]) for p in places), strict=True
-    ):
+    columns = [_values(table.columns[place]) for place in places]
+    is_by_class = len(places) > 1 and _are_amounts(columns)
+    for number, *row in zip(table.numbers.tolist(), *columns, strict=True):
         is_header = len(places) > 1 and row == names  # of a file that was joined to another
+        given: Any = row[0]
+        if is_by_class:
+            given = dict(zip(names, row, strict=True))
+        elif len(places) > 1:
+            given = [split_cell(cell_text(cell), layout.label_separator or None) for cell in row]
+            given = list(filter(None, given))
         try:
-            given = dict(zip(names, row, strict=True)) if len(places) > 1 else row[0]
             cells.append(None if is_header else _votes_in(given, layout))
         except ValueError as error:
             raise DataError(f"{table.source}, row {number}: {error}") from None
@@ -53,6 +60,13 @@ def read_votes(table: RawTable, places: Sequence[int], layout: Layout) -> LabelC
 
 def _values(column: pa.Array) -> list[Any]:
     return list(column.to_pylist(maps_as_pydicts="lossy"))
+
+
+def _are_amounts(columns: list[list[Any]]) -> bool:
+    """Whether most of the first filled cells are numbers, and so are not voters' labels."""
+    texts = [cell_text(cell).strip() for column in columns for cell in column[:100]]
+    are_numbers = [bool(_AMOUNT.fullmatch(text)) for text in texts if text]
+    return 2 * sum(are_numbers) >= len(are_numbers)
 
 
 def _votes_in(cell: Any, layout: Layout) -> Votes | None:
