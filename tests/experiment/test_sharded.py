@@ -105,7 +105,7 @@ def test_a_corpus_too_large_for_memory_stays_in_parts_and_says_so(command, monke
     monkeypatch.setattr(files, "memory_bytes", lambda: 100_000)
     data = "dataset=file", f"dataset.path={write_parts(ticket_table())}"
     said = command("train", *data, "output=model")[1]
-    assert "stays in 4 parts, since it would not fit in memory" in said
+    assert "stays in parts (4), since it would not fit in memory" in said
     assert "600 training rows" in said
     assert {"cv/accuracy", "train/loss", "val/loss"} <= set(runs()[-1].data.metrics)
     assert "confidence" in command("predict", "model", "parts/part-0.csv")[1]

@@ -118,3 +118,14 @@ def test_a_model_without_held_out_scores_is_refused():
     for given in outcome(cv__folds=0).predictor, ROOT / "tests/fixtures/format-4/linear":
         with pytest.raises(TextclfError, match="Train it again"):
             textclf.shares(given, tickets()[0])
+
+
+def test_rare_classes_do_not_take_over(data):
+    rows = pd.read_csv(data / "injuries" / "train.csv.gz", dtype=str).dropna()[["text", "label"]]
+    rows = rows.sample(5000, random_state=0)
+    trained, new = outcome(dataset=rows[:3000]).predictor, rows[3000:]
+    truth = new.label.value_counts(normalize=True)
+    found = textclf.shares(trained, new).set_index("label").share
+    counted = pd.Series(trained.predict(new)).value_counts(normalize=True)
+    errors = [shares.sub(truth, fill_value=0).abs().sum() for shares in (found, counted)]
+    assert errors[0] < errors[1] / 2

@@ -15,6 +15,7 @@ from textclf.outputs.predictions import Predictions
 SIGNALS = "familiarity", "length", "confidence"
 _MOST_ROWS, _MOST_CELLS = 4_000, 250_000  # of the held-out sample
 _DRAWS, _MOST_STEPS, _TOLERANCE = 100, 300, 1e-5
+_FEWEST_STEPS, _ROWS_A_STEP = 3, 20
 _LEAST = 1e-7  # of a probability
 _SIGNAL_TOLERANCE, _Z_OF_SIGNALS = 0.2, 3.0  # standard deviations of a row; of the difference
 
@@ -85,12 +86,13 @@ class ShareEstimator:
     def estimate(self, probabilities: Array, signals: Array, n_rows: int) -> Shares:
         """From a random sample of `n_rows` rows."""
         likelihoods = self._likelihoods(probabilities)
-        (values,) = _em(likelihoods, np.ones((len(likelihoods), 1), np.float32), self._priors).T
+        (values,) = self._em(likelihoods, np.ones((len(likelihoods), 1), np.float32)).T
         mix = (values * len(likelihoods) + 0.5) * (self._sizes > 0)
         mix /= mix.sum()
         of_sampling = values * (1 - values) * (1 / len(likelihoods) - 1 / n_rows)
         margins = Z_95 * np.sqrt(self._squared_errors(mix, len(likelihoods)) + of_sampling)
         lows, highs = np.clip([values - margins, values + margins], 0, 1)
+        highs[self._sizes == 0] = 1  # nothing shows how well such a class is recognised
         return Shares(values, lows, highs, self._drifted(mix, signals))
 
     def _likelihoods(self, probabilities: Array) -> Array:
@@ -122,9 +124,8 @@ class ShareEstimator:
         sums = np.zeros((len(mix), _DRAWS))
         np.add.at(sums, self._codes, weights)
         weights *= mix[self._codes, None] / sums[self._codes]
-        return np.square(_em(self._held, weights.astype(np.float32), mix) - mix[:, None]).mean(
-            axis=1
-        )
+        errors = self._em(self._held, weights.astype(np.float32)) - mix[:, None]
+        return np.square(errors).mean(axis=1)
 
     def _drifted(self, mix: Array, signals: Array) -> list[str]:
         held = self._sample.signals
@@ -135,15 +136,22 @@ class ShareEstimator:
         has_drifted = np.abs(signals.mean(axis=0) - expected) > allowed * spread + 1e-3
         return [name for name, flag in zip(SIGNALS, has_drifted, strict=True) if flag]
 
+    def _em(self, likelihoods: Array, weights: Array) -> Array:
+        """Classes by problems, each of which is a column of weights on the rows.
 
-def _em(likelihoods: Array, weights: Array, start: Array) -> Array:
-    """Classes by problems, each of which is a column of weights on the rows."""
-    shares = np.tile(start[:, None], weights.shape[1]).astype(np.float32)
-    weights = weights / weights.sum(axis=0)
-    for _ in range(_MOST_STEPS):
-        updated = shares * (likelihoods.T @ (weights / (likelihoods @ shares)))
-        # A floor, since numbers near the least of single precision are slow.
-        change, shares = np.abs(updated - shares).max(), np.maximum(updated, 1e-12)
-        if change < _TOLERANCE:
-            break
-    return shares.astype(np.float64) / shares.sum(axis=0, dtype=np.float64)
+        A class with few held-out rows stops early. Its likelihoods are rough, and in many steps it
+        would take over the rows that no class explains well.
+        """
+        shares = np.tile(self._priors[:, None], weights.shape[1]).astype(np.float32)
+        weights = weights / weights.sum(axis=0)
+        n_steps = np.minimum(_FEWEST_STEPS + self._totals / _ROWS_A_STEP, _MOST_STEPS)
+        for step in range(int(np.ceil(n_steps.max()))):
+            moves = step < n_steps
+            updated = (shares * (likelihoods.T @ (weights / (likelihoods @ shares))))[moves]
+            # A floor, since numbers near the least of single precision are slow.
+            updated = np.maximum(updated, 1e-12)
+            updated *= shares[moves].sum(axis=0) / updated.sum(axis=0)
+            change, shares[moves] = np.abs(updated - shares[moves]).max(), updated
+            if change < _TOLERANCE:
+                break
+        return shares.astype(np.float64) / shares.sum(axis=0, dtype=np.float64)

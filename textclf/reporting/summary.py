@@ -189,7 +189,7 @@ def frequency_table(scored: Scored, corpus: Corpus) -> Table:
 def validation_name(folds: Folds) -> str:
     """What the cv/ scores were measured by."""
     if folds.corpus.n_validation:
-        return "held out" if folds.corpus.n_in_parts else "validation"
+        return "holdout" if folds.corpus.n_in_parts else "validation"
     return (
         f"{folds.repeats} x {folds.count}-fold CV"
         if folds.repeats > 1

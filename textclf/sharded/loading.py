@@ -90,7 +90,7 @@ def load_in_parts(
     corpus = _sampled_corpus(dataset, pool, parts, [survey.account for survey in surveys])
 
     why = "it would not fit in memory" if dataset.sharded == "auto" else "dataset.sharded says so"
-    notes = [f"The corpus stays in {len(handles):,} parts, since {why}."]
+    notes = [f"The corpus stays in parts ({len(handles):,}), since {why}."]
     if holds_out:
         notes[0] += f" {corpus.n_validation:,} rows are held out, in place of folds."
     fingerprints = distinct(np.concatenate([survey.fingerprints for survey in surveys]))
