@@ -254,7 +254,7 @@ def test_a_suite_prints_its_table(suite, tiny, capsys, monkeypatch):
 
 def test_the_settings_of_every_case_are_valid(tiny):
     """Most are not run above."""
-    cases = [case[3] for case in jobs._JOBS]
+    cases = [case[2] for case in jobs._JOBS]
     cases += [*options._OPTIONS, *options._AS_THE_PEER, *interfaces._MODELS]
     for settings in [*map(str.split, cases), *(case[0] for case in encoders.CASES.values())]:
         assert make_plan(Builder(), parse(settings, False, Composer().options), False, "").trials
