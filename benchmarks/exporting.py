@@ -12,7 +12,6 @@ import textclf
 from benchmarks import corpora
 from benchmarks.harness import Workspace, cases_of, missing, workspace
 from benchmarks.shipping import fasttext_labels, for_fasttext, write_fasttext
-from textclf.export.model import codepoints, normalized
 
 HEADER = "| Case | Result |\n|---|---|"
 _BATCH = 500
@@ -28,6 +27,8 @@ def exporting() -> Iterator[str]:
 
 def _runner(space: Workspace, output: str) -> Callable[[list[str]], np.ndarray]:
     import onnxruntime
+
+    from textclf.export.model import codepoints  # needs the onnx extra
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -63,6 +64,8 @@ def _speed(space: Workspace) -> str:
 
 
 def _size(space: Workspace, name: str) -> Iterator[str]:
+    from textclf.export.model import normalized  # needs the onnx extra
+
     data, path = corpora.load(name), space.folder / "model.onnx"
     space.textclf("train", *corpora.overrides(name), "model=auto", "output=model")
     whole, some = space.latest("test/accuracy")[0], list(map(normalized, data.test_texts[::10]))

@@ -181,6 +181,11 @@ def test_the_commands_read_the_columns(command):
     NEW.drop(columns="age").to_csv("less.csv", index=False)
     code, _, error = command("predict", "model", "less.csv")
     assert code and "no column 'age'" in error
+
+
+def test_export_refuses_columns(command):
+    pytest.importorskip("onnx", reason="needs the onnx extra")
+    fitted().predictor.save("model")
     assert "without dataset.features" in command("export", "model", "-o", "model.onnx")[2]
 
 

@@ -19,7 +19,6 @@ from textclf import TextclfError
 from textclf.base.targets import Targets
 from textclf.calibration.base import CalibrationSettings
 from textclf.calibration.cumulative_fitting import CumulativeCalibrator
-from textclf.export.model import codepoints, to_onnx
 from textclf.kernels.sparse import Sparse
 from textclf.metrics import ordered
 from textclf.models.base import Context, Examples
@@ -229,7 +228,9 @@ def test_an_explanation_sums_to_the_score(model):
     ids=str,
 )
 def test_onnx_gives_the_models_outputs(label, settings):
-    runtime = pytest.importorskip("onnxruntime")
+    runtime = pytest.importorskip("onnxruntime", reason="needs the onnx extra")
+    from textclf.export.model import codepoints, to_onnx
+
     model = fitted(label, **settings).predictor
     session, table = (
         runtime.InferenceSession(to_onnx(model, model.rule())),
