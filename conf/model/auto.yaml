@@ -3,6 +3,7 @@ model:
   budget: 60          # seconds, for the whole run
   embeddings: false   # true downloads a sentence encoder, and needs the embed extra
   encoder: null       # one encoder in place of the defaults: a hub model, a folder, or an ONNX file in either
+  cascade: true       # ask the encoder only about the rows that the n-grams are unsure of, where that loses next to nothing
   candidates: null    # a run's logged list rebuilds its blend, whatever the budget
 
 # A blend gains nothing from the last digits of each member's optimum.
@@ -11,6 +12,7 @@ portfolio_tol: 3.0e-3
 portfolio_savings:
   256_tokens: {vectorizer.max_tokens: 256}
   fewer_landmarks: {vectorizer.max_tokens: 256, model.rank: 2500}
+  unsure: {vectorizer.max_tokens: 256}   # and only as many of the rows as there is time for
   128_tokens: {vectorizer.max_tokens: 128}
   6_layers: {vectorizer.max_tokens: 128, vectorizer.depth: 6}
 # In order of expected gain a second. Neighbours that share a vectorizer share its features.

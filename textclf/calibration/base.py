@@ -1,7 +1,7 @@
 """What a calibration is, and what fits one. A blend is a calibration of several members."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -33,6 +33,22 @@ class Calibration(ABC):
     def scores(self, logits: Sequence[Any]) -> Array:
         """What it predicts, as features for a model that is stacked on it."""
         return log_odds(self.predict(logits).probabilities)
+
+    @property
+    def stages(self) -> tuple[Calibration, ...]:
+        """Those that give the probabilities: itself, unless it is a cascade."""
+        return (self,)
+
+    def with_stages(self, change: Callable[[Any], Any]) -> Self:
+        return cast(Self, change(self))
+
+    def stage_for(self, logits: Sequence[Any]) -> Calibration:
+        """The one that gives these logits of one row their probabilities."""
+        return self
+
+    def rows_to_score(self, logits: Sequence[Any]) -> Array | None:
+        """Those that it needs of the next member, given the `logits` so far. None for all."""
+        return None
 
     def of_members(self, members: Array) -> Self:
         return replace(self, weights=self.weights[members])

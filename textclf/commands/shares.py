@@ -46,7 +46,7 @@ def estimate_shares(
                 sample.add(groups[of_batch], batch.probabilities, signals_of(batch))
     if not sample.sizes:
         raise DataError(f"{source} has no texts.")
-    curve = getattr(model.calibration, "majority_curve", None)
+    curve = getattr(model.calibration.stages[-1], "majority_curve", None)
     sharpness = 1.0 if curve is None else float(curve[0])
     labels = model.task.exclusive_sets(len(model.classes))
     estimators = [ShareEstimator(model.held_out, label, sharpness) for label in labels]

@@ -13,7 +13,8 @@ from textclf.base.errors import EncoderError, IncompatibleError, SettingError
 from textclf.base.progress import progress
 from textclf.calibration.base import NEGLIGIBLE
 from textclf.config.building import Builder
-from textclf.driver.candidates import Candidate, pipelines_of, self_training_remark, suits
+from textclf.driver.candidates import UNSURE, Candidate, pipelines_of, self_training_remark, suits
+from textclf.driver.cascade import CascadePlanner, Lineup
 from textclf.driver.extra_weight import choose_extra_weight
 from textclf.evaluation.out_of_fold import OutOfFold
 from textclf.experiment.budget import pace
@@ -78,6 +79,7 @@ class AutoSearch:
         self._too_dear: list[Candidate] = []  # pretrained entries, with every saving
         self._remarks: dict[str, None] = {}
         self._forecaster = Forecaster(runner, trial)
+        self._cascade = CascadePlanner(runner, trial, self._best_cheap)
         self._blending = 0.0, 1  # the seconds that the latest blend took, and its members
         self._first_error: Exception | None = None
         self._boosting = 0.0  # the seconds that are set aside for it
@@ -149,17 +151,29 @@ class AutoSearch:
 
     def _within_budget(self, entry: Candidate) -> Candidate | None:
         """A pretrained entry, with the mildest saving that makes it affordable."""
+        if not self.tried:
+            return entry
         options = [entry, *(replace(entry, savings=(name,)) for name in self.trial.savings)]
         trials = {option: option.trial(self.builder, self.trial) for option in options}
-        if not self.tried:
-            return options[0]
         encoded = [option for option in options if self.runner.has_encoding(trials[option])]
         with self._unless_unusable():
             for option in encoded or options:
-                if self._time_left() > 0 and self._affordable(trials[option], _PRETRAINED_SHARE):
-                    return option
-            self._too_dear.append(options[0])
+                if self._time_left() <= 0:
+                    break
+                if option.savings != (UNSURE,):
+                    if self._affordable(trials[option], _PRETRAINED_SHARE):
+                        return option
+                elif share := self._cascade.affordable_share(
+                    trials[option], self._forecaster, lambda: _PRETRAINED_SHARE * self._time_left()
+                ):
+                    return replace(entry, unsure_share=share)
+            self._too_dear.append(entry)
         return None
+
+    def _best_cheap(self) -> TrialFits | None:
+        """The candidate without an encoder that has the least log loss."""
+        cheap = [one for one in self.tried.values() if not one.fits.encoder]
+        return max(cheap, key=lambda one: one.merit[1]).fits if cheap else None
 
     @contextmanager
     def _unless_unusable(self) -> Iterator[None]:
@@ -175,7 +189,11 @@ class AutoSearch:
         """The best candidates so far, trained on the unlabelled texts as well."""
         if self.corpus.unlabelled is None:
             return []
-        able = [c for c, one in self.tried.items() if one.fits.trial.learner.model.handles_weights]
+        able = [
+            c
+            for c, one in self.tried.items()
+            if one.fits.trial.learner.model.handles_weights and not c.unsure_share
+        ]
         able.sort(key=lambda candidate: self.tried[candidate].merit, reverse=True)
         return [replace(one, is_self_trained=True) for one in able[:_SELF_TRAINED_MEMBERS]]
 
@@ -232,10 +250,13 @@ class AutoSearch:
         else:
             trial = candidate.trial(self.builder, self.trial)
             trial.check_against(self.corpus)
-            if share and not self._affordable(trial, share):
+            if share and not candidate.unsure_share and not self._affordable(trial, share):
                 raise TimeoutError
         deadline = time.monotonic() + self._time_left() if share else None
-        (fits,) = self.runner.fit([trial], deadline=deadline, more_to_come=True)
+        if candidate.unsure_share:
+            fits = self._cascade.fit(trial, candidate.unsure_share, deadline)
+        else:
+            (fits,) = self.runner.fit([trial], deadline=deadline, more_to_come=True)
         return replace(fits, name=str(candidate), rests_on=base)
 
     def _stacked(self) -> tuple[PipelineTrial, Sequence[TrialFits]]:
@@ -262,7 +283,10 @@ class AutoSearch:
             return
         # Without its refit it has no test score, which nobody may choose by.
         began = time.time()
-        result = TrialResult.of(self.runner.corpora, fits.trial, [fits.without_refit()])
+        share = candidate.unsure_share
+        alone = self._cascade.with_gate(fits, share) if share else Lineup([fits])
+        members = [member.without_refit() for member in alone.members]
+        result = TrialResult.of(self.runner.corpora, fits.trial, members, cascade=alone.cascade)
         assert result.cv is not None
         merit = oriented(self.metric, result.cv.values[self.metric]), -result.cv.values["log_loss"]
         self.report(fits, result)
@@ -304,9 +328,12 @@ class AutoSearch:
         return calibrator.loss(rows, calibration), +shares
 
     def _finish(self) -> TrialResult:
-        result = TrialResult.of(self.runner.corpora, self._exactly(*self.tried), list(self.offered))
+        lineup, trial = self._cascade.lineup(list(self.offered)), self._exactly(*self.tried)
+        result = TrialResult.of(self.runner.corpora, trial, lineup.members, cascade=lineup.cascade)
         blended = ", ".join(fits.name for fits in result.members)
         remarks = [*self._remarks, f"Tried {len(self.tried)} candidates, and blended: {blended}."]
+        if lineup.cascade and result.encoders:
+            remarks.append(lineup.remark)
         if any(candidate.is_self_trained for candidate in self.tried):
             remarks.append(self_training_remark(result))
         if untried := [str(one) for one in self._too_dear + self.passed_over if one.value is None]:

@@ -13,7 +13,7 @@ from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 
 _FEW_ROWS = 30  # a class, on average
 _NOT_SETTINGS = "tune", "when"
-SELF_TRAINED, _EXTRA = "self_trained", "extra_"
+SELF_TRAINED, UNSURE, _EXTRA = "self_trained", "unsure", "extra"
 
 
 @dataclass(frozen=True)
@@ -25,25 +25,35 @@ class Candidate:
     is_self_trained: bool = False
     value: float | None = None  # of the setting that the entry tunes
     extra_weight: float | None = None  # of the rows of dataset.extra_path
+    unsure_share: float | None = None  # of the rows, which it learns from in a cascade
 
     @classmethod
     def parse(cls, name: str) -> Candidate:
-        """As users write one in model.candidates: `entry+saving+self_trained+extra_0.3@value`."""
+        """As in model.candidates: `entry+saving+unsure_0.2+self_trained+extra_0.3@value`."""
         untuned, _, value = name.partition("@")
         entry, *changes = untuned.split("+")
-        extra = [change for change in changes if change.startswith(_EXTRA)]
-        savings = tuple(change for change in changes if change not in (SELF_TRAINED, *extra))
+        amounts, savings = {}, []
         try:
-            weight = float(extra[0].removeprefix(_EXTRA)) if extra else None
-            return cls(
-                entry, savings, SELF_TRAINED in changes, float(value) if value else None, weight
-            )
+            for change in changes:
+                kind, _, amount = change.partition("_")
+                if kind in (_EXTRA, UNSURE):
+                    amounts[kind] = float(amount)
+                elif change != SELF_TRAINED:
+                    savings.append(change)
+            tuned = float(value) if value else None
         except ValueError as error:
             raise SettingError(f"The candidate {name} cannot be made: {error}") from error
+        if not 0 < amounts.get(UNSURE, 0.5) < 1:
+            raise SettingError(f"In the candidate {name}, the unsure share is not between 0 and 1.")
+        is_self_trained = SELF_TRAINED in changes
+        return cls(
+            entry, (*savings,), is_self_trained, tuned, amounts.get(_EXTRA), amounts.get(UNSURE)
+        )
 
     def __str__(self) -> str:
         name = "+".join([self.entry, *self.savings, *[SELF_TRAINED] * self.is_self_trained])
-        name += "" if self.extra_weight is None else f"+{_EXTRA}{self.extra_weight:g}"
+        for kind, amount in (UNSURE, self.unsure_share), (_EXTRA, self.extra_weight):
+            name += "" if amount is None else f"+{kind}_{amount:g}"
         return name if self.value is None else f"{name}@{self.value:g}"
 
     def trial(self, builder: Builder, auto: AutoTrial) -> PipelineTrial:
@@ -53,7 +63,7 @@ class Candidate:
             raise SettingError(f"The portfolio has no {self.entry}. {hint}")
         settings = {"optimizer.tol": auto.config["portfolio_tol"], "vectorizer.class_names": True}
         settings |= auto.portfolio[self.entry]
-        for saving in self.savings:
+        for saving in (*self.savings, *[UNSURE] * (self.unsure_share is not None)):
             if saving not in auto.savings:
                 raise SettingError(f"{self} has an unknown part. {suggest(saving, auto.savings)}")
             settings |= auto.savings[saving]

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from textclf.base.arrays import Array
-from textclf.calibration.base import Calibration, CalibrationSettings
+from textclf.calibration.base import Calibration, CalibrationSettings, Calibrator
+from textclf.calibration.cascade import Cascade, CascadeCalibrator
 from textclf.evaluation.out_of_fold import LogitsByFold, OutOfFold
 from textclf.evaluation.scored import Scored, weighted_means
 from textclf.metrics.scores import Scores, class_scores
@@ -24,12 +26,11 @@ class Scoring:
     calibration: CalibrationSettings
     weights: Array | None = None  # the rows', in the calibration; scores never weigh rows
     positive: int | None = None
+    cascade: Cascade | None = None
 
     def final_calibration(self, members: Sequence[LogitsByFold]) -> Calibration:
         """The one for the refitted model, fitted on all held-out rows."""
-        return (
-            OutOfFold.of(self.folds, members).calibrator(self.weights).calibrate(self.calibration)
-        )
+        return self._calibrator(OutOfFold.of(self.folds, members)).calibrate(self.calibration)
 
     def score(self, members: Sequence[LogitsByFold]) -> tuple[Scored, Calibration]:
         """The CV scores, and the final calibration.
@@ -56,13 +57,17 @@ class Scoring:
         influences = {name: total / len(values) for name, total in influences.items()}
         return replace(scored, values=means, influences=influences, by_fold=by_fold), calibration
 
+    def _calibrator(self, out_of_fold: OutOfFold) -> Calibrator[Any] | CascadeCalibrator:
+        whole = out_of_fold.calibrator(self.weights)
+        return whole if self.cascade is None else CascadeCalibrator(whole, self.cascade)
+
     def _score_repeat(
         self, members: Sequence[LogitsByFold], repeat: int
     ) -> tuple[Scored, Calibration]:
         """Each fold is predicted by a calibration that was fitted without it."""
         folds, task = self.folds, self.folds.corpus.task
         out_of_fold = OutOfFold.of(folds, members, repeat)
-        calibrator = out_of_fold.calibrator(self.weights)
+        calibrator = self._calibrator(out_of_fold)
         final = calibrator.calibrate(self.calibration)
         # A start that saw every row saves steps, but must leave no trace of the future.
         start = final if folds.corpus.times is None else None

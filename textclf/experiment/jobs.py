@@ -122,6 +122,13 @@ def fit_split(
     )
 
 
+def prepare_and_fit(
+    learner: Learner, corpus: EncodedCorpus, split: Split, seed: int, is_refit: bool
+) -> SplitFit:
+    """For a split whose features no other fit shares."""
+    return fit_split(learner, prepare_split(learner, corpus, split, seed), seed, False, is_refit)
+
+
 def _logits(classifier: Classifier, rows: Examples, context: Context) -> Logits:
     """A fit that had the workers to itself shares out its held rows too."""
     if context.pool.size == 1 or len(rows.labels) <= _ROWS_A_JOB:

@@ -1,13 +1,14 @@
 """A trial's fits, put together: its scores and the refitted model. Nothing here fits a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from textclf import __version__
 from textclf.calibration.base import Calibration
+from textclf.calibration.cascade import Cascade
 from textclf.calibration.transfer import transferred
 from textclf.data.corpus import Corpus
 from textclf.evaluation.out_of_fold import OutOfFold
@@ -46,7 +47,12 @@ class TrialResult:
 
     @classmethod
     def of(
-        cls, corpora: CorpusCache, trial: Trial, offered: Sequence[TrialFits], scores: bool = True
+        cls,
+        corpora: CorpusCache,
+        trial: Trial,
+        offered: Sequence[TrialFits],
+        scores: bool = True,
+        cascade: Cascade | None = None,
     ) -> TrialResult:
         """Calibrate the held-out logits, which may blend them. Raises the error of a failed fit.
 
@@ -56,7 +62,8 @@ class TrialResult:
             if fits.error is not None:
                 raise fits.error
         folds, cv = corpora.folds(trial), None
-        scoring, logits = trial.scoring(folds, len(offered)), [fits.held_out for fits in offered]
+        scoring = replace(trial.scoring(folds, len(offered)), cascade=cascade)
+        logits = [fits.held_out for fits in offered]
         if not logits[0]:
             calibration = folds.corpus.task.uncalibrated(
                 folds.corpus.n_classes, scoring.calibration.metric
@@ -116,7 +123,7 @@ class TrialResult:
                 (fits.splits[REFIT].probe, [fits.splits[fold].probe for fold in fits.held_out])
                 for fits in refitted
             ]
-            calibration = transferred(calibration, probes)
+            calibration = calibration.with_stages(lambda stage: transferred(stage, probes))
         members = tuple(fits.member.finished(corpus) for fits in refitted)
         about = {"model": self.trial.params["model"], "textclf": __version__, "data": corpus.digest}
         return Predictor(

@@ -5,17 +5,17 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from textclf.base.jobs import InTurn, Lazy, Pending, Pool, seconds_until, work_clock
+from textclf.base.jobs import InTurn, Lazy, Pending, Pool, in_order, seconds_until, work_clock
 from textclf.base.machine import memory_bytes
 from textclf.experiment.corpus_cache import CorpusCache
 from textclf.experiment.fits import TrialFits
-from textclf.experiment.jobs import fit_split, prepare_split
+from textclf.experiment.jobs import fit_split, prepare_and_fit, prepare_split
 from textclf.experiment.recent import RecentValues
 from textclf.experiment.sharded_fitter import ShardedFitter
 from textclf.experiment.trial import PipelineTrial
 from textclf.features.vectorizers import EncodingContext
 from textclf.learning.learner import EncodedCorpus
-from textclf.splits.folds import REFIT
+from textclf.splits.folds import REFIT, Split
 
 # What is kept for a caller that will come back, besides the latest encoding and features.
 _MEMORY_SHARE_OF_ENCODINGS = 0.25
@@ -79,6 +79,18 @@ class TrialRunner:
                     job.cancel()
             if running:
                 self.pool.interrupt()
+
+    def fit_splits(
+        self, trial: PipelineTrial, splits: dict[int, Split], deadline: float | None = None
+    ) -> TrialFits:
+        """Fit on splits that are not the trial's own. Raises the error of a fit that fails."""
+        encoding, seed = self._encoding(trial, deadline), trial.evaluation.seed
+        calls = (
+            (trial.learner, encoding.corpus, s, seed, key == REFIT) for key, s in splits.items()
+        )
+        fits = in_order(self.pool, prepare_and_fit, calls, deadline)
+        encoder = encoding.local.texts[0].reader.encoder_name
+        return TrialFits(trial, encoding.seconds, encoder, dict(zip(splits, fits, strict=True)))
 
     def context(self, trial: PipelineTrial, deadline: float | None = None) -> EncodingContext:
         """What a learner is given to encode the trial's texts."""

@@ -91,6 +91,7 @@ class AutoSettings(Settings):
     budget: Positive
     embeddings: bool
     encoder: str | None
+    cascade: bool
     candidates: tuple[str, ...] | None
 
     def __post_init__(self) -> None:

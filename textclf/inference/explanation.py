@@ -56,12 +56,16 @@ def class_index(classes: Sequence[str], label: str) -> int:
 def explain(model: TrainedModel, row: Rows, k: int, probability: float) -> Explanation:
     """Each term's part in one row's score for class `k`, and the part that no term has."""
     by_term: dict[str, float] = defaultdict(float)
-    offsets, nearest = model.calibration.offsets, Terms()
+    counts = dict[Reader, Matrix]()
+    scored = list(model.scored(row, counts))
+    calibration = model.calibration.stage_for([scores.logits for scores in scored])
+    offsets, nearest = calibration.offsets, Terms()
     levels = model.task.level_values
     column = k if levels is None else 0  # ordered levels share one score
     base = 0.0 if offsets is None else float(offsets[column])
-    counts, weights = dict[Reader, Matrix](), model.calibration.weights.tolist()
-    for (member, features, *_), weight in zip(model.scored(row, counts), weights, strict=True):
+    for (member, features, *_), weight in zip(scored, calibration.weights.tolist(), strict=True):
+        if not len(features):  # a cascade did not defer the row
+            continue
         nearest = nearest or member.scorer.nearest(features, _NEAREST_ROWS)
         if (parts := member.classifier.contributions(features)) is not None:
             terms = member.feature_names(features.sparse().indices, counts)

@@ -206,7 +206,7 @@ class Predictor(TrainedModel):
         for scores in self.scored(rows, counts):
             logits.append(scores.logits)
             has_known_term |= scores.has_known_term
-            if words and likeness is None:
+            if words and likeness is None and scores.is_of_all_rows:
                 likeness = scores.member.scorer.likeness(scores.features)
         predictions = self.calibration.predict(logits).all_familiar(has_known_term)
         if words:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from textclf.base.arrays import Array
 from textclf.base.checks import check_optional, require
 from textclf.base.rows import Rows
@@ -13,7 +15,7 @@ from textclf.calibration.base import Calibration
 from textclf.data.corpus import Layout
 from textclf.features.reader import Reader
 from textclf.inference.member import Member
-from textclf.kernels.dense import Matrix
+from textclf.kernels.dense import Dense, Matrix
 from textclf.monitoring.drift import DriftProfile
 from textclf.monitoring.familiarity import Familiarity, WordProfile, WordSignals
 from textclf.monitoring.shares import HeldOutSample
@@ -30,6 +32,7 @@ class MemberScores(NamedTuple):
     features: Matrix
     has_known_term: Array
     logits: Any
+    is_of_all_rows: bool = True  # or else it scored only the deferred ones, which have features
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,12 +72,41 @@ class TrainedModel:
         """Each member's view of the rows. `counts` has any that are known, and gains the others."""
         logits = list[Any]()
         for member in self.members:
-            for each in member.inputs:
-                if each.reader not in counts:
-                    counts[each.reader] = each.reader.read(rows, logits)
-            features, has_known_term = member.features(counts)
-            logits.append(member.classifier.for_task(self.task, features))
-            yield MemberScores(member, features, has_known_term, logits[-1])
+            wanted = self.calibration.rows_to_score(logits)
+            if wanted is None:
+                scores = self._scored_by(member, rows, counts, logits)
+            else:
+                scores = self._on_deferred_rows(member, rows, wanted, counts, logits)
+            logits.append(scores.logits)
+            yield scores
+
+    def _scored_by(
+        self, member: Member, rows: Rows, counts: dict[Reader, Matrix], earlier: list[Any]
+    ) -> MemberScores:
+        for each in member.inputs:
+            if each.reader not in counts:
+                counts[each.reader] = each.reader.read(rows, earlier)
+        features, has_known_term = member.features(counts)
+        logits = member.classifier.for_task(self.task, features)
+        return MemberScores(member, features, has_known_term, logits)
+
+    def _on_deferred_rows(
+        self,
+        member: Member,
+        rows: Rows,
+        wanted: Array,
+        counts: dict[Reader, Matrix],
+        earlier: list[Any],
+    ) -> MemberScores:
+        """With logits of 0 for the other rows."""
+        logits, has_known_term = np.zeros_like(earlier[0]), np.zeros(len(rows), np.bool_)
+        if not len(wanted):  # so its encoder is not even loaded
+            return MemberScores(
+                member, Dense(np.empty((0, 0), np.float32)), has_known_term, logits, False
+            )
+        scores = self._scored_by(member, rows.take(wanted), counts, [])
+        logits[wanted], has_known_term[wanted] = scores.logits, scores.has_known_term
+        return MemberScores(member, scores.features, has_known_term, logits, False)
 
     def judge(
         self, predictions: Predictions, words: WordSignals, likeness: Array | None
@@ -105,7 +137,8 @@ class TrainedModel:
         require(all(type(column) in (str, int) for column in self.layout.text), "the layout")
         kinds = {column.kind for column in self.layout.features}
         require(kinds <= {"number", "category", "date"}, "the layout")
-        require(type(self.calibration) is type(self.task.uncalibrated(n_classes, "")), "the task")
+        kind = type(self.task.uncalibrated(n_classes, ""))
+        require(all(type(stage) is kind for stage in self.calibration.stages), "the task")
         require(bool(self.word_profile) == bool(self.familiarity), "the familiarity")
         check_optional(self.training_texts, "u8", None)
         self.calibration.check(len(self.members), n_classes)

@@ -72,6 +72,11 @@ class Task(ABC):
         """Whether one column of log odds stands for both of two classes."""
         return False
 
+    @property
+    def can_cascade(self) -> bool:
+        """Whether the lead of a row's best logit over its second says how sure a member is."""
+        return False
+
     def can_standardize(self, n_classes: int) -> bool:
         """Whether a row's logits are still of use at mean 0 and standard deviation 1."""
         return False

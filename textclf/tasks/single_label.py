@@ -34,6 +34,10 @@ class SingleLabel(Task):
     def is_binary(self, n_classes: int) -> bool:
         return n_classes == 2
 
+    @property
+    def can_cascade(self) -> bool:
+        return self.shortlist_length is None and self.level_values is None
+
     def can_standardize(self, n_classes: int) -> bool:
         return n_classes >= _CLASSES_TO_STANDARDIZE
 

@@ -46,12 +46,9 @@ class Forecaster:
 
     def forecast(self, trial: PipelineTrial) -> Forecast:
         is_encoded = self._runner.has_encoding(trial)
-        splits = len(trial.fold_numbers) + 1
-        rounds = math.ceil(splits / self._runner.pool.size)
-        if trial.learner.model.fits_in_jobs:
-            rounds = splits
+        splits, rounds = self._splits_and_rounds(trial)
         if trial.learner.vectorizer.is_pretrained:
-            return self._of_pretrained(trial, splits, rounds)
+            return self.of_pretrained(trial)
         if self._on_sample is None:
             return Forecast(0.0)
         (fits,) = self._on_sample.fit([trial], [REFIT])
@@ -65,16 +62,26 @@ class Forecaster:
             seconds * self._scale * _SLOWER_AT_SCALE, nbytes * self._scale < memory_bytes() / 2
         )
 
-    def _of_pretrained(self, trial: PipelineTrial, splits: int, rounds: int) -> Forecast:
-        """The encoder is timed on a few texts, and the model counts its multiplications."""
+    def of_pretrained(
+        self, trial: PipelineTrial, trained: float = 1, embedded: float = 1
+    ) -> Forecast:
+        """The encoder is timed on a few texts, and the model counts its multiplications.
+
+        The shares are of the rows that are `trained` on, and of the texts that are `embedded`.
+        """
         corpus = self._runner.corpora.corpus(trial)
-        key = trial.learner.encoding_key
+        key, (splits, rounds) = trial.learner.encoding_key, self._splits_and_rounds(trial)
         if key not in self._costs:
             self._costs[key] = trial.learner.vectorizer.encoding_cost(self._runner.context(trial))
-        cost = self._costs[key]
-        if self._runner.has_encoding(trial):
-            cost = replace(cost, seconds=0.0)
-        operations = trial.learner.model.operations(corpus.n_fitted, cost.width)
-        nbytes = 4 * cost.width * (len(corpus.texts) + splits * corpus.n_fitted)
-        seconds = cost.seconds + rounds * operations * pace.seconds_a_multiplication()
+        cost, n_rows = self._costs[key], round(trained * corpus.n_fitted)
+        seconds = 0.0 if self._runner.has_encoding(trial) else embedded * cost.seconds
+        operations = trial.learner.model.operations(n_rows, cost.width)
+        seconds += rounds * operations * pace.seconds_a_multiplication()
+        nbytes = 4 * cost.width * (len(corpus.texts) + splits * n_rows)
         return Forecast(seconds, nbytes < memory_bytes() / 2)
+
+    def _splits_and_rounds(self, trial: PipelineTrial) -> tuple[int, int]:
+        """How many fits a trial has, and how many of those run one after another."""
+        splits = len(trial.fold_numbers) + 1
+        at_once = 1 if trial.learner.model.fits_in_jobs else self._runner.pool.size
+        return splits, math.ceil(splits / at_once)

@@ -8,6 +8,7 @@ from dataclasses import fields
 
 from textclf.base.rows import FeatureColumn
 from textclf.base.strings import Strings
+from textclf.calibration.cascade import Cascade, CascadeCalibration
 from textclf.calibration.cumulative import CumulativeLink
 from textclf.calibration.shortlist import ShortlistSigmoid, ShortlistSoftmax
 from textclf.calibration.sigmoid import SigmoidCalibration
@@ -56,6 +57,8 @@ KINDS: dict[str, type] = {
     "scale": Scale,
     "cumulative_link": CumulativeLink,
     "calibration": SoftmaxCalibration,
+    "cascade": Cascade,
+    "cascade_calibration": CascadeCalibration,
     "sigmoid_calibration": SigmoidCalibration,
     "shortlist_calibration": ShortlistSoftmax,
     "sigmoid_shortlist_calibration": ShortlistSigmoid,
