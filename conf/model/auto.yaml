@@ -16,7 +16,8 @@ portfolio_savings:
   128_tokens: {vectorizer.max_tokens: 128}
   6_layers: {vectorizer.max_tokens: 128, vectorizer.depth: 6}
 # In order of expected gain a second. Neighbours that share a vectorizer share its features.
-# `when` keeps an entry for data with few_rows (at most 30 a class), few_labels, many_labels (over 500), several_fields or ordered.
+# `when` keeps an entry for data with few_rows (at most 30 a class), few_labels, many_labels (over 500), two_classes,
+# several_fields or ordered. On data of the kind that `urgent` names, an entry comes second, and may take all the time that is left.
 portfolio:
   tree_bigrams:
     <<: &tree {model: tree, model.C: 0.7, tune: model.C, when: many_labels}
@@ -41,6 +42,7 @@ portfolio:
   nbsvm_bigrams:
     <<: &nbsvm {model: nbsvm, model.C: 1.0, tune: model.C, when: few_labels}
     vectorizer: binary_bigrams
+    urgent: two_classes
   cnb_bigrams:
     <<: &bigrams {vectorizer: tfidf, vectorizer.sublinear_tf: true, vectorizer.ngram_max: 2, when: few_labels}
     model: cnb

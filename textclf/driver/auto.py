@@ -13,11 +13,19 @@ from textclf.base.errors import EncoderError, IncompatibleError, SettingError
 from textclf.base.progress import progress
 from textclf.calibration.base import NEGLIGIBLE
 from textclf.config.building import Builder
-from textclf.driver.candidates import UNSURE, Candidate, pipelines_of, self_training_remark, suits
+from textclf.driver.candidates import (
+    UNSURE,
+    Candidate,
+    entries_for,
+    is_urgent,
+    pipelines_of,
+    self_training_remark,
+    suits,
+)
 from textclf.driver.cascade import CascadePlanner, Lineup
 from textclf.driver.extra_weight import choose_extra_weight
 from textclf.evaluation.out_of_fold import OutOfFold
-from textclf.experiment.budget import pace
+from textclf.experiment.budget.clock import SearchClock
 from textclf.experiment.budget.forecast import Forecaster
 from textclf.experiment.fits import TrialFits
 from textclf.experiment.result import TrialResult
@@ -26,14 +34,9 @@ from textclf.experiment.stacking import BOOSTED_TREES, seconds_to_boost, stacked
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 from textclf.features.encoders.encoder import check_installed
 from textclf.metrics.scores import oriented
-from textclf.splits.folds import PERMUTED_ROWS
 
 _TUNING_FACTOR, _TUNING_STEPS, _TUNED_MEMBERS = 3.0, 3, 4
-# What finishing takes besides scoring: the report, and writing the model and predictions.
-# In steps of Python and in copies of the model, which `pace` times on this machine.
-_STEPS_TO_FINISH, _STEPS_A_ROW, _COPIES_OF_THE_MODEL = 8e6, 10, 6
 _SELF_TRAINED_MEMBERS = 3
-_LIKELY_MEMBERS = 4
 _BOOSTING_SHARE, _EXTRA_WEIGHT_SHARE = 0.4, 0.15  # of the budget
 _FIRST_ROUND_SHARE, _PRETRAINED_SHARE = 0.4, 0.8  # of the time left
 
@@ -42,7 +45,6 @@ _FIRST_ROUND_SHARE, _PRETRAINED_SHARE = 0.4, 0.8  # of the time left
 class _Tried:
     fits: TrialFits
     merit: tuple[float, float]  # by the metric, then by log loss
-    scoring_seconds: float
 
 
 class AutoSearch:
@@ -80,9 +82,8 @@ class AutoSearch:
         self._remarks: dict[str, None] = {}
         self._forecaster = Forecaster(runner, trial)
         self._cascade = CascadePlanner(runner, trial, self._best_cheap)
-        self._blending = 0.0, 1  # the seconds that the latest blend took, and its members
+        self._clock = SearchClock(self.folds, began + self.settings.budget)
         self._first_error: Exception | None = None
-        self._boosting = 0.0  # the seconds that are set aside for it
 
     def run(self, survives_interrupt: bool) -> TrialResult:
         """Search and blend. If it `survives_interrupt`, Ctrl-C gives the best blend so far."""
@@ -112,31 +113,38 @@ class AutoSearch:
         if self.settings.candidates:
             yield from ((Candidate.parse(name), None) for name in self.settings.candidates)
             return
-        self._boosting = self._seconds_to_boost()
+        self._clock.set_aside = self._seconds_to_boost()
         until = self.began + _EXTRA_WEIGHT_SHARE * self.settings.budget
         extra = choose_extra_weight(self.runner, self.builder, self.trial, until)
         self._remarks |= dict.fromkeys(filter(None, [extra.remark]))
-        for name, entry in self.portfolio.items():
-            if not suits(self.corpus, entry.get("when")):
-                continue
-            candidate = Candidate(name, extra_weight=extra.weight)
-            try:
-                learner = candidate.trial(self.builder, self.trial).learner
-            except IncompatibleError:
-                continue
-            if not learner.vectorizer.is_pretrained:
-                yield candidate, _FIRST_ROUND_SHARE
-            elif self.settings.embeddings and (affordable := self._within_budget(candidate)):
-                yield affordable, 1.0
+        yield from self._first_round(extra.weight)
         yield from ((candidate, 1.0) for candidate in self._self_training())
         dear, self.passed_over = self.passed_over, []
         # Where the cheap candidates alone filled the budget, a new kind gains more than tuning.
         is_kind_first = len(dear) > len(self.tried) / 2
         rest = chain(dear, self._tuning()) if is_kind_first else chain(self._tuning(), dear)
         yield from ((candidate, 1.0) for candidate in rest)
-        if self._boosting and self.tried:
-            self._boosting = 0.0
+        if self._clock.set_aside and self.tried:
+            self._clock.set_aside = 0.0
             yield Candidate(BOOSTED_TREES), 1.0
+
+    def _first_round(self, extra_weight: float | None) -> Iterator[tuple[Candidate, float]]:
+        for name in entries_for(self.corpus, self.portfolio, self.settings.embeddings):
+            candidate = Candidate(name, extra_weight=extra_weight)
+            if self.tried and self._clock.seconds_left() <= 0:  # even composing its config is slow
+                self.passed_over.append(candidate)
+                continue
+            try:
+                learner = candidate.trial(self.builder, self.trial).learner
+            except IncompatibleError:
+                continue
+            if not learner.vectorizer.is_pretrained:
+                yield (
+                    candidate,
+                    1.0 if is_urgent(self.corpus, self.portfolio[name]) else _FIRST_ROUND_SHARE,
+                )
+            elif self.settings.embeddings and (affordable := self._within_budget(candidate)):
+                yield affordable, 1.0
 
     def _seconds_to_boost(self) -> float:
         """0 if there is nothing to boost on, or it would take too much of the budget."""
@@ -158,13 +166,15 @@ class AutoSearch:
         encoded = [option for option in options if self.runner.has_encoding(trials[option])]
         with self._unless_unusable():
             for option in encoded or options:
-                if self._time_left() <= 0:
+                if self._clock.seconds_left() <= 0:
                     break
                 if option.savings != (UNSURE,):
                     if self._affordable(trials[option], _PRETRAINED_SHARE):
                         return option
                 elif share := self._cascade.affordable_share(
-                    trials[option], self._forecaster, lambda: _PRETRAINED_SHARE * self._time_left()
+                    trials[option],
+                    self._forecaster,
+                    lambda: _PRETRAINED_SHARE * self._clock.seconds_left(),
                 ):
                     return replace(entry, unsure_share=share)
             self._too_dear.append(entry)
@@ -199,12 +209,12 @@ class AutoSearch:
 
     def _tuning(self) -> Iterator[Candidate]:
         """The blend's main members, for as long as that helps."""
-        if not self.tried or self._time_left() <= 0:
+        if not self.tried or self._clock.seconds_left() <= 0:
             return
         loss, shares = self._blend_so_far()
         for member, share in shares.most_common(_TUNED_MEMBERS):
             yield from self._tuned(member)
-            if self._time_left() <= 0:
+            if self._clock.seconds_left() <= 0:
                 return
             before = loss
             loss, _ = self._blend_so_far()
@@ -238,11 +248,11 @@ class AutoSearch:
             self.passed_over.append(candidate)
         if fits is not None:
             self._score(candidate, fits)
-        if share and len(self.offered) >= 1.8 * self._blending[1] + 2:
-            self._blend_so_far()  # to learn what the last one will cost
+        if share and self._clock.needs_a_blend:
+            self._blend_so_far()
 
     def _fit(self, candidate: Candidate, share: float | None) -> TrialFits:
-        if share and self._time_left() <= 0:
+        if share and self._clock.seconds_left() <= 0:
             raise TimeoutError
         base: Sequence[TrialFits] = ()
         if candidate.entry == BOOSTED_TREES:
@@ -252,7 +262,7 @@ class AutoSearch:
             trial.check_against(self.corpus)
             if share and not candidate.unsure_share and not self._affordable(trial, share):
                 raise TimeoutError
-        deadline = time.monotonic() + self._time_left() if share else None
+        deadline = time.monotonic() + self._clock.seconds_left() if share else None
         if candidate.unsure_share:
             fits = self._cascade.fit(trial, candidate.unsure_share, deadline)
         else:
@@ -293,26 +303,12 @@ class AutoSearch:
         self.offered[fits] = candidate
         if self.corpus.task.can_standardize(self.corpus.n_classes) and not fits.rests_on:
             self.offered[fits.standardized()] = candidate
-        self.tried[candidate] = _Tried(fits, merit, time.time() - began)
+        self.tried[candidate] = _Tried(fits, merit)
+        self._clock.note_candidate(fits, time.time() - began, len(self.offered))
 
     def _affordable(self, trial: PipelineTrial, share: float) -> bool:
         forecast = self._forecaster.forecast(trial)
-        return forecast.fits_in_memory and forecast.seconds < share * self._time_left()
-
-    def _time_left(self) -> float:
-        """For fitting: what scoring one more candidate and finishing will take is set aside."""
-        sizes = sorted(one.fits.member.scorer.nbytes for one in self.tried.values())
-        scoring_once = min(candidate.scoring_seconds for candidate in self.tried.values())
-        seconds, members = self._blending
-        blending_once = seconds * ((len(self.offered) + 2) / members) ** 1.1
-        reserve = (_STEPS_TO_FINISH + _STEPS_A_ROW * len(self.corpus.texts)) * pace.seconds_a_step()
-        reserve += _COPIES_OF_THE_MODEL * sum(sizes[-_LIKELY_MEMBERS:]) * pace.seconds_a_byte()
-        reserve += 2.5 * scoring_once + (len(self.trial.fold_numbers) + 1) * blending_once
-        # The report scores some held-out rows once for each column.
-        folds_permuted = min(PERMUTED_ROWS / self.corpus.n_train, 1) * self.trial.fold_count
-        predicting = max(one.fits.splits[0].seconds["predict"] for one in self.tried.values())
-        reserve += len(self.corpus.texts.columns) * folds_permuted * predicting
-        return self.began + self.settings.budget - reserve - self._boosting - time.time()
+        return forecast.fits_in_memory and forecast.seconds < share * self._clock.seconds_left()
 
     def _blend_so_far(self) -> tuple[float, Counter[Candidate]]:
         """Its log loss, which only steers the search, and its members' shares."""
@@ -324,7 +320,7 @@ class AutoSearch:
             self.offered.values(), calibrator.shares(calibration), strict=True
         ):
             shares[member] += share
-        self._blending = time.time() - began, len(self.offered)
+        self._clock.note_blend(time.time() - began)
         return calibrator.loss(rows, calibration), +shares
 
     def _finish(self) -> TrialResult:

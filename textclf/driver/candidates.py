@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from textclf.base.errors import IncompatibleError, SettingError, suggest
 from textclf.config.building import EXTRA_WEIGHT, Builder
@@ -12,7 +12,7 @@ from textclf.experiment.stacking import BOOSTED_TREES
 from textclf.experiment.trial import AutoTrial, PipelineTrial, Trial
 
 _FEW_ROWS = 30  # a class, on average
-_NOT_SETTINGS = "tune", "when"
+_NOT_SETTINGS = "tune", "when", "urgent"
 SELF_TRAINED, UNSURE, _EXTRA = "self_trained", "unsure", "extra"
 
 
@@ -94,6 +94,7 @@ def suits(corpus: Corpus, when: str | list[str] | None) -> bool:
     kinds = {
         None: True,
         "few_rows": corpus.n_train <= _FEW_ROWS * corpus.n_classes,
+        "two_classes": corpus.task.is_binary(corpus.n_classes) and not corpus.layout.order,
         "few_labels": not has_many_labels,
         "many_labels": has_many_labels,
         "ordered": bool(corpus.layout.order),
@@ -102,6 +103,22 @@ def suits(corpus: Corpus, when: str | list[str] | None) -> bool:
     if when not in kinds:
         raise SettingError(f"when={when} is not known. {suggest(str(when), filter(None, kinds))}")
     return kinds[when]
+
+
+def is_urgent(corpus: Corpus, entry: dict[str, Any]) -> bool:
+    """Whether, on this data, no cheaper entry may use up its time."""
+    return "urgent" in entry and suits(corpus, entry["urgent"])
+
+
+def entries_for(corpus: Corpus, portfolio: dict[str, Any], with_embeddings: bool) -> list[str]:
+    """Those that suit the data, in the order to try them. The urgent ones follow the first."""
+    names = [
+        name
+        for name, entry in portfolio.items()
+        if suits(corpus, entry.get("when"))
+        and (with_embeddings or entry.get("vectorizer") != "embedding")
+    ]
+    return names[:1] + sorted(names[1:], key=lambda name: not is_urgent(corpus, portfolio[name]))
 
 
 def pipelines_of(builder: Builder, trial: Trial) -> list[PipelineTrial]:

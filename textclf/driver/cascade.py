@@ -41,7 +41,7 @@ class CascadePlanner:
         self._runner, self._trial, self._best_cheap = runner, trial, best_cheap
         self._folds = runner.corpora.folds(trial)
         self._corpus = corpus = self._folds.corpus
-        self._is_possible = corpus.task.can_cascade and not corpus.texts.columns
+        self._is_possible = corpus.task.has_rival_classes and not corpus.texts.columns
         self._gate: Gate | None = None
         self._share: float | None = None  # the least that any candidate was trained on
         self._embedded: set[Hashable] = set()

@@ -17,6 +17,7 @@ from textclf.inference.predictor import Predictor
 from textclf.metrics.intervals import Clusters
 from textclf.monitoring.corpus_words import CorpusWords
 from textclf.monitoring.drift_profile import drift_profile, independent_rows
+from textclf.monitoring.familiarity import certainty_of
 from textclf.monitoring.fitting import fit_familiarity
 from textclf.monitoring.shares import HeldOutSample
 from textclf.outputs.predictions import Predictions
@@ -41,10 +42,13 @@ class HeldOutEvidence:
         cv, model = self.cv, self.model
         profile = self.words.profile_for(cv.rows, cv.predicted, self.is_calibrated)
         words, texts = self.words.of_held_rows(cv.rows), cv.clusters.one_of_each_text
-        signals = words.with_model(model.task.certainty(cv.predictions), self._of_folds[1])
+        by_max_logit = model.task.has_rival_classes
+        certainty = certainty_of(cv.predictions, model.task, by_max_logit)
+        signals = words.with_model(certainty, self._of_folds[1])
         is_stock_phrase = np.isin(cv.rows[texts], self.folds.overlap.stock_phrases)
         sizes = len(model.classes), profile.n_texts, independent_rows(words.commonness, cv.clusters)
         familiarity = fit_familiarity(signals[:, texts], is_stock_phrase, *sizes)
+        familiarity = replace(familiarity, by_max_logit=by_max_logit)
         return replace(model, word_profile=profile, familiarity=familiarity)
 
     @cached_property

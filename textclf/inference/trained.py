@@ -17,7 +17,7 @@ from textclf.features.reader import Reader
 from textclf.inference.member import Member
 from textclf.kernels.dense import Dense, Matrix
 from textclf.monitoring.drift import DriftProfile
-from textclf.monitoring.familiarity import Familiarity, WordProfile, WordSignals
+from textclf.monitoring.familiarity import Familiarity, WordProfile, WordSignals, certainty_of
 from textclf.monitoring.shares import HeldOutSample
 from textclf.outputs.predictions import Predictions
 from textclf.rules.curves import ClassCurves, PrecisionCoverageCurve
@@ -113,9 +113,8 @@ class TrainedModel:
     ) -> Predictions:
         """The calibrated predictions, with what the word profile says of their texts."""
         assert self.word_profile and self.familiarity
-        scores = self.familiarity.scores(
-            words.with_model(self.task.certainty(predictions), likeness)
-        )
+        certainty = certainty_of(predictions, self.task, self.familiarity.by_max_logit)
+        scores = self.familiarity.scores(words.with_model(certainty, likeness))
         predictions = replace(
             predictions,
             is_unfamiliar=scores < self.familiarity.least_familiar_score,

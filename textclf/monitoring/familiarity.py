@@ -4,7 +4,8 @@ A text has these signals, each higher for a more familiar text:
 
     commonness   minus the mean of 1 / (1 + df) over its words; df training texts have the word
     information  log(1 + the sum of log((1 + texts) / df) over its known words)
-    certainty    the log odds of its label; for multi-label, of its most probable
+    certainty    its largest log probability less their mean, which is the maximum logit; or where
+                 the classes are no rivals, the log odds of its most probable label
     likeness     with model=kernel, its mean cosine to the three nearest training rows
 
 Its score is the least of three: a weighted sum of all but information, commonness alone, and
@@ -17,13 +18,14 @@ from functools import cached_property
 
 import numpy as np
 
-from textclf.base.arrays import Array
+from textclf.base.arrays import Array, row_max, row_sum
 from textclf.base.checks import check_array, check_optional
 from textclf.outputs.logits import log_odds
 from textclf.outputs.predictions import Predictions
 from textclf.tasks.base import Task
 
 _SUREST = 1e-6  # the margin of a certainty from 0 and 1
+_LEAST = 1e-9  # of a probability
 _SOME_NEW = -0.1  # a text that is less common than this has new words
 
 
@@ -48,8 +50,16 @@ class WordSignals:
     def with_model(self, certainty: Array, likeness: Array | None) -> Array:
         """Signals by texts, in the order of this module's list."""
         likeness = np.zeros_like(certainty) if likeness is None else likeness
-        signals = self.commonness, self.information, log_odds(certainty, _SUREST), likeness
+        signals = self.commonness, self.information, certainty, likeness
         return np.stack(signals, dtype=np.float64)
+
+
+def certainty_of(predictions: Predictions, task: Task, by_max_logit: bool) -> Array:
+    """A text of another topic gives evidence against no class, which the winner's odds miss."""
+    if not by_max_logit:
+        return log_odds(task.certainty(predictions), _SUREST)
+    logs = np.log(predictions.probabilities.astype(np.float32) + np.float32(_LEAST))
+    return row_max(logs) - row_sum(logs) / logs.shape[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +122,7 @@ class Familiarity:
     offsets: Array
     quantiles: Array  # of the held-out texts' scores, evenly spaced from the least to the most
     rate: float  # a text is unfamiliar below this
+    by_max_logit: bool = False  # which form its certainty has
 
     def scores(self, signals: Array) -> Array:
         return (self.weights @ signals + self.offsets[:, None]).min(axis=0)

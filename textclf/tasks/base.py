@@ -73,8 +73,8 @@ class Task(ABC):
         return False
 
     @property
-    def can_cascade(self) -> bool:
-        """Whether the lead of a row's best logit over its second says how sure a member is."""
+    def has_rival_classes(self) -> bool:
+        """Whether every class has a logit, and the lead of the best says how sure a model is."""
         return False
 
     def can_standardize(self, n_classes: int) -> bool:

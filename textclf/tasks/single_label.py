@@ -35,7 +35,7 @@ class SingleLabel(Task):
         return n_classes == 2
 
     @property
-    def can_cascade(self) -> bool:
+    def has_rival_classes(self) -> bool:
         return self.shortlist_length is None and self.level_values is None
 
     def can_standardize(self, n_classes: int) -> bool:
