@@ -52,6 +52,7 @@ SUITES = {
     "breadth": scale.breadth,
     "accuracy": accuracy.accuracy,
     "encoders": encoders.accuracy,
+    "cascade": encoders.cascade,
     "finetuning": encoders.against_training,
     "embedding": encoders.embedding,
     "columns": tables.columns,

@@ -7,14 +7,16 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from benchmarks import corpora
 from benchmarks.corpora import DATA
-from benchmarks.harness import ROOT, Row, Workspace, cases_of, workspace
+from benchmarks.harness import ROOT, Row, Workspace, cases_of, in_turn, sized, workspace
 from textclf.api.settings import plan_for
 from textclf.base.strings import Strings
+from textclf.driver.main import fit_unlogged
 
 HEADER = "| Set | Budget | Took | Score |\n|---|---:|---:|---:|"
 _GOEMOTIONS = [
@@ -23,6 +25,7 @@ _GOEMOTIONS = [
     f"dataset.test_path={DATA / 'goemotions' / 'test.tsv'}",
     *["dataset.text=0", "dataset.label=1", "dataset.header=false", "dataset.label_separator=comma"],
 ]
+_BLENDED = ["logreg_chars", "kernel_embedding", "kernel_second", "mnb_bigrams", "mnb_chars"]
 
 
 def _few(name: str, rows: int, unlabelled: bool = False) -> list[str]:
@@ -47,7 +50,7 @@ CASES = {
     "HWU64, 5 and unlabelled": (_few("hwu64", 5, True), 120, "test/accuracy"),
     "HWU64, 10 and unlabelled": (_few("hwu64", 10, True), 120, "test/accuracy"),
     "GoEmotions, macro-F1": (_GOEMOTIONS, 600, "test/f1_macro"),
-    "IMDB": (["dataset=imdb"], 1800, "test/accuracy"),
+    "IMDB": (["dataset=imdb"], 300, "test/accuracy"),
 }
 
 
@@ -57,6 +60,22 @@ def accuracy(names: list[str] | None = None) -> Iterator[str]:
             _, budget, _ = CASES[name]
             score, seconds = _run(space, name)
             yield f"| {name} | {budget} s | {seconds:.0f} s | {score:.1f} |"
+
+
+def cascade() -> Iterator[Row]:
+    """Predicting the test rows. The peer is the blend of the same candidates with no cascade."""
+    data = corpora.load("banking77")
+    settings = {"dataset": (data.texts, data.labels), "model": "auto"}
+    settings["model.candidates"] = sized(_BLENDED, _BLENDED[:2])
+    models = [
+        fit_unlogged(plan_for(settings | {"model.cascade": is_on})).predictor
+        for is_on in (True, False)
+    ]
+    ours, whole = in_turn(*(partial(m.predict, data.test_texts) for m in models), repeats=1)
+    scores = [np.mean(np.array(timed.result) == data.test_labels) for timed in (ours, whole)]
+    yield Row(
+        "Banking77", ours.seconds, whole.seconds, f"accuracy {scores[0]:.1%}, {scores[1]:.1%}"
+    )
 
 
 def against_training() -> Iterator[Row]:

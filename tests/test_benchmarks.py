@@ -77,6 +77,7 @@ EXPECTED = {
     "breadth": (2, *ANY_TIME),
     "accuracy": (1, r"([\d.]+) in \d+ s", 70, 95),
     "encoders": (1, r"s \| ([\d.]+) \|", 70, 95),
+    "cascade": (1, BOTH_SCORES, 70, 95),
     "finetuning": (1, r"([\d.]+); skipped: PEER_PYTHON is not set", 70, 95),
     "embedding": (2, r"([\d.]+); skipped: PEER_PYTHON is not set", 10, 100),  # random weights
     "columns": (1, r"(0\.\d+) in", 0.8, 1),

@@ -7,12 +7,23 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import artifacts, outcome, request, runs, tickets, wait_until
+from tests.helpers import (
+    artifacts,
+    corpus,
+    opinions,
+    outcome,
+    request,
+    runs,
+    tickets,
+    trial,
+    wait_until,
+)
 from textclf.base.jobs import CancelledError, check_cancelled
 from textclf.driver import auto
-from textclf.driver.candidates import Candidate
+from textclf.driver.candidates import Candidate, entries_for
 from textclf.experiment import jobs, runner
 from textclf.experiment.budget import forecast
+from textclf.experiment.budget.clock import SearchClock
 from textclf.models.logreg import LogisticRegression
 
 UNHURRIED = {"model": "auto", "model.budget": 1e6}  # the machine's speed then decides nothing
@@ -158,7 +169,7 @@ def test_the_deadline_stops_a_fit_that_would_never_end(monkeypatch):
             raise
 
     monkeypatch.setattr(LogisticRegression, "fit", never_ends)
-    monkeypatch.setattr(auto.AutoSearch, "_time_left", lambda self: 0.2)
+    monkeypatch.setattr(SearchClock, "seconds_left", lambda self: 0.2)
     monkeypatch.setattr(
         auto.AutoSearch,
         "_schedule",
@@ -188,3 +199,22 @@ def test_a_forecast_scales_a_samples_cost_to_the_whole(monkeypatch):
         assert cost.fits_in_memory and not forecaster.forecast(trial).fits_in_memory
     at_scale = 3 * 30_000 / sizes[0]  # six fits on two workers
     assert sizes[0] < 7_500 and at_scale <= cost.seconds <= 2 * at_scale
+
+
+def test_a_corpus_too_large_for_the_budget_is_sampled_and_can_be_rebuilt(here, monkeypatch):
+    monkeypatch.setattr("textclf.driver.auto_rows._FEWEST_ROWS", 200)
+    said = here("train", "model=auto", "model.budget=0.1")
+    assert "too short for 600 rows, so 200 are drawn" in said and "200 training rows" in said
+    (run,) = runs("trial")
+    assert run.data.params["dataset.limit"] == "200"
+    rebuilt = outcome(model="auto", model__candidates=["cnb_words"], dataset__limit=200)
+    assert run.data.metrics["cv/log_loss"] == rebuilt.metrics["cv/log_loss"]
+
+
+def test_on_two_classes_nbsvm_comes_second():
+    portfolio = trial(model="auto").portfolio
+    assert entries_for(corpus(dataset=opinions(50)), portfolio, False)[:2] == [
+        "cnb_words",
+        "nbsvm_bigrams",
+    ]
+    assert entries_for(corpus(), portfolio, False)[:2] == ["cnb_words", "logreg_words"]

@@ -90,3 +90,18 @@ def test_no_gate_passes_on_the_training_file_though_one_text_has_no_word(command
         "evaluate", "model", "train.csv", "--against", "model", "--fail-if", gate
     )
     assert code == 3 and "every row was trained on" in output
+
+
+def test_near_copies_of_training_rows_do_not_pass_the_gate(command):
+    """The labels are random, so the candidate has only learnt its rows by heart."""
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in row) for row in random.integers(3000, size=(300, 12))]
+    labels = random.choice(["a", "b"], 300).tolist()
+    outcome(dataset=(texts[:200], labels[:200]), model="svm").predictor.save("candidate")
+    outcome(dataset=(texts[200:], labels[200:]), model="svm").predictor.save("baseline")
+    altered = [f"Re: {text} (order {place})" for place, text in enumerate(texts[:200])]
+    write_csv("again.csv", [("text", "label"), *zip(altered, labels, strict=False)])
+    code, said, _ = command(
+        "evaluate", "candidate", "again.csv", "--against", "baseline", "--fail-if", "not-better"
+    )
+    assert code == 3 and "trained on" in said

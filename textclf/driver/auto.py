@@ -326,9 +326,12 @@ class AutoSearch:
     def _finish(self) -> TrialResult:
         lineup, trial = self._cascade.lineup(list(self.offered)), self._exactly(*self.tried)
         result = TrialResult.of(self.runner.corpora, trial, lineup.members, cascade=lineup.cascade)
+        if lineup.cascade and not result.encoders:  # they added nothing, so nothing is deferred
+            lineup = Lineup([fits for fits in self.offered if not fits.encoder])
+            result = TrialResult.of(self.runner.corpora, trial, lineup.members)
         blended = ", ".join(fits.name for fits in result.members)
         remarks = [*self._remarks, f"Tried {len(self.tried)} candidates, and blended: {blended}."]
-        if lineup.cascade and result.encoders:
+        if lineup.cascade:
             remarks.append(lineup.remark)
         if any(candidate.is_self_trained for candidate in self.tried):
             remarks.append(self_training_remark(result))

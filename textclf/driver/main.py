@@ -13,6 +13,7 @@ from textclf.base.files import scratch_folder
 from textclf.comparison.boards import Board
 from textclf.config.plan import Plan
 from textclf.data.corpus import Corpus
+from textclf.driver.auto_rows import with_affordable_rows
 from textclf.driver.candidates import pipelines_of
 from textclf.driver.naming import names_of
 from textclf.driver.run_log import Run, RunLog, Say
@@ -51,6 +52,7 @@ def execute(
     _check_output(plan)
     tracker = Tracker(host, destination_for(plan.tracking.experiment))
     with _opened(plan, tracker, say, began or time.time()) as (runner, log):
+        plan = log.plan = with_affordable_rows(plan, runner.corpora, log.began, say)
         _load_data(plan, runner.corpora, say)
         if plan.sweep is None:
             done = _run_single(runner, log)

@@ -81,6 +81,8 @@ def evaluate(
             fingerprints = text_fingerprints(counter.words())
             trained_on |= np.isin(fingerprints, model.training_texts) & (fingerprints != 0)
             is_wordless |= fingerprints == 0
+            if isinstance(model, Predictor) and model.word_profile:
+                trained_on |= model.word_profile.has_near_copy_of(counter.words())
         known = {label_key(label, keep_case) for label in model.classes}
         unknown.append(
             [label for label in corpus.labels if label_key(label, keep_case) not in known]

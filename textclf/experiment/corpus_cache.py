@@ -33,8 +33,14 @@ class CorpusCache:
     def holding(cls, corpus: Corpus, trial: Trial) -> CorpusCache:
         """A cache in which `corpus` stands for the trial's data set."""
         cache = cls()
-        cache._corpora[trial.dataset.source()] = corpus
+        cache.put(trial, corpus)
         return cache
+
+    def put(self, trial: Trial, corpus: Corpus) -> None:
+        self._corpora[trial.dataset.source()] = corpus
+
+    def forget(self, trial: Trial) -> None:
+        del self._corpora[trial.dataset.source()]
 
     def corpus(self, trial: Trial) -> Corpus:
         source = trial.dataset.source()

@@ -63,3 +63,25 @@ def hash_spans(data: Array, starts: Array, ends: Array) -> Array:
             place += 1 + following
         hashes[span] = total
     return hashes
+
+
+@kernel
+def lowest_by_text(ids: Array, offsets: Array, rows: Array, by_word: Array, lowest: Array) -> None:
+    """Fill each row of `lowest` with the least distinct values of its text's words, in order.
+
+    It comes filled with the largest value.
+    """
+    last = lowest.shape[1] - 1
+    for place in range(len(rows)):
+        best = lowest[place]
+        for position in range(at(offsets[rows[place]]), at(offsets[rows[place] + 1] - 1)):
+            value = by_word[at(ids[position])]
+            if value >= best[last]:
+                continue
+            slot = 0
+            while best[slot] < value:
+                slot += 1
+            if best[slot] != value:
+                for later in range(last, slot, -1):
+                    best[later] = best[later - 1]
+                best[slot] = value

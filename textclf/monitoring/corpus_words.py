@@ -14,6 +14,7 @@ from textclf.kernels.words import sum_by_text, text_frequencies
 from textclf.monitoring.familiarity import WordProfile, WordSignals
 from textclf.monitoring.fitting import enough_information
 from textclf.monitoring.judging import word_design_effect
+from textclf.monitoring.rarest_words import rarest_words_hashes
 from textclf.splits.copies import text_fingerprints
 from textclf.splits.folds import Folds
 
@@ -82,6 +83,14 @@ class CorpusWords:
             len(self._counted),
             np.maximum(floors, [_NO_FLOOR, _ROUNDING]),
             corpus.fitted_counts[: corpus.n_classes] / corpus.n_fitted,
+            self._rarest_words(),
+        )
+
+    def _rarest_words(self) -> Array:
+        frequencies = self._frequencies * (self._frequencies >= self._least_frequency)
+        rows, n_texts = np.arange(self._corpus.n_fitted), len(self._counted)
+        return distinct(
+            rarest_words_hashes(self._tokens, rows, self._hashes, frequencies, n_texts).ravel()
         )
 
     @cached_property

@@ -20,6 +20,9 @@ import numpy as np
 
 from textclf.base.arrays import Array, row_max, row_sum
 from textclf.base.checks import check_array, check_optional
+from textclf.features.tokens import Tokens
+from textclf.features.words import word_hashes
+from textclf.monitoring.rarest_words import rarest_words_hashes
 from textclf.outputs.logits import log_odds
 from textclf.outputs.predictions import Predictions
 from textclf.tasks.base import Task
@@ -74,6 +77,17 @@ class WordProfile:
     n_texts: int
     floors: Array  # of commonness and information: the held-out texts hardly ever go lower
     class_shares: Array | None = None  # None for a model that is not calibrated
+    rarest_words: Array | None = None  # the training texts' sorted `rarest_words_hashes`
+
+    def has_near_copy_of(self, tokens: Tokens) -> Array:
+        """Flags for the texts whose rarest words are those of a training text."""
+        rows = np.arange(len(tokens.offsets) - 1)
+        if self.rarest_words is None:
+            return np.zeros(len(rows), np.bool_)
+        hashes = word_hashes(tokens.lexicon.strings)
+        frequencies = np.append(self.frequencies, 0)[self.places_of(hashes)]
+        found = rarest_words_hashes(tokens, rows, hashes, frequencies, self.n_texts)
+        return np.asarray((np.isin(found, self.rarest_words) & (found != 0)).any(axis=1))
 
     def places_of(self, hashes: Array) -> Array:
         """Where each of these is among its own; -1 if it is not."""
@@ -112,6 +126,7 @@ class WordProfile:
         check_array(self.frequencies, "i4", len(self.hashes))
         check_array(self.floors, "f8", 2)
         check_optional(self.class_shares, "f8", n_classes)
+        check_optional(self.rarest_words, "u4", None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -164,8 +164,8 @@ def on_training_rows(result: Evaluated) -> list[Block]:
     )
     used = " Only those are compared." if len(result.scored) > 1 else ""
     return [
-        f"{count:,} rows ({result.trained_on.mean():.1%}) have a text that was trained on. On the "
-        f"others, {name} is {scores}.{used}"
+        f"{count:,} rows ({result.trained_on.mean():.1%}) have a text that was trained on, or a "
+        f"near-copy of one. On the others, {name} is {scores}.{used}"
     ]
 
 

@@ -114,7 +114,7 @@ def find_copies(tokens: Tokens, repeats: Array, first_new: int = 0) -> Copies:
     """
     rows = len(repeats)
     tokens = Tokens(tokens.ids, tokens.offsets[: rows + 1], tokens.lexicon)
-    is_number = _numbers_among(tokens.lexicon.strings)
+    is_number = numbers_among(tokens.lexicon.strings)
     originals, lengths = _first_with_same_words(tokens, is_number)
     originals = np.where(lengths >= _FEWEST_WORDS_BESIDE_NUMBERS, originals, repeats)
     distinct = np.flatnonzero(originals == np.arange(rows))
@@ -132,7 +132,7 @@ def word_counts(tokens: Tokens, rows: Array) -> tuple[Array, Array]:
     words = tokens.lexicon.strings
     frequencies = text_frequencies(tokens.ids, tokens.offsets, rows, len(words))
     by_word = word_table(word_hashes(words), frequencies, len(rows))
-    by_word[np.flatnonzero(_numbers_among(words))] = 0
+    by_word[np.flatnonzero(numbers_among(words))] = 0
     by_word[_unspaced_among(words)] *= _UNSPACED_WEIGHT
     lengths, _, information = sum_by_text(tokens.ids, tokens.offsets, rows, by_word).T
     return lengths, information
@@ -168,7 +168,8 @@ def _first_with_same_words(tokens: Tokens, skipped: Array) -> tuple[Array, Array
     return np.flatnonzero(is_first)[codes], lengths
 
 
-def _numbers_among(words: Strings) -> Array:
+def numbers_among(words: Strings) -> Array:
+    """Flags for those that are all digits."""
     not_digits = np.cumsum((words.data < ord("0")) | (words.data > ord("9")))
     return np.asarray(np.diff(not_digits[words.offsets[1:] - 1], prepend=0) == 0)
 
