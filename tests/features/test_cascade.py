@@ -131,7 +131,7 @@ def test_a_candidate_for_the_unsure_rows_needs_a_gate():
 
 def test_an_encoder_that_adds_nothing_leaves_a_plain_blend():
     random = np.random.default_rng(0)
-    rows = notes(2500, 3)
+    rows = notes(2500, 3, hard=0.6)
     rows.loc[rows.is_hard, "label"] = random.choice(["yes", "no"], rows.is_hard.sum())
     result = auto(["svm_words", "kernel_embedding+unsure_0.2"], rows)
     assert not result.encoders and len(result.predictor.calibration.stages) == 1

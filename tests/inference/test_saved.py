@@ -123,7 +123,10 @@ def mutate(folder, random):
     "folder",
     [
         *(path for path in SAVED if path.parent == FIXTURES and path.name != "sklearn"),
-        *(FIXTURES.with_name("format-5") / kind for kind in ("columns", "ordered", "votes")),
+        *(
+            FIXTURES.with_name("format-5") / kind
+            for kind in ("columns", "ordered", "votes", "cascade")
+        ),
     ],
     ids=lambda path: path.name,
 )

@@ -128,6 +128,7 @@ class ColumnEncoder:
     def check(self, width: int) -> int:
         require(width == len(self.reader) and len(self.parts) > 0, "the columns")
         for part in self.parts:
-            require(type(part.weight) is float and 0 <= part.variable < width, "a column")
+            kinds = type(part.weight), type(part.variable)
+            require(kinds == (float, int) and 0 <= part.variable < width, "a column")
             part.check(self.reader.variables[part.variable])
         return self.width
