@@ -12,8 +12,8 @@ from textclf.experiment.trial import AutoTrial
 
 _FEWEST_ROWS = 50_000  # a run on these takes little more than starting and logging do
 # The search for copies, one candidate and the report, in the steps of `pace`.
-_STEPS_TO_FINISH, _STEPS_A_ROW, _STEPS_A_BYTE = 10e6, 60, 0.4
-_SHARE_FOR_ONE = 0.7  # of the time left, once there must be a sample
+_STEPS_TO_FINISH, _STEPS_A_ROW, _STEPS_A_BYTE = 14e6, 135, 0.25
+_SHARE_FOR_ONE = 0.8  # of the time left, once there must be a sample
 
 
 def with_affordable_rows(plan: Plan, corpora: CorpusCache, began: float, say: Say) -> Plan:

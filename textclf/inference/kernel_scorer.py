@@ -23,9 +23,14 @@ def unit_rows(values: Array, center: Array) -> Array:
     return rows
 
 
+def _inner_products(left: Array, right: Array) -> Array:
+    """Of each pair of rows. A lone row wakes no BLAS thread, which would spin for long after."""
+    return np.vecdot(left, right)[None] if len(left) == 1 else left @ right.T
+
+
 def gaussian_kernel(left: Array, right: Array, gamma: float) -> Array:
     """exp(gamma (cosine - 1)), for each pair of rows of unit length."""
-    kernel = (left * np.float32(gamma)) @ right.T
+    kernel = _inner_products(left * np.float32(gamma), right)
     kernel -= np.float32(gamma)
     return np.exp(kernel, out=kernel)
 
@@ -51,7 +56,9 @@ class KernelRidge(Scorer):
         for first in range(0, len(features), _ROWS_A_STEP):
             step = slice(first, first + _ROWS_A_STEP)
             rows = unit_rows(features.values[step], self.center)
-            estimates[step] = gaussian_kernel(rows, self._rows, self.gamma) @ self.coefficients
+            estimates[step] = _inner_products(
+                gaussian_kernel(rows, self._rows, self.gamma), self.coefficients.T
+            )
         estimates += self.shares
         if self.gives_estimates:
             return estimates
@@ -66,7 +73,7 @@ class KernelRidge(Scorer):
         cosines, count = np.empty(len(features)), min(_NEIGHBORS, len(self.rows))
         for first in range(0, len(features), _ROWS_A_STEP):
             step = slice(first, first + _ROWS_A_STEP)
-            block = unit_rows(features.values[step], self.center) @ self._rows.T
+            block = _inner_products(unit_rows(features.values[step], self.center), self._rows)
             cosines[step] = np.partition(block, -count)[:, -count:].mean(axis=1)
         return cosines
 
