@@ -91,8 +91,8 @@ class AutoSettings(Settings):
     budget: Positive
     embeddings: bool
     encoder: str | None
-    cascade: bool
     candidates: tuple[str, ...] | None
+    cascade: bool = False  # a logged config that lacks it rebuilds the whole blend
 
     def __post_init__(self) -> None:
         super().__post_init__()

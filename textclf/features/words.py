@@ -22,3 +22,9 @@ def word_table(hashes: Array, frequencies: Array, n_texts: int) -> Array:
     table = np.stack([np.ones_like(counts), 1 / (1 + counts), information], axis=1, dtype="f4")
     table[np.flatnonzero(np.isin(hashes, _MARKS))] = 0
     return table
+
+
+def numbers_among(words: Strings) -> Array:
+    """Flags for those that are all digits."""
+    not_digits = np.cumsum((words.data < ord("0")) | (words.data > ord("9")))
+    return np.asarray(np.diff(not_digits[words.offsets[1:] - 1], prepend=0) == 0)

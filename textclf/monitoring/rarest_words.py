@@ -9,8 +9,8 @@ import numpy as np
 
 from textclf.base.arrays import Array
 from textclf.features.tokens import Tokens
+from textclf.features.words import numbers_among
 from textclf.kernels.words import lowest_by_text
-from textclf.splits.copies import numbers_among
 
 _N_WORDS = 4
 _LEAST_INFORMATION = 2.0  # their summed idf, in units of log(texts)

@@ -26,7 +26,7 @@ from textclf.base.strings import Strings
 from textclf.features.alphabets import WORDS
 from textclf.features.terms import TermCounter
 from textclf.features.tokens import Tokens
-from textclf.features.words import word_hashes, word_table
+from textclf.features.words import numbers_among, word_hashes, word_table
 from textclf.kernels import copies
 from textclf.kernels.lexicon import Lexicon
 from textclf.kernels.spans import UNSPACED
@@ -166,12 +166,6 @@ def _first_with_same_words(tokens: Tokens, skipped: Array) -> tuple[Array, Array
     # Codes are given in order of first appearance.
     is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
     return np.flatnonzero(is_first)[codes], lengths
-
-
-def numbers_among(words: Strings) -> Array:
-    """Flags for those that are all digits."""
-    not_digits = np.cumsum((words.data < ord("0")) | (words.data > ord("9")))
-    return np.asarray(np.diff(not_digits[words.offsets[1:] - 1], prepend=0) == 0)
 
 
 def _unspaced_among(words: Strings) -> Array:
