@@ -89,7 +89,11 @@ def test_repeats_narrow_neither_a_test_interval_nor_a_promise():
         dataset=(train[0] * 10, train[1] * 10), test=(test[0] * 10, test[1] * 10), model__C=0.1
     )
     assert tenfold.test.errors["accuracy"] == pytest.approx(once.test.errors["accuracy"], rel=0.15)
-    assert tenfold.predictor.coverage.accepted[-1] == once.predictor.coverage.accepted[-1] <= 400
+    for result in once, tenfold:
+        held = result.evidence.held
+        is_flagged = held.predictions.is_novel[held.clusters.one_of_each_text]
+        assert len(is_flagged) == 399  # two of the 400 texts are copies
+        assert result.predictor.coverage.accepted[-1] == 399 - is_flagged.sum()
 
 
 def test_components_equal_scipys():
