@@ -240,7 +240,8 @@ def test_the_default_follows_the_language_and_equals_sentence_transformers():
 def test_auto_with_embeddings_beats_words_and_its_mlflow_model_needs_no_network(monkeypatch):
     import mlflow
 
-    output = finish("train", "model=auto", "model.embeddings=true", "dataset.limit=120")
+    unhurried = "model=auto", "model.budget=1e6"  # the machine's speed then decides nothing
+    output = finish("train", *unhurried, "model.embeddings=true", "dataset.limit=120")
     assert "Embedded with" in output and "For more accuracy" not in output
     accuracy = float(output.partition("\naccuracy")[2].split()[0])
     assert accuracy > outcome(dataset__limit=120).cv.values["accuracy"] + 0.1
