@@ -139,10 +139,8 @@ class AutoSearch:
             except IncompatibleError:
                 continue
             if not learner.vectorizer.is_pretrained:
-                yield (
-                    candidate,
-                    1.0 if is_urgent(self.corpus, self.portfolio[name]) else _FIRST_ROUND_SHARE,
-                )
+                may_take_all = is_urgent(self.corpus, self.portfolio[name])
+                yield candidate, 1.0 if may_take_all else _FIRST_ROUND_SHARE
             elif self.settings.embeddings and (affordable := self._within_budget(candidate)):
                 yield affordable, 1.0
 

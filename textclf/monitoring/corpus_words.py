@@ -87,7 +87,7 @@ class CorpusWords:
         )
 
     def _rarest_words(self) -> Array:
-        frequencies = self._frequencies * (self._frequencies >= self._least_frequency)
+        frequencies = self._without_rarest(self._frequencies)
         rows, n_texts = np.arange(self._corpus.n_fitted), len(self._counted)
         return distinct(
             rarest_words_hashes(self._tokens, rows, self._hashes, frequencies, n_texts).ravel()
@@ -162,7 +162,10 @@ class CorpusWords:
         counts = text_frequencies(self._tokens.ids, self._tokens.offsets, rows, len(self._words))
         return np.asarray(counts * (self._words.lengths <= LONGEST_WORD))
 
+    def _without_rarest(self, frequencies: Array) -> Array:
+        """With 0 for the words that the profile has no room for."""
+        return np.asarray(frequencies * (frequencies >= self._least_frequency))
+
     def _signals(self, rows: Array, frequencies: Array) -> WordSignals:
-        frequencies = frequencies * (frequencies >= self._least_frequency)
-        table = word_table(self._hashes, frequencies, len(self._counted))
+        table = word_table(self._hashes, self._without_rarest(frequencies), len(self._counted))
         return WordSignals.of(sum_by_text(self._tokens.ids, self._tokens.offsets, rows, table))
